@@ -1,0 +1,99 @@
+//! The flags. They are public: never rename or remove one.
+
+use std::path::PathBuf;
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{Args, Parser, Subcommand, ValueEnum};
+use stepscope::model::{Picos, StepRange, units};
+use stepscope::query::TableName;
+use time::OffsetDateTime;
+use time::format_description::well_known::Rfc3339;
+
+/// Reads TensorFlow, JAX and PyTorch profiles, and says where the time went.
+#[derive(Parser)]
+#[command(name = "stepscope", version)]
+pub struct Arguments {
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// List the runs in some captures, with their hosts, slices, steps and health
+    #[command(after_help = "Example:\n  stepscope info logs/ --json")]
+    Info(InfoArguments),
+    /// Print one table of one run
+    #[command(after_help = "Examples:\n  stepscope table ops trace.json.gz --steps 5-8\n  \
+        stepscope table kernels logs/ --run train --from 1.5s --to 2s --format csv")]
+    Table(TableArguments),
+}
+
+#[derive(Args)]
+pub struct InfoArguments {
+    /// Files, folders or archives
+    #[arg(required = true, value_name = "PATH")]
+    pub paths: Vec<PathBuf>,
+    /// Print JSON
+    #[arg(long)]
+    pub json: bool,
+    /// Only this run: its name, or a part that no other name has
+    #[arg(long)]
+    pub run: Option<String>,
+}
+
+#[derive(Args)]
+pub struct TableArguments {
+    /// The table to print
+    #[arg(required_unless_present = "list", value_parser = table_name())]
+    pub name: Option<TableName>,
+    /// Files, folders or archives
+    #[arg(required_unless_present = "list", value_name = "PATH")]
+    pub paths: Vec<PathBuf>,
+    /// Name the tables
+    #[arg(long)]
+    pub list: bool,
+    #[arg(long, value_enum, default_value = "text")]
+    pub format: Format,
+    /// The run, if there are several: its name, or a part that no other name has
+    #[arg(long)]
+    pub run: Option<String>,
+    /// Only this host, by name or rank; may be given more than once
+    #[arg(long)]
+    pub host: Vec<String>,
+    /// Only these steps, both ends included
+    #[arg(long, value_name = "A-B")]
+    pub steps: Option<StepRange>,
+    /// Only from this time on: an offset such as 1.5s, or an RFC 3339 time
+    #[arg(long, value_name = "TIME", value_parser = moment)]
+    pub from: Option<Moment>,
+    /// Only up to this time
+    #[arg(long, value_name = "TIME", value_parser = moment)]
+    pub to: Option<Moment>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Format {
+    Text,
+    Csv,
+    Json,
+}
+
+#[derive(Clone, Copy)]
+pub enum Moment {
+    Offset(Picos),
+    UnixNanos(i128),
+}
+
+fn table_name() -> impl TypedValueParser<Value = TableName> {
+    let tables = TableName::PUBLIC.map(|(table, _)| table);
+    PossibleValuesParser::new(tables.map(TableName::name))
+        .try_map(move |name| tables.into_iter().find(|table| table.name() == name).ok_or("no such table"))
+}
+
+fn moment(text: &str) -> Result<Moment, &'static str> {
+    let wall_clock = || OffsetDateTime::parse(text, &Rfc3339).ok().map(|time| time.unix_timestamp_nanos());
+    let offset = if text == "0" { Some(0) } else { units::parse_duration(text) };
+    offset.map(Moment::Offset).or_else(|| wall_clock().map(Moment::UnixNanos)).ok_or(
+        "give an offset with its unit (ns, us, ms, s, min, h), such as 1.5s, or a time such as 2026-01-31T12:00:00Z",
+    )
+}

@@ -1,0 +1,100 @@
+//! `stepscope info`.
+
+use std::io::{self, Write};
+
+use serde::Serialize;
+use stepscope::export::printable;
+use stepscope::model::{Code, MICROSECOND, Note, StepBasis, units};
+use stepscope::query::RunInfo;
+
+use crate::arguments::InfoArguments;
+use crate::files::Files;
+use crate::{Failure, output};
+
+/// The keys of these three are public: never rename or remove one.
+#[derive(Serialize)]
+struct Report<'a> {
+    runs: Vec<RunReport<'a>>,
+}
+
+#[derive(Serialize)]
+struct RunReport<'a> {
+    name: &'a str,
+    hosts: &'a [String],
+    files: Vec<&'a str>,
+    slices: u32,
+    instants: u32,
+    counters: u32,
+    steps: u32,
+    steps_inferred: bool,
+    duration_us: f64,
+    health: Vec<NoteReport>,
+}
+
+#[derive(Serialize)]
+struct NoteReport {
+    level: &'static str,
+    code: &'static str,
+    message: String,
+    count: u64,
+}
+
+pub fn run(arguments: &InfoArguments) -> Result<(), Failure> {
+    let files = Files::survey(&arguments.paths)?;
+    let (mut runs, mut failures) = (Vec::new(), Vec::new());
+    for run in files.runs(arguments.run.as_deref())? {
+        match files.load(run) {
+            Ok(run) => runs.push(RunInfo::of(&run)),
+            Err(why) => failures.push(why),
+        }
+    }
+    if runs.is_empty() {
+        return Err(Failure::Input(failures.join("\n")));
+    }
+    for detail in failures {
+        output::tell("warning", &detail);
+        let note = Note { code: Code::UnusableFile, count: 1, detail };
+        runs.iter_mut().for_each(|run| run.health.insert(0, note.clone()));
+    }
+    Ok(output::print(|out| if arguments.json { json(&runs, out) } else { text(&runs, out) })?)
+}
+
+fn json(runs: &[RunInfo], out: &mut dyn Write) -> io::Result<()> {
+    let note = |note: &Note| NoteReport {
+        level: note.code.level().name(),
+        code: note.code.name(),
+        message: note.message(),
+        count: note.count,
+    };
+    let runs = runs.iter().map(|run| RunReport {
+        name: &run.name,
+        hosts: &run.hosts,
+        files: run.sources.iter().map(|[path, ..]| path.as_str()).collect(),
+        slices: run.slices,
+        instants: run.instants,
+        counters: run.counters,
+        steps: run.steps,
+        steps_inferred: matches!(run.step_basis, StepBasis::Inferred(_)),
+        duration_us: run.extent.length() as f64 / MICROSECOND as f64,
+        health: run.health.iter().map(note).collect(),
+    });
+    serde_json::to_writer_pretty(&mut *out, &Report { runs: runs.collect() })?;
+    writeln!(out)
+}
+
+fn text(runs: &[RunInfo], out: &mut dyn Write) -> io::Result<()> {
+    for (index, run) in runs.iter().enumerate() {
+        writeln!(out, "{}{}", if index == 0 { "" } else { "\n" }, printable(&run.name))?;
+        let mut line = |title: &str, value: String| writeln!(out, "  {title:8} {}", printable(&value));
+        let inferred = if matches!(run.step_basis, StepBasis::Inferred(_)) { " (inferred)" } else { "" };
+        line("hosts", run.hosts.join(", "))?;
+        line("length", units::duration(run.extent.length()))?;
+        line("slices", units::count(run.slices))?;
+        line("steps", format!("{}{inferred}", units::count(run.steps)))?;
+        for note in &run.health {
+            let (code, count) = (note.code.name(), units::count(note.count));
+            line(note.code.level().name(), format!("{code} ({count}): {}", note.message()))?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,198 @@
+//! Joins a run's captures: one clock, one set of tracks, then nesting, links and steps.
+
+mod checks;
+mod infer;
+mod order;
+mod steps;
+mod tracks;
+
+use std::ops::Range;
+
+use super::Unusable;
+use super::capture::{Anchor, Arrow, Capture, Events, ProcessPlace, StepMark, TrackPlace};
+use super::draft::MOST_EVENTS;
+use crate::model::{
+    Code, Column, Counter, DAY, EventNumber, Host, HostId, MaybeIndex, NANOSECOND, Picos, Role, Run, SECOND,
+    Source, Span,
+};
+use crate::source::CaptureFile;
+
+/// The longest run that `Picos` holds with room to spare.
+const LONGEST_RUN: Picos = 98 * DAY;
+/// A clock that reads later than the year 2001 is taken for Unix time.
+const EARLIEST_UNIX_TIME: i128 = 1_000_000_000 * SECOND as i128;
+
+#[derive(Default)]
+pub struct Assembly {
+    run: Run,
+    events: Events,
+    causes: Column<(EventNumber, EventNumber)>,
+    parts: Vec<Part>,
+}
+
+/// What is left of a capture once its columns are in the assembly's. Its numbers and times are
+/// still its own.
+struct Part {
+    file: CaptureFile,
+    format: &'static str,
+    stated_host: Option<String>,
+    rank: Option<u32>,
+    zero: i128,
+    extent: Span,
+    events: Range<EventNumber>,
+    /// None for a track with no events.
+    tracks: Vec<Option<TrackPlace>>,
+    arrows: Vec<Arrow>,
+    marks: Vec<StepMark>,
+    counters: Vec<(ProcessPlace, Counter)>,
+}
+
+impl Assembly {
+    pub fn add(&mut self, capture: Capture, file: &CaptureFile) -> Result<(), Unusable> {
+        let first = self.events.start.len();
+        let end = first.checked_add(capture.events.start.len()).filter(|end| *end < MOST_EVENTS);
+        let events = first..end.ok_or(Unusable::TooLarge)?;
+        let (extent, is_used) = measure(&capture);
+        let labels = self.run.labels.absorb(&capture.labels);
+        self.events.start.extend(capture.events.start.drain());
+        self.events.duration.extend(capture.events.duration.drain());
+        self.events.track.extend(capture.events.track.drain());
+        self.events.label.extend(capture.events.label.drain().map(|label| labels[label.0 as usize]));
+        self.causes.extend(capture.causes.drain().map(|(effect, cause)| (first + effect, first + cause)));
+        self.run.arguments.absorb(capture.arguments);
+        self.run.health.absorb(capture.health, &file.path);
+        for fact in capture.environment {
+            if !self.run.environment.contains(&fact) {
+                self.run.environment.push(fact);
+            }
+        }
+        self.parts.push(Part {
+            file: file.clone(),
+            format: capture.format,
+            stated_host: capture.host,
+            rank: capture.rank,
+            zero: capture.zero,
+            extent,
+            events,
+            tracks: capture
+                .tracks
+                .into_iter()
+                .zip(is_used)
+                .map(|(track, used)| used.then_some(track))
+                .collect(),
+            arrows: capture.arrows,
+            marks: capture.marks,
+            counters: capture.counters,
+        });
+        Ok(())
+    }
+
+    pub fn finish(mut self, name: &str) -> Run {
+        self.run.name = name.into();
+        self.place_sources();
+        let track_ids = tracks::build(&mut self.run, &mut self.parts);
+        let (mut arrows, mut marks) = (Vec::new(), Vec::new());
+        for ((part, source), ids) in self.parts.into_iter().zip(&self.run.sources).zip(track_ids) {
+            let shift = |time: Picos| time.saturating_add(source.offset).clamp(-LONGEST_RUN, LONGEST_RUN);
+            for event in part.events.clone() {
+                self.events.start[event] = shift(self.events.start[event]);
+                self.events.track[event] =
+                    MaybeIndex::from(self.events.track[event].get().and_then(|t| ids[t as usize]));
+            }
+            let anchor = |anchor| match anchor {
+                Anchor::Event(event) => Some(Anchor::Event(part.events.start + event)),
+                Anchor::Around(track, time) => Some(Anchor::Around(ids[track as usize]?, shift(time))),
+                Anchor::Next(track, time) => Some(Anchor::Next(ids[track as usize]?, shift(time))),
+            };
+            let arrow =
+                |arrow: Arrow| Some(Arrow { from: anchor(arrow.from)?, to: anchor(arrow.to)?, ..arrow });
+            arrows.extend(part.arrows.into_iter().filter_map(arrow));
+            marks.extend(part.marks.into_iter().map(|mark| {
+                let event = mark.event.map(|event| part.events.start + event);
+                (source.host, StepMark { span: mark.span.shifted(source.offset), event, ..mark })
+            }));
+        }
+
+        let mut run = self.run;
+        let slice_of = order::sort(&mut run, self.events);
+        order::nest(&mut run);
+        order::link(&mut run, &slice_of, self.causes, arrows);
+        let marks =
+            marks.into_iter().map(|(host, mark)| (host, mark.event.and_then(|e| slice_of[e].get()), mark));
+        let marks = marks.collect();
+        drop(slice_of);
+        steps::build(&mut run, marks);
+        checks::check(&mut run);
+        run
+    }
+
+    /// Gives each file its host, and its offset on a clock that starts with the first event.
+    fn place_sources(&mut self) {
+        let start = |part: &Part| part.zero + i128::from(part.extent.start);
+        let is_unix = |part: &Part| start(part) > EARLIEST_UNIX_TIME;
+        let has_unix_time = self.parts.iter().any(is_unix);
+        let on_common_clock = self.parts.iter().filter(|part| is_unix(part) == has_unix_time);
+        let origin = on_common_clock.map(start).min().unwrap_or(0);
+        let unix_nanos = i64::try_from(origin / i128::from(NANOSECOND)).ok();
+        self.run.origin_unix_nanos = unix_nanos.filter(|_| has_unix_time);
+
+        let host_ids = self.name_hosts();
+        let mut extents: Vec<Option<Span>> = vec![None; self.run.hosts.len()];
+        for (part, host) in self.parts.iter().zip(host_ids) {
+            let latest = i128::from(LONGEST_RUN - part.extent.length());
+            let aligned = Some(start(part) - origin).filter(|start| (0..=latest).contains(start));
+            if self.parts.len() > 1 && (aligned.is_none() || !is_unix(part)) {
+                self.run.health.count(Code::UnalignedClock, || part.file.path.clone());
+            }
+            let offset = aligned.unwrap_or(0) as Picos - part.extent.start;
+            let (extent, known) = (part.extent.shifted(offset), &mut extents[host as usize]);
+            *known = Some(known.unwrap_or(extent).hull(extent));
+            self.run.extent = self.run.extent.hull(extent);
+            self.run.sources.push(Source { path: part.file.path.clone(), format: part.format, host, offset });
+        }
+        for (host, extent) in self.run.hosts.iter_mut().zip(extents) {
+            host.extent = extent.unwrap_or_default();
+        }
+    }
+
+    /// A host is a rank, or else the worker in a file's name. Returns each part's.
+    fn name_hosts(&mut self) -> Vec<HostId> {
+        fn key(part: &Part) -> (Option<u32>, &str) {
+            (part.rank, if part.rank.is_some() { "" } else { &part.file.host })
+        }
+        let mut hosts: Vec<&Part> = self.parts.iter().collect();
+        hosts.sort_by(|a, b| key(a).cmp(&key(b)));
+        hosts.dedup_by(|a, b| key(a) == key(b));
+        let is_unique =
+            |name: &&String| hosts.iter().filter(|part| part.stated_host.as_ref() == Some(name)).count() == 1;
+        let host = |part: &&Part| {
+            let name = match (part.rank, part.stated_host.as_ref().filter(is_unique)) {
+                (Some(rank), _) => format!("rank {rank}"),
+                (None, stated) => stated.unwrap_or(&part.file.host).clone(),
+            };
+            Host { name, rank: part.rank, extent: Span::default() }
+        };
+        self.run.hosts = hosts.iter().map(host).collect();
+        self.parts.iter().map(|part| hosts.partition_point(|host| key(host) < key(part)) as HostId).collect()
+    }
+}
+
+/// A capture's extent, and which of its tracks have events. Instants can have wild times, so they
+/// count only where there is nothing else.
+fn measure(capture: &Capture) -> (Span, Vec<bool>) {
+    let events = &capture.events;
+    let mut is_used = vec![false; capture.tracks.len()];
+    let [mut slices, mut instants]: [Option<Span>; 2] = [None; 2];
+    let widen = |extent: &mut Option<Span>, span: Span| *extent = Some(extent.unwrap_or(span).hull(span));
+    for event in events.numbers() {
+        if let Some(track) = events.track[event].get() {
+            is_used[track as usize] = true;
+            let is_instant = capture.labels[events.label[event]].role == Role::Instant;
+            widen(if is_instant { &mut instants } else { &mut slices }, events.span(event));
+        }
+    }
+    for (time, _) in capture.counters.iter().flat_map(|(_, counter)| &counter.samples) {
+        widen(&mut slices, Span::new(*time, *time));
+    }
+    (slices.or(instants).unwrap_or_default(), is_used)
+}

@@ -1,0 +1,112 @@
+//! Sorts events into slices, nests them, and ties the links to them.
+
+use std::cmp::Reverse;
+
+use crate::import::capture::{Anchor, Arrow, Events};
+use crate::model::{Column, EventNumber, Link, LinkKind, MaybeIndex, Role, Run, SliceId, Span};
+
+/// Fills the run's columns. Returns each event's slice.
+pub fn sort(run: &mut Run, events: Events) -> Column<MaybeIndex> {
+    let Events { start, duration, label, track } = events;
+    let mut counts = vec![0; run.tracks.len()];
+    track.iter().filter_map(MaybeIndex::get).for_each(|track| counts[track as usize] += 1);
+    let mut total = 0;
+    for (track, count) in run.tracks.iter_mut().zip(counts) {
+        track.slices = total..total;
+        total += count;
+    }
+    let mut order: Vec<EventNumber> = vec![0; total as usize];
+    for (event, track) in (0..).zip(track.iter()) {
+        if let Some(track) = track.get() {
+            let slices = &mut run.tracks[track as usize].slices;
+            order[slices.end as usize] = event;
+            slices.end += 1;
+        }
+    }
+
+    // Of slices with equal times, one that describes work contains the work.
+    let depth = |event| match run.labels[label[event]].role {
+        Role::Step | Role::Mirror => 0,
+        Role::Instant => 2,
+        _ => 1,
+    };
+    for track in &run.tracks {
+        order[track.slices.start as usize..track.slices.end as usize].sort_by(|&a, &b| {
+            let tie_break = |event| (Reverse(duration[event]), depth(event));
+            start[a].cmp(&start[b]).then_with(|| tie_break(a).cmp(&tie_break(b)))
+        });
+    }
+
+    // One column at a time, so that only one exists twice.
+    fn reorder<T: Copy>(column: Column<T>, order: &[EventNumber]) -> Column<T> {
+        order.iter().map(|&event| column[event]).collect()
+    }
+    run.slices.start = reorder(start, &order);
+    run.slices.duration = reorder(duration, &order);
+    run.slices.label = reorder(label, &order);
+    let mut slice_of = track;
+    (0..).zip(&order).for_each(|(slice, &event)| slice_of[event] = MaybeIndex::some(slice));
+    run.slices.event = order;
+    slice_of
+}
+
+pub fn nest(run: &mut Run) {
+    let mut open: Vec<(SliceId, Span)> = Vec::new();
+    for track in &mut run.tracks {
+        open.clear();
+        for slice in track.slices.clone() {
+            let span = run.slices.span(slice);
+            while open.pop_if(|(_, outer)| !outer.contains(span)).is_some() {}
+            run.slices.parent.push(open.last().map(|(parent, _)| *parent).into());
+            track.longest = track.longest.max(span.length());
+            run.instants += u32::from(run.labels[run.slices.label[slice]].role == Role::Instant);
+            // Moments that coincide are siblings, not a tower.
+            if span.length() > 0 {
+                open.push((slice, span));
+            }
+        }
+    }
+}
+
+pub fn link(
+    run: &mut Run,
+    slice_of: &Column<MaybeIndex>,
+    causes: Column<(EventNumber, EventNumber)>,
+    arrows: Vec<Arrow>,
+) {
+    run.slices.cause = Column::filled(MaybeIndex::NONE, run.slices.start.len());
+    for (effect, cause) in causes.drain() {
+        if let Some(effect) =
+            slice_of[effect].get().filter(|&effect| run.slices.cause[effect].get().is_none())
+        {
+            run.slices.cause[effect] = slice_of[cause];
+        }
+    }
+    for Arrow { from, to, kind } in arrows {
+        let (Some(from), Some(to)) = (find(run, slice_of, from), find(run, slice_of, to)) else { continue };
+        match kind {
+            _ if from == to => {}
+            LinkKind::Cause if run.slices.cause[to].get().is_some() => {}
+            LinkKind::Cause => run.slices.cause[to] = MaybeIndex::some(from),
+            _ => run.links.push(Link { from, to, kind }),
+        }
+    }
+}
+
+fn find(run: &Run, slice_of: &Column<MaybeIndex>, anchor: Anchor) -> Option<SliceId> {
+    let is_slice = |slice: &SliceId| run.role(*slice) != Role::Instant;
+    match anchor {
+        Anchor::Event(event) => slice_of[event].get(),
+        Anchor::Around(track, time) => {
+            let slices = run.track(track).slices.clone();
+            let after = run.slices.start.partition_point(slices.clone(), |start| start <= time);
+            let latest = after.checked_sub(1).filter(|latest| slices.contains(latest))?;
+            run.slices.lineage(latest).filter(is_slice).find(|&slice| run.slices.span(slice).end >= time)
+        }
+        Anchor::Next(track, time) => {
+            let slices = run.track(track).slices.clone();
+            (run.slices.start.partition_point(slices.clone(), |start| start < time)..slices.end)
+                .find(is_slice)
+        }
+    }
+}

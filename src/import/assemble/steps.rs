@@ -1,0 +1,225 @@
+//! Turns marks into steps, and gives each slice its step.
+
+use super::infer;
+use crate::import::capture::{MarkKind, StepMark};
+use crate::model::{
+    Code, Column, HostId, Map, MaybeIndex, Picos, Role, Run, SliceId, Span, Step, StepBasis, StepSpan,
+    TrackId,
+};
+
+/// One step on one host.
+pub struct HostStep {
+    pub number: i64,
+    pub span: Span,
+    pub markers: Vec<SliceId>,
+}
+
+#[derive(Default)]
+pub struct HostSteps {
+    /// In order of start.
+    pub steps: Vec<HostStep>,
+    /// Whether the spans are a device's. Its work then belongs to the step in which it runs.
+    pub are_on_device: bool,
+}
+
+/// A mark with its host and, if it is a slice, that slice.
+pub type PlacedMark = (HostId, Option<SliceId>, StepMark);
+
+pub fn build(run: &mut Run, mut marks: Vec<PlacedMark>) {
+    let is_nested = |slice| run.slices.lineage(slice).skip(1).any(|outer| run.role(outer) == Role::Step);
+    marks.retain(|(_, slice, _)| !slice.is_some_and(is_nested));
+    marks.sort_by_key(|(host, _, mark)| (*host, mark.kind, mark.span));
+    let mut marked: Vec<Option<(MarkKind, HostSteps)>> = run.hosts.iter().map(|_| None).collect();
+    for marks in marks.chunk_by(|a, b| (a.0, a.2.kind) == (b.0, b.2.kind)) {
+        let (host, _, StepMark { kind, .. }) = marks[0];
+        marked[host as usize].get_or_insert_with(|| (kind, merge(marks, kind)));
+    }
+
+    let mut tracks: Vec<Vec<TrackId>> = vec![Vec::new(); run.hosts.len()];
+    run.track_ids().for_each(|track| tracks[run.process_of(track).host as usize].push(track));
+    let is_marked = marked.iter().flatten().any(|(kind, _)| *kind != MarkKind::Iteration);
+    let mut basis = if is_marked { StepBasis::Marked } else { StepBasis::None };
+    let mut choose = |(marked, tracks): (Option<(MarkKind, HostSteps)>, &Vec<TrackId>)| {
+        if is_marked {
+            return marked.filter(|(kind, _)| *kind != MarkKind::Iteration).map(|(_, steps)| steps);
+        }
+        let (what, steps) = infer::infer(run, tracks, marked.map(|(_, iterations)| iterations))?;
+        basis = StepBasis::Inferred(what);
+        Some(steps)
+    };
+    let hosts: Vec<HostSteps> =
+        marked.into_iter().zip(&tracks).map(|host| choose(host).unwrap_or_default()).collect();
+    match &basis {
+        StepBasis::None => run.health.note(Code::NoSteps, 1, String::new()),
+        StepBasis::Inferred(what) => {
+            run.health.note(Code::InferredSteps, 1, format!("Each step is one {what}."))
+        }
+        StepBasis::Marked => {}
+    }
+    run.step_basis = basis;
+
+    let indices = join_hosts(run, &hosts);
+    run.slices.step = Column::filled(MaybeIndex::NONE, run.slices.start.len());
+    if !run.steps.is_empty() {
+        let mut states = Column::filled(State::Unknown, run.slices.start.len());
+        for (((host, steps), indices), tracks) in (0..).zip(&hosts).zip(&indices).zip(&tracks) {
+            Assigner { run, steps, indices, states: &mut states, chain: Vec::new() }.assign(tracks);
+            stretch(run, host, steps, indices, tracks);
+        }
+    }
+}
+
+/// Marks with one number are one step if they overlap or follow each other. Otherwise the number
+/// has come round again, as in a new epoch.
+fn merge(marks: &[PlacedMark], kind: MarkKind) -> HostSteps {
+    let mut steps: Vec<HostStep> = Vec::new();
+    let mut latest: Map<i64, usize> = Map::default();
+    for &(_, slice, StepMark { number, span, .. }) in marks {
+        match latest.get(&number).filter(|&&at| at + 1 == steps.len() || span.start < steps[at].span.end) {
+            Some(&at) => {
+                steps[at].span = steps[at].span.hull(span);
+                steps[at].markers.extend(slice);
+            }
+            None => {
+                latest.insert(number, steps.len());
+                steps.push(HostStep { number, span, markers: slice.into_iter().collect() });
+            }
+        }
+    }
+    HostSteps { steps, are_on_device: kind == MarkKind::Device }
+}
+
+/// Fills `run.steps`. Returns the index in it of each host's steps.
+fn join_hosts(run: &mut Run, hosts: &[HostSteps]) -> Vec<Vec<u32>> {
+    let keys_of = |host: &HostSteps| {
+        let mut rounds: Map<i64, u32> = Map::default();
+        let key =
+            |step: &HostStep| (step.number, *rounds.entry(step.number).and_modify(|n| *n += 1).or_default());
+        host.steps.iter().map(key).collect::<Vec<_>>()
+    };
+    let keys: Vec<Vec<(i64, u32)>> = hosts.iter().map(keys_of).collect();
+    let mut starts: Map<(i64, u32), Picos> = Map::default();
+    for (key, step) in keys.iter().flatten().zip(hosts.iter().flat_map(|host| &host.steps)) {
+        starts
+            .entry(*key)
+            .and_modify(|start| *start = step.span.start.min(*start))
+            .or_insert(step.span.start);
+    }
+    let mut ordered: Vec<(Picos, (i64, u32))> = starts.into_iter().map(|(key, start)| (start, key)).collect();
+    ordered.sort_unstable();
+    run.steps = ordered.iter().map(|(_, (number, _))| Step { number: *number, spans: Vec::new() }).collect();
+    let index: Map<(i64, u32), u32> = ordered.into_iter().map(|(_, key)| key).zip(0..).collect();
+    keys.iter().map(|keys| keys.iter().map(|key| index[key]).collect()).collect()
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum State {
+    Unknown,
+    Visiting,
+    /// Its step is the one in which it starts, which need not be its children's.
+    ByTime,
+    /// Its step comes from a marker or a link, and passes to its children.
+    Tied,
+}
+
+struct Assigner<'a> {
+    run: &'a mut Run,
+    steps: &'a HostSteps,
+    indices: &'a [u32],
+    states: &'a mut Column<State>,
+    chain: Vec<SliceId>,
+}
+
+impl Assigner<'_> {
+    fn assign(&mut self, tracks: &[TrackId]) {
+        for (step, &index) in self.steps.steps.iter().zip(self.indices) {
+            step.markers.iter().for_each(|&marker| self.set(marker, Some(index), State::Tied));
+        }
+        let (devices, threads): (Vec<TrackId>, Vec<TrackId>) =
+            tracks.iter().partition(|&&track| self.run.process_of(track).is_device);
+        for track in threads {
+            self.run.track(track).slices.clone().for_each(|slice| self.resolve(slice));
+        }
+        let slices = |run: &Run, track: TrackId| run.track(track).slices.clone();
+        let has_cause = |slice| self.run.slices.cause[slice].get().is_some();
+        let is_linked =
+            !self.steps.are_on_device && devices.iter().flat_map(|&t| slices(self.run, t)).any(has_cause);
+        for track in devices {
+            let mut latest = None;
+            for slice in slices(self.run, track) {
+                let is_work = self.run.role(slice).is_device_work();
+                if !is_linked {
+                    self.set(slice, self.by_time(slice), State::ByTime);
+                } else if is_work && self.run.slices.cause[slice].get().is_none() {
+                    // Its launch is missing, but a stream runs in order.
+                    self.set(slice, latest, State::ByTime);
+                } else {
+                    self.resolve(slice);
+                }
+                if is_work {
+                    latest = self.run.slices.step[slice].get();
+                }
+            }
+        }
+    }
+
+    /// Follows causes and parents to a slice whose step is known, then fills in the way back.
+    fn resolve(&mut self, slice: SliceId) {
+        let mut next = Some(slice);
+        while let Some(slice) = next.filter(|&slice| self.states[slice] == State::Unknown) {
+            self.states[slice] = State::Visiting;
+            self.chain.push(slice);
+            next = self.run.slices.cause[slice].get().or(self.run.slices.parent[slice].get());
+        }
+        while let Some(slice) = self.chain.pop() {
+            let cause =
+                self.run.slices.cause[slice].get().filter(|&cause| self.states[cause] != State::Visiting);
+            let parent =
+                self.run.slices.parent[slice].get().filter(|&parent| self.states[parent] == State::Tied);
+            match cause.or(parent) {
+                Some(source) => self.set(slice, self.run.slices.step[source].get(), State::Tied),
+                None => self.set(slice, self.by_time(slice), State::ByTime),
+            }
+        }
+    }
+
+    fn by_time(&self, slice: SliceId) -> Option<u32> {
+        let (start, steps) = (self.run.slices.start[slice], &self.steps.steps);
+        let at = steps.partition_point(|step| step.span.start <= start).checked_sub(1)?;
+        (start <= steps[at].span.end).then(|| self.indices[at])
+    }
+
+    fn set(&mut self, slice: SliceId, step: Option<u32>, state: State) {
+        self.run.slices.step[slice] = step.into();
+        self.states[slice] = state;
+    }
+}
+
+/// A device lags behind its host. So a step lasts until its device work ends, and begins only when
+/// the device is done with what came before.
+fn stretch(run: &mut Run, host: HostId, steps: &HostSteps, indices: &[u32], tracks: &[TrackId]) {
+    let work = || {
+        let devices = tracks.iter().filter(|&&track| run.process_of(track).is_device);
+        let slices = devices.flat_map(|&track| run.track(track).slices.clone());
+        let work = slices.filter(|&slice| run.role(slice).is_device_work());
+        work.map(|slice| (run.slices.step[slice].get(), run.slices.span(slice)))
+    };
+    let mut launched: Map<u32, Span> = Map::default();
+    for (step, span) in work().filter_map(|(step, span)| Some((step?, span))) {
+        launched.entry(step).and_modify(|hull| *hull = hull.hull(span)).or_insert(span);
+    }
+    let first_work = indices.first().and_then(|first| launched.get(first)).map(|span| span.start);
+    let leftovers = work().filter(|(step, span)| step.is_none() && Some(span.end) <= first_work);
+    let mut busy_until = leftovers.map(|(_, span)| span.end).max().unwrap_or(Picos::MIN);
+
+    let mut marked_until = Picos::MIN;
+    for (step, index) in steps.steps.iter().zip(indices) {
+        let marked = step.span;
+        let end = launched.get(index).map_or(marked.end, |work| work.end.max(marked.end));
+        // Steps that overlap on the host are concurrent, and do not wait for each other.
+        let waits = marked_until <= marked.start && busy_until < end;
+        let whole = Span::new(if waits { marked.start.max(busy_until) } else { marked.start }, end);
+        (busy_until, marked_until) = (end, marked.end);
+        run.steps[*index as usize].spans.push(StepSpan { host, marked, whole });
+    }
+}

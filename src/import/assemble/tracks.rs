@@ -1,0 +1,43 @@
+//! Merges the processes, tracks and counters that a host's files have in common.
+
+use std::collections::BTreeMap;
+
+use super::Part;
+use crate::import::capture::{ProcessPlace, TrackPlace};
+use crate::model::{Counter, HostId, Picos, Process, Run, Track, TrackId};
+
+/// Returns, for each part, the run's id of each of its tracks.
+pub fn build(run: &mut Run, parts: &mut [Part]) -> Vec<Vec<Option<TrackId>>> {
+    let mut processes: BTreeMap<(HostId, ProcessPlace), u32> = BTreeMap::new();
+    let mut tracks: BTreeMap<(HostId, TrackPlace), TrackId> = BTreeMap::new();
+    for (part, source) in parts.iter().zip(&run.sources) {
+        let places = part.tracks.iter().flatten();
+        tracks.extend(places.clone().map(|place| ((source.host, place.clone()), 0)));
+        let homes = places.map(|place| &place.process).chain(part.counters.iter().map(|(place, _)| place));
+        processes.extend(homes.map(|place| ((source.host, place.clone()), 0)));
+    }
+    for ((host, place), id) in &mut processes {
+        *id = run.processes.len() as u32;
+        run.processes.push(Process { host: *host, name: place.name.clone(), is_device: !place.is_host });
+    }
+    for ((host, place), id) in &mut tracks {
+        *id = run.tracks.len() as TrackId;
+        let process = processes[&(*host, place.process.clone())];
+        run.tracks.push(Track { process, name: place.name.clone(), slices: 0..0, longest: 0 });
+    }
+
+    let mut counters: BTreeMap<(u32, String), Vec<(Picos, f64)>> = BTreeMap::new();
+    let mut ids = Vec::new();
+    for (part, source) in parts.iter_mut().zip(&run.sources) {
+        for (place, counter) in part.counters.drain(..) {
+            let samples = counters.entry((processes[&(source.host, place)], counter.name)).or_default();
+            samples.extend(counter.samples.into_iter().map(|(time, value)| (time + source.offset, value)));
+        }
+        ids.push(part.tracks.drain(..).map(|place| Some(tracks[&(source.host, place?)])).collect());
+    }
+    for ((process, name), mut samples) in counters {
+        samples.sort_by_key(|(time, _)| *time);
+        run.counters.push(Counter { process, name, samples });
+    }
+    ids
+}

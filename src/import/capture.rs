@@ -1,0 +1,103 @@
+//! One file, read: plain columns in the file's order, with no trace of its format.
+
+use crate::model::{
+    Arguments, Column, Counter, EventNumber, Fact, Health, LabelId, Labels, LinkKind, MaybeIndex, Picos, Span,
+};
+
+#[derive(Default)]
+pub struct Capture {
+    pub format: &'static str,
+    pub host: Option<String>,
+    pub rank: Option<u32>,
+    /// The file's clock at the capture's time 0, in picoseconds: Unix time if it is known.
+    pub zero: i128,
+    pub events: Events,
+    pub labels: Labels,
+    pub arguments: Arguments,
+    pub tracks: Vec<TrackPlace>,
+    /// Pairs of an effect and its cause.
+    pub causes: Column<(EventNumber, EventNumber)>,
+    pub arrows: Vec<Arrow>,
+    pub marks: Vec<StepMark>,
+    pub counters: Vec<(ProcessPlace, Counter)>,
+    pub environment: Vec<Fact>,
+    pub health: Health,
+}
+
+/// Columns of equal length, indexed by `EventNumber`.
+#[derive(Default)]
+pub struct Events {
+    pub start: Column<Picos>,
+    pub duration: Column<Picos>,
+    pub label: Column<LabelId>,
+    /// None for an event that was set aside, or that only ends another.
+    pub track: Column<MaybeIndex>,
+}
+
+/// Processes of one host with equal places are one process, also across files.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct ProcessPlace {
+    /// Devices come first: they have few tracks, and are what the job is about.
+    pub is_host: bool,
+    pub order: i64,
+    pub name: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct TrackPlace {
+    pub process: ProcessPlace,
+    pub order: i64,
+    pub name: String,
+}
+
+/// A link whose ends can be found only once the slices are sorted.
+#[derive(Clone, Copy)]
+pub struct Arrow {
+    pub from: Anchor,
+    pub to: Anchor,
+    pub kind: LinkKind,
+}
+
+#[derive(Clone, Copy)]
+pub enum Anchor {
+    Event(EventNumber),
+    /// The innermost slice around a moment of a track.
+    Around(u32, Picos),
+    /// The first slice from a moment of a track on.
+    Next(u32, Picos),
+}
+
+#[derive(Clone, Copy)]
+pub struct StepMark {
+    pub kind: MarkKind,
+    pub number: i64,
+    pub span: Span,
+    pub event: Option<EventNumber>,
+}
+
+/// The most trusted first. A host uses the marks of one kind only.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum MarkKind {
+    Host,
+    Device,
+    /// The hull of the events that the file assigns to one step.
+    Group,
+    /// An iteration of a loop inside a function, which need not be the training loop.
+    Iteration,
+}
+
+impl Capture {
+    pub fn is_empty(&self) -> bool {
+        self.counters.is_empty() && self.events.track.iter().all(|track| track.get().is_none())
+    }
+}
+
+impl Events {
+    pub fn numbers(&self) -> std::ops::Range<EventNumber> {
+        0..self.start.len()
+    }
+
+    pub fn span(&self, event: EventNumber) -> Span {
+        Span::new(self.start[event], self.start[event] + self.duration[event])
+    }
+}

@@ -1,0 +1,229 @@
+//! What each writer means by its track names, categories and event names.
+
+mod kineto;
+mod tf1;
+mod tsl;
+
+use super::capture::{ProcessPlace, TrackPlace};
+use super::draft::{Entity, Sketch};
+use crate::model::{Map, Role};
+
+pub use kineto::{is_device_category, is_kineto_category};
+
+/// A kind of track, which decides whose conventions its events follow.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Lane {
+    /// A writer that is not known: each slice counts as an op.
+    Plain,
+    /// Async slices, which overlap freely and so can be in no sum.
+    Async,
+    KinetoHost,
+    KinetoDevice,
+    AutogradHost,
+    AutogradDevice,
+    TslHost,
+    GpuStream,
+    TpuOps,
+    /// With the number of its device.
+    TpuPrograms(u32),
+    TpuSteps,
+    Tf1Host,
+    Tf1Stream,
+    HostMirror,
+    DeviceMirror,
+}
+
+impl Lane {
+    pub fn is_device(self) -> bool {
+        use Lane::*;
+        !matches!(self, Plain | Async | KinetoHost | AutogradHost | TslHost | Tf1Host | HostMirror)
+    }
+}
+
+/// The label that a reader gives to a track of async slices.
+pub const ASYNC_LABEL: &str = "async";
+
+pub struct Verdict {
+    pub role: Role,
+    pub op: Option<OpName>,
+    pub title: Option<String>,
+}
+
+pub struct OpName {
+    pub name: String,
+    pub kind: String,
+    pub program: String,
+}
+
+impl OpName {
+    fn new(name: &str, kind: &str, program: &str) -> OpName {
+        OpName { name: name.into(), kind: kind.into(), program: program.into() }
+    }
+}
+
+impl From<Role> for Verdict {
+    fn from(role: Role) -> Verdict {
+        Verdict { role, op: None, title: None }
+    }
+}
+
+impl Verdict {
+    fn op(role: Role, op: impl Into<Option<OpName>>) -> Verdict {
+        Verdict { role, op: op.into(), title: None }
+    }
+
+    fn named_op(role: Role, name: &str) -> Verdict {
+        Verdict::op(role, OpName::new(name, "", ""))
+    }
+}
+
+pub fn classify(sketch: &Sketch, lane: Lane) -> Verdict {
+    let mut verdict = match lane {
+        _ if sketch.is_instant => Role::Instant.into(),
+        Lane::Plain => match tsl::marker(sketch).or_else(|| kineto::by_name(sketch.name)) {
+            Some(verdict) => verdict,
+            None => Verdict::named_op(Role::Op, sketch.name),
+        },
+        Lane::Async => Role::Annotation.into(),
+        Lane::KinetoHost => kineto::on_host(sketch),
+        Lane::KinetoDevice => kineto::on_device(sketch),
+        Lane::AutogradHost => {
+            kineto::by_name(sketch.name).unwrap_or(Verdict::named_op(Role::Op, sketch.name))
+        }
+        Lane::AutogradDevice => match kineto::by_name(sketch.name) {
+            Some(_) => Role::Mirror.into(),
+            None => Verdict::named_op(Role::Op, sketch.name),
+        },
+        Lane::TslHost => tsl::on_host(sketch),
+        Lane::GpuStream => tsl::on_stream(sketch),
+        Lane::TpuOps => tsl::tpu_op(sketch),
+        Lane::TpuPrograms(_) => Role::Program.into(),
+        Lane::TpuSteps => Role::Step.into(),
+        Lane::Tf1Host => tf1::classify(sketch, Role::Op),
+        Lane::Tf1Stream => tf1::classify(sketch, Role::Kernel),
+        Lane::HostMirror | Lane::DeviceMirror => Role::Mirror.into(),
+    };
+    if !sketch.display_name.is_empty() {
+        verdict.title = Some(sketch.display_name.into());
+    } else if verdict.role.is_kernel() {
+        verdict.title = sketch.name.strip_prefix("void ").map(String::from);
+    }
+    verdict
+}
+
+/// The number at the end of a step marker's name.
+pub fn step_number(name: &str) -> Option<i64> {
+    name.rsplit(['#', ' ']).next()?.parse().ok()
+}
+
+/// A name that is short enough for a message.
+pub fn abridge(name: &str) -> String {
+    const LONGEST: usize = 80;
+    name.char_indices().nth(LONGEST).map_or(name.into(), |(at, _)| format!("{}…", &name[..at]))
+}
+
+fn starts_with_any(text: &str, prefixes: &[&str]) -> bool {
+    prefixes.iter().any(|prefix| text.starts_with(prefix))
+}
+
+fn contains_any(text: &str, parts: &[&str]) -> bool {
+    parts.iter().any(|part| text.contains(part))
+}
+
+fn kernel_role(name: &str) -> Role {
+    let libraries = ["nccl", "rccl", "hccl", "msccl"];
+    let own_kernels = ["multimem_all_", "_shot_all_reduce", "cross_device_reduce_"];
+    let is_collective =
+        starts_with_any(name.trim_start_matches("void "), &libraries) || contains_any(name, &own_kernels);
+    if is_collective { Role::CollectiveKernel } else { Role::Kernel }
+}
+
+fn copy_role(name: &str) -> Role {
+    let name = name.to_ascii_lowercase();
+    if contains_any(&name, &["htod", "h2d"]) {
+        Role::CopyToDevice
+    } else if contains_any(&name, &["dtoh", "d2h"]) {
+        Role::CopyToHost
+    } else {
+        Role::Copy
+    }
+}
+
+fn device_call_role(name: &str) -> Role {
+    if name.contains("Launch") && !name.contains("HostFunc") {
+        Role::Launch
+    } else if name.contains("Synchronize") {
+        Role::Sync
+    } else {
+        Role::DeviceCall
+    }
+}
+
+/// Gives each track its lane, and names that no other track of the file has. `has_device_events`
+/// is None for a track with no events.
+pub fn place(
+    processes: &[Entity],
+    tracks: &[(u32, Entity)],
+    has_device_events: &[Option<bool>],
+    is_kineto: bool,
+) -> Vec<(Lane, TrackPlace)> {
+    let places = place_processes(processes);
+    let tf1 = tf1::Devices::among(processes);
+    let mut placed = Vec::new();
+    for ((index, track), has_device_events) in tracks.iter().zip(has_device_events) {
+        let (process, mut place) = (&processes[*index as usize], places[*index as usize].clone());
+        let mut name = track_name(track);
+        let lane = if track.label == ASYNC_LABEL {
+            Lane::Async
+        } else if let Some(lane) = tf1.lane(process, track, &mut place, &mut name) {
+            lane
+        } else if let Some(lane) = tsl::lane(process, track) {
+            lane
+        } else {
+            kineto::lane(process, *has_device_events == Some(true), is_kineto, &mut place)
+        };
+        place.is_host = !lane.is_device();
+        let order = track.order.or(track.id.parse().ok()).unwrap_or(i64::MAX);
+        placed.push((lane, TrackPlace { process: place, order, name }));
+    }
+
+    let mut uses: Map<(String, String), usize> = Map::default();
+    let key = |place: &TrackPlace| (place.process.name.clone(), place.name.clone());
+    for ((_, place), _) in placed.iter().zip(has_device_events).filter(|(_, events)| events.is_some()) {
+        *uses.entry(key(place)).or_default() += 1;
+    }
+    for ((_, place), (_, track)) in placed.iter_mut().zip(tracks) {
+        if uses.get(&key(place)).is_some_and(|uses| *uses > 1) {
+            place.name = format!("{} ({})", place.name, track.id);
+        }
+    }
+    placed
+}
+
+pub fn place_processes(processes: &[Entity]) -> Vec<ProcessPlace> {
+    let mut uses: Map<&str, usize> = Map::default();
+    processes.iter().for_each(|process| *uses.entry(&process.name).or_default() += 1);
+    let place = |process: &Entity| {
+        let number = process.id.parse::<i64>().ok();
+        let name = match process.name.trim() {
+            "" if number.is_some() => format!("Process {}", process.id),
+            "" if process.id.is_empty() => "Process".into(),
+            "" => process.id.clone(),
+            name if uses.get(process.name.as_str()) > Some(&1) => format!("{name} ({})", process.id),
+            name => name.into(),
+        };
+        // Negative ids hold the profiler's own overhead, which belongs at the end.
+        let order = process.order.or(number).filter(|order| *order >= 0).unwrap_or(i64::MAX);
+        ProcessPlace { is_host: true, order, name }
+    };
+    processes.iter().map(place).collect()
+}
+
+fn track_name(track: &Entity) -> String {
+    match track.name.trim() {
+        "" if track.id.is_empty() => "Main".into(),
+        "" if track.id.parse::<i128>().is_ok() => format!("Thread {}", track.id),
+        "" => track.id.clone(),
+        name => name.into(),
+    }
+}

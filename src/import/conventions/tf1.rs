@@ -1,0 +1,61 @@
+//! TensorFlow 1's timeline: a process for each view of a device, and lanes in place of threads.
+
+use super::{Lane, OpName, Verdict, copy_role};
+use crate::import::capture::ProcessPlace;
+use crate::import::draft::{Entity, Key, Sketch};
+use crate::model::Role;
+
+/// Which views a file has. Those that repeat another view are mirrors.
+pub struct Devices {
+    has_single_streams: bool,
+    has_executors: bool,
+}
+
+fn view(process: &Entity) -> Option<&str> {
+    process.name.strip_suffix(" Compute").filter(|view| view.starts_with('/'))
+}
+
+impl Devices {
+    pub fn among(processes: &[Entity]) -> Devices {
+        let views = || processes.iter().filter_map(view);
+        Devices {
+            has_single_streams: views().any(|view| view.contains("/stream:") && !view.ends_with(":all")),
+            has_executors: views().any(|view| view.starts_with("/job:")),
+        }
+    }
+
+    /// Gathers the streams of a GPU under one process.
+    pub fn lane(
+        &self,
+        process: &Entity,
+        track: &Entity,
+        place: &mut ProcessPlace,
+        name: &mut String,
+    ) -> Option<Lane> {
+        let view = view(process)?;
+        *name = format!("Lane {}", track.id);
+        let Some(at) = view.find("/stream:").or(view.find("/memcpy")) else {
+            let repeats = self.has_executors && view.starts_with("/host:");
+            return Some(if repeats { Lane::HostMirror } else { Lane::Tf1Host });
+        };
+        let (device, stream) = (&view[..at], &view[at + 1..]);
+        *place = ProcessPlace { is_host: false, order: 0, name: device.into() };
+        *name = format!("{stream}, lane {}", track.id);
+        let repeats = self.has_single_streams && matches!(stream, "stream:all" | "memcpy");
+        Some(if repeats { Lane::DeviceMirror } else { Lane::Tf1Stream })
+    }
+}
+
+/// An event is named after its op's type, and its arguments name the node.
+pub fn classify(sketch: &Sketch, work: Role) -> Verdict {
+    let kind = sketch.name;
+    let node = sketch.text(Key::NodeName).unwrap_or(kind);
+    let role = if kind.starts_with("MEMCPY") || kind.starts_with("MEMSET") {
+        copy_role(kind)
+    } else if work == Role::Op && (kind.starts_with("IteratorGetNext") || kind.starts_with("QueueDequeue")) {
+        Role::InputWait
+    } else {
+        work
+    };
+    Verdict::op(role, OpName::new(node.split(':').next().unwrap_or(node), kind, ""))
+}

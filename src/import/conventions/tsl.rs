@@ -1,0 +1,211 @@
+//! The profiler that TensorFlow, JAX and PyTorch/XLA share, in an xplane or in JSON made from one.
+
+use super::{Lane, OpName, Verdict, contains_any, copy_role, device_call_role, kernel_role, starts_with_any};
+use crate::import::draft::{Entity, Key, Sketch};
+use crate::model::Role;
+
+/// Derived lines have ids from 0xdeadbeef on, which writers widen with or without its sign.
+const DERIVED_LINES: std::ops::Range<u32> = 0xdead_beef..0xdead_beef + 390;
+const DERIVED_LINE_NAMES: [&str; 10] = [
+    "Steps",
+    "Launch Stats",
+    "Framework Name Scope",
+    "Framework Ops",
+    "TensorFlow Name Scope",
+    "TensorFlow Ops",
+    "XLA Modules",
+    "XLA Ops",
+    "Source code",
+    "_counters_",
+];
+const XLA_COLLECTIVES: [&str; 6] =
+    ["all-reduce", "all-gather", "all-to-all", "reduce-scatter", "collective-", "ragged-all-to-all"];
+
+pub fn lane(process: &Entity, track: &Entity) -> Option<Lane> {
+    let (plane, line) = (process.name.as_str(), track.name.as_str());
+    let has_derived_id = track
+        .id
+        .parse::<i64>()
+        .is_ok_and(|id| matches!(id >> 32, 0 | -1) && DERIVED_LINES.contains(&(id as u32)));
+    let is_derived = has_derived_id || DERIVED_LINE_NAMES.contains(&line);
+    Some(if let Some((_, core)) = plane.split_once("/device:TPU:") {
+        match line {
+            "XLA Ops" | "Sparse Core Ops" => Lane::TpuOps,
+            "XLA Modules" | "Sparse Core Modules" => Lane::TpuPrograms(core.parse().unwrap_or(u32::MAX)),
+            "Steps" => Lane::TpuSteps,
+            _ => Lane::DeviceMirror,
+        }
+    } else if plane.contains("/device:GPU:") {
+        let is_work = !is_derived && !contains_any(line, &["overhead", "Overhead", " - from "]);
+        if is_work { Lane::GpuStream } else { Lane::DeviceMirror }
+    } else if plane.contains("/device:") || plane.starts_with("#Chip") {
+        Lane::DeviceMirror
+    } else if plane.contains("/host:") || plane == "Host Threads" {
+        if is_derived { Lane::HostMirror } else { Lane::TslHost }
+    } else {
+        return None;
+    })
+}
+
+pub fn marker(sketch: &Sketch) -> Option<Verdict> {
+    sketch.has(Key::StepNumber).then(|| Role::Step.into())
+}
+
+pub fn on_host(sketch: &Sketch) -> Verdict {
+    let name = sketch.text(Key::LongName).unwrap_or(sketch.name);
+    let waits_for_input = starts_with_any(name, &["IteratorGetNext", "MultiDeviceIteratorGetNext"]);
+    if let Some(marker) = marker(sketch) {
+        marker
+    } else if sketch.has(Key::Correlation) {
+        // Old versions name a launch after its kernel.
+        if sketch.has(Key::KernelDetails) { Role::Launch } else { device_call_role(name) }.into()
+    } else if name.starts_with('$') {
+        Role::Python.into()
+    } else if name.starts_with("Iterator::") {
+        Verdict::op(Role::InputStage, OpName::new(name, "Dataset", ""))
+    } else if sketch.has(Key::InputStage) {
+        Verdict::named_op(Role::InputStage, name)
+    } else if let Some(op) = xla_op(sketch) {
+        Verdict::op(xla_role(&op.name), op)
+    } else if let Some(op) = framework_op(name).or_else(|| eager_op(sketch)) {
+        let role = if op.kind.starts_with("IteratorGetNext") {
+            Role::InputWait
+        } else if starts_with_any(&op.kind, &["Collective", "Horovod", "Nccl"]) {
+            Role::Collective
+        } else {
+            Role::Op
+        };
+        Verdict { title: sketch.has(Key::EagerOp).then(|| op.name.clone()), ..Verdict::op(role, op) }
+    } else if waits_for_input {
+        Role::InputWait.into()
+    } else if sketch.has(Key::FunctionCall)
+        || starts_with_any(name, &["PjitFunction(", "JaxCompiledFunction(", "JaxPmapFunction("])
+    {
+        Role::Program.into()
+    } else if is_compilation(name) {
+        Role::Compile.into()
+    } else if contains_any(name, &["(wait for completion)", "BlockHostUntil", "::Await", "WaitReady"]) {
+        Role::Sync.into()
+    } else if is_runtime(name) {
+        Role::Runtime.into()
+    } else {
+        Role::Annotation.into()
+    }
+}
+
+fn is_compilation(name: &str) -> bool {
+    let stages =
+        ["backend_compile", "trace_to_jaxpr", "lower_sharding_computation", "lower_parallel_callable"];
+    starts_with_any(name, &stages)
+        || contains_any(name, &["::Compile", "Compiler::", "_Compile", "XlaCompile"])
+}
+
+fn is_runtime(name: &str) -> bool {
+    let prefixes = [
+        "TFE_",
+        "Eager",
+        "Executor",
+        "FunctionRun",
+        "SessionRun",
+        "RunGraph",
+        "Memory",
+        "PJRT_",
+        "PjRt",
+        "end: ",
+        "ParseArguments",
+        "DoEnqueue",
+        "EnqueueContinuation",
+        "CompleteCallbacks",
+        "MapDmaBuffer",
+        "RecordUsage",
+        "Wait for ",
+        "ThenExecuteCallback",
+        "Scheduled ",
+        "PCIe/",
+    ];
+    name.contains("::")
+        || starts_with_any(name, &prefixes)
+        || name.ends_with("Produce")
+        || name.ends_with("Consume")
+}
+
+pub fn on_stream(sketch: &Sketch) -> Verdict {
+    let name = sketch.name;
+    let op = xla_op(sketch).or_else(|| framework_op(sketch.text(Key::FrameworkOp)?));
+    let role = if sketch.has(Key::KernelDetails) {
+        kernel_role(name)
+    } else if sketch.has(Key::CopyDetails) || starts_with_any(name, &["Memcpy", "Memset", "MEMCPY"]) {
+        copy_role(name)
+    } else if starts_with_any(name, &["MemoryAlloc", "MemoryFree", "MemoryResidency", "HostRegister"]) {
+        Role::Mirror
+    } else if name.starts_with("CudaGraphExec") {
+        // A graph traced as a whole: the device is busy, but its kernels are not known.
+        return Verdict::op(Role::Op, OpName::new("CUDA graph", "", ""));
+    } else {
+        kernel_role(name)
+    };
+    Verdict::op(role, op)
+}
+
+pub fn tpu_op(sketch: &Sketch) -> Verdict {
+    let name = if sketch.display_name.is_empty() { sketch.name } else { sketch.display_name };
+    let kind = sketch.text(Key::HloCategory).unwrap_or_default();
+    let role = match kind {
+        "infeed" => Role::InputWait,
+        _ if xla_role(name) == Role::Collective => Role::Collective,
+        _ => xla_role(kind),
+    };
+    Verdict::op(role, OpName::new(name, kind, sketch.text(Key::HloModule).unwrap_or_default()))
+}
+
+fn xla_role(name: &str) -> Role {
+    if starts_with_any(name, &XLA_COLLECTIVES) { Role::Collective } else { Role::Op }
+}
+
+fn xla_op(sketch: &Sketch) -> Option<OpName> {
+    let name = sketch.text(Key::HloOp)?.rsplit("::").next()?;
+    let kind = name.split('.').next()?;
+    Some(OpName::new(name, kind, sketch.text(Key::HloModule).unwrap_or_default()))
+}
+
+/// Recent versions record an eager op only as an argument of `EagerExecute`.
+fn eager_op(sketch: &Sketch) -> Option<OpName> {
+    let name = sketch.text(Key::EagerOp).filter(|_| !sketch.has(Key::IsFunction))?;
+    Some(OpName::new(name, name, ""))
+}
+
+/// Reads `name:Type`, as TensorFlow writes an op, or `scope/type:`, as JAX does.
+fn framework_op(text: &str) -> Option<OpName> {
+    let text = if text.ends_with('#') { text.split('#').next()? } else { text };
+    let (name, kind) = text.split_once(':')?;
+    let is_word = |word: &str| word.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
+    if name.is_empty() || name == "XlaModule" {
+        None
+    } else if kind.is_empty() {
+        let last = name.rsplit('/').next()?;
+        let unnumbered = last.rsplit_once('_').filter(|(_, number)| number.parse::<u32>().is_ok());
+        let kind = unnumbered.map_or(last, |(kind, _)| kind).split('[').next()?;
+        Some(OpName::new(name, kind, ""))
+    } else {
+        let is_node = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_./>-".contains(&byte));
+        let is_type =
+            kind.starts_with(|first: char| first.is_ascii_uppercase() || first == '_') && is_word(kind);
+        (is_node && is_type).then(|| OpName::new(name, kind, ""))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn reads_op_names() {
+        let read = |text| framework_op(text).map(|op| format!("{} is {}", op.name, op.kind));
+        assert_eq!(read("dense/MatMul_1:MatMul").unwrap(), "dense/MatMul_1 is MatMul");
+        assert_eq!(read("n/_13:_Recv#from=a:0#").unwrap(), "n/_13 is _Recv");
+        assert_eq!(read("jit(f)/dot_general_2:").unwrap(), "jit(f)/dot_general_2 is dot_general");
+        for other in ["ExecutorState::Process", "end: fusion.1", "XlaModule:", "train"] {
+            assert_eq!(read(other), None, "{other}");
+        }
+    }
+}

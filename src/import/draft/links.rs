@@ -1,0 +1,178 @@
+//! Finds each event's cause from the ids in its arguments.
+
+use std::hash::{BuildHasher, Hash};
+
+use super::{Entity, Hints, Key};
+use crate::import::capture::Capture;
+use crate::import::conventions::Lane;
+use crate::model::{Column, EventNumber, Map, Picos, Role, Span};
+
+/// A TPU stores only this much of a run's id.
+const TPU_RUN_ID_MASK: i64 = (1 << 27) - 1;
+
+/// An id and the event that carries it. Packed, since there can be one for every other event.
+#[derive(Clone, Copy)]
+#[repr(C, packed(4))]
+struct Tagged {
+    id: u64,
+    event: EventNumber,
+}
+
+#[derive(Default)]
+pub struct LinkClues {
+    correlated: Column<Tagged>,
+    producers: Column<Tagged>,
+    consumers: Column<Tagged>,
+    /// By event; 0 for none. It ends at the last event that has one.
+    external_ids: Column<u32>,
+    /// Runs of TPU programs: the event, its device if it states one, and the rest of its key.
+    program_runs: Vec<(EventNumber, Option<i64>, u64)>,
+}
+
+type Causes = Column<(EventNumber, EventNumber)>;
+
+/// Several ids as one. At 64 bits, a false match is not to be expected in any real capture.
+pub fn combined(ids: impl Hash) -> u64 {
+    foldhash::quality::FixedState::default().hash_one(ids)
+}
+
+impl LinkClues {
+    pub fn observe(&mut self, event: EventNumber, hints: &Hints) {
+        let correlation = hints.number(Key::Correlation);
+        if let Some(id) = correlation.filter(|&id| id != 0) {
+            self.correlated.push(Tagged { id: id as u64, event });
+        }
+        let context = |kind, id| {
+            Some(Tagged { id: combined((hints.number(id)?, hints.number(kind).unwrap_or(0))), event })
+        };
+        self.producers.extend(context(Key::ProducerType, Key::Producer));
+        self.consumers.extend(context(Key::ConsumerType, Key::Consumer));
+        // For two years PyTorch wrote the correlation here, where it matches an unrelated op.
+        if let Some(id) = hints.number(Key::ExternalId).filter(|&id| Some(id) != correlation) {
+            self.external_ids.extend(std::iter::repeat_n(0, (event - self.external_ids.len()) as usize));
+            self.external_ids.push(u32::try_from(id).unwrap_or(0));
+        }
+        if let (Some(run), Some(queue)) = (hints.number(Key::RunId), hints.number(Key::QueueId)) {
+            let rest = combined((run & TPU_RUN_ID_MASK, queue, hints.number(Key::CoreType).unwrap_or(0)));
+            self.program_runs.push((event, hints.number(Key::DeviceOrdinal), rest));
+        }
+    }
+
+    /// Where an event has several causes, the first one listed holds.
+    pub fn into_causes(self, capture: &Capture, lanes: &[Lane], tracks: &[(u32, Entity)]) -> Causes {
+        let lane = |event| capture.events.track[event].get().map(|track| lanes[track as usize]);
+        let is_on =
+            |device: bool| move |tagged: &Tagged| lane(tagged.event).is_some_and(|l| l.is_device() == device);
+        let mut causes = Causes::default();
+
+        let launches = Producers::new(capture, || self.correlated.iter().filter(is_on(false)));
+        let orphans = launches.link(self.correlated.drain().filter(is_on(true)), &mut causes);
+        drop(launches);
+        link_by_external_id(capture, &self.external_ids, &orphans, &mut causes);
+        drop(self.external_ids);
+
+        let runs = || {
+            self.program_runs.iter().filter_map(|&(event, stated, rest)| {
+                let ordinal = match lane(event)? {
+                    Lane::TpuPrograms(ordinal) => ordinal.into(),
+                    _ if capture.labels.name(capture.events.label[event]).contains("EnqueueProgram") => {
+                        stated?
+                    }
+                    _ => return None,
+                };
+                Some(Tagged { id: combined((ordinal, rest)), event })
+            })
+        };
+        Producers::new(capture, || runs().filter(is_on(false))).link(runs().filter(is_on(true)), &mut causes);
+        link_ops_to_programs(capture, lanes, tracks, &mut causes);
+
+        let is_kept = |tagged: &Tagged| lane(tagged.event).is_some();
+        let producers = Producers::new(capture, || self.producers.iter().filter(is_kept));
+        producers.link(self.consumers.drain().filter(is_kept), &mut causes);
+        causes
+    }
+}
+
+/// Sorted by id, then start.
+struct Producers<'a> {
+    capture: &'a Capture,
+    sorted: Vec<Tagged>,
+}
+
+impl<'a> Producers<'a> {
+    fn new<I: Iterator<Item = Tagged>>(capture: &'a Capture, producers: impl Fn() -> I) -> Self {
+        let mut sorted = Vec::with_capacity(producers().count());
+        sorted.extend(producers());
+        let start = |tagged: &Tagged| capture.events.start[tagged.event];
+        sorted.sort_unstable_by(|a, b| { a.id }.cmp(&{ b.id }).then_with(|| start(a).cmp(&start(b))));
+        Producers { capture, sorted }
+    }
+
+    /// Ids can be reused, so a consumer takes the latest producer that began before it, else the
+    /// first. Returns the consumers that found none.
+    fn link(&self, consumers: impl Iterator<Item = Tagged>, causes: &mut Causes) -> Column<EventNumber> {
+        let mut orphans = Column::default();
+        let start = |event| self.capture.events.start[event];
+        for Tagged { id, event } in consumers {
+            let is_earlier =
+                |other: &Tagged| other.id < id || (other.id == id && start(other.event) <= start(event));
+            let after = self.sorted.partition_point(is_earlier);
+            let mut nearest = [after.wrapping_sub(1), after].into_iter().filter_map(|at| self.sorted.get(at));
+            match nearest.find(|other| other.id == id && other.event != event) {
+                Some(producer) => causes.push((event, producer.event)),
+                None => orphans.push(event),
+            }
+        }
+        orphans
+    }
+}
+
+/// Device work whose launch is not in the file can still name its op.
+fn link_by_external_id(
+    capture: &Capture,
+    ids: &Column<u32>,
+    orphans: &Column<EventNumber>,
+    causes: &mut Causes,
+) {
+    let with_id = || orphans.iter().filter(|&event| event < ids.len() && ids[event] != 0);
+    let mut ops: Map<u32, Option<EventNumber>> = with_id().map(|event| (ids[event], None)).collect();
+    if ops.is_empty() {
+        return;
+    }
+    for (event, id) in (0..).zip(ids.iter()) {
+        if let Some(op) = ops.get_mut(&id)
+            && capture.labels[capture.events.label[event]].role == Role::Op
+            && capture.events.track[event].get().is_some_and(|t| capture.tracks[t as usize].process.is_host)
+        {
+            *op = Some(event);
+        }
+    }
+    for event in with_id() {
+        let op = ops.get(&ids[event]).copied().flatten();
+        let op = op.filter(|&op| capture.events.start[op] <= capture.events.start[event]);
+        causes.extend(op.map(|op| (event, op)));
+    }
+}
+
+/// On a TPU, an op is caused by the run of a program around it.
+fn link_ops_to_programs(capture: &Capture, lanes: &[Lane], tracks: &[(u32, Entity)], causes: &mut Causes) {
+    if !lanes.contains(&Lane::TpuOps) {
+        return;
+    }
+    let events = &capture.events;
+    let on = |wanted: fn(Lane) -> bool| {
+        events.numbers().filter_map(move |event| {
+            let track = events.track[event].get()? as usize;
+            wanted(lanes[track]).then(|| (tracks[track].0, events.span(event), event))
+        })
+    };
+    let mut programs: Vec<(u32, Span, EventNumber)> =
+        on(|lane| matches!(lane, Lane::TpuPrograms(_))).collect();
+    programs.sort_unstable();
+    for (device, Span { start, .. }, op) in on(|lane| lane == Lane::TpuOps) {
+        let after = programs.partition_point(|(other, span, _)| (*other, span.start) <= (device, start));
+        let is_around = |other: u32, end: Picos| other == device && start <= end;
+        let program = programs[..after].last().filter(|(other, span, _)| is_around(*other, span.end));
+        causes.extend(program.map(|(.., program)| (op, *program)));
+    }
+}

@@ -1,0 +1,171 @@
+//! One file while it is being read.
+//!
+//! Track names, the clock's base and the other end of a link can all come after an event, so
+//! nothing is interpreted until the file ends.
+
+mod clock;
+mod hints;
+mod links;
+mod sketch;
+mod step_clues;
+
+pub use clock::{Clock, Stamp};
+pub use hints::{Hints, Key};
+pub use links::combined;
+pub use sketch::{Naming, Sketch};
+
+use indexmap::IndexMap;
+
+use super::capture::{Capture, TrackPlace};
+use super::conventions::{self, Lane};
+use crate::model::{Code, Column, Counter, DAY, EventNumber, Fact, Label, LabelId, Map, MaybeIndex, Picos};
+use links::LinkClues;
+use sketch::Sketches;
+use step_clues::StepClues;
+
+/// Event numbers are 32 bits wide, and a run's files share them.
+pub const MOST_EVENTS: u32 = 2_000_000_000;
+/// Anything longer is an end time that wrapped around or was never set.
+pub const LONGEST_DURATION: Picos = 7 * DAY;
+
+#[derive(Default)]
+pub struct Draft {
+    /// Until `settle`, starts are whole microseconds; until `finish`, labels are sketches.
+    pub capture: Capture,
+    pub processes: Vec<Entity>,
+    /// Each with the index of its process.
+    pub tracks: Vec<(u32, Entity)>,
+    /// Whether the file says that PyTorch's profiler wrote it.
+    pub has_kineto_header: bool,
+    fractions: Column<u32>,
+    untimed: Vec<EventNumber>,
+    /// Counter samples by process and name, which `settle` turns into `counters`.
+    series: IndexMap<(u32, String), Vec<(Stamp, f64)>>,
+    counters: Vec<Counter>,
+    sketches: Sketches,
+    links: LinkClues,
+    steps: StepClues,
+}
+
+/// A process or a track, as the file names it.
+#[derive(Default)]
+pub struct Entity {
+    pub id: String,
+    pub name: String,
+    pub label: String,
+    pub order: Option<i64>,
+}
+
+impl Draft {
+    pub fn has_room_for(&self, events: u32) -> bool {
+        self.capture.events.start.len().saturating_add(events) < MOST_EVENTS
+    }
+
+    /// The sketch for `identity` and `hints`. `name` is asked only for a new one.
+    pub fn sketch(&mut self, identity: &[&[u8]], hints: &Hints, name: impl FnOnce() -> Naming) -> LabelId {
+        self.sketches.intern(&mut self.capture.labels, identity, hints, name)
+    }
+
+    pub fn push(&mut self, track: MaybeIndex, start: Stamp, duration: Picos, sketch: LabelId) -> EventNumber {
+        let events = &mut self.capture.events;
+        events.start.push(start.micros);
+        self.fractions.push(start.picos);
+        events.duration.push(duration);
+        events.label.push(sketch);
+        events.track.push(track);
+        events.start.len() - 1
+    }
+
+    /// Keeps what the latest event's arguments say about links and steps.
+    pub fn observe(&mut self, event: EventNumber, hints: &Hints) {
+        self.links.observe(event, hints);
+        self.steps.observe(event, hints);
+    }
+
+    /// Notes a slice whose start and length are both written as 0.
+    pub fn suspect_untimed(&mut self, event: EventNumber) {
+        self.untimed.push(event);
+    }
+
+    pub fn sample(&mut self, process: u32, name: String, time: Stamp, value: f64) {
+        self.series.entry((process, name)).or_default().push((time, value));
+    }
+
+    pub fn fact(&mut self, name: &str, value: impl Into<String>) {
+        let fact = Fact { name: name.into(), value: value.into() };
+        if !fact.value.is_empty() {
+            self.capture.environment.push(fact);
+        }
+    }
+
+    /// Counts a fault of an event that is already read.
+    pub fn count(&mut self, code: Code, event: EventNumber) {
+        let Capture { health, events, labels, .. } = &mut self.capture;
+        let name = &labels[self.sketches[events.label[event]].name];
+        health.count(code, || format!("event {} ({})", event + 1, conventions::abridge(name)));
+    }
+
+    /// Gives every event its role and links. `settle` must have been called.
+    pub fn finish(mut self) -> Capture {
+        let lanes = self.place_tracks();
+        self.label_events(&lanes);
+        self.capture.marks = self.steps.into_marks(&self.capture, &lanes);
+        self.capture.causes = self.links.into_causes(&self.capture, &lanes, &self.tracks);
+        self.capture
+    }
+
+    fn place_tracks(&mut self) -> Vec<Lane> {
+        let Capture { events, labels, .. } = &self.capture;
+        let categories = || self.sketches.iter().map(|sketch| &labels[sketch.category]);
+        let is_device_sketch: Vec<bool> = categories().map(conventions::is_device_category).collect();
+        let is_kineto = self.has_kineto_header || categories().any(conventions::is_kineto_category);
+        // None for a track with no event.
+        let mut has_device_events: Vec<Option<bool>> = vec![None; self.tracks.len()];
+        for (track, sketch) in events.track.iter().zip(events.label.iter()) {
+            if let Some(track) = track.get() {
+                *has_device_events[track as usize].get_or_insert(false) |=
+                    is_device_sketch[sketch.0 as usize];
+            }
+        }
+        let (lanes, places): (Vec<Lane>, Vec<TrackPlace>) =
+            conventions::place(&self.processes, &self.tracks, &has_device_events, is_kineto)
+                .into_iter()
+                .unzip();
+        self.capture.tracks = places;
+        // A counter joins its process's tracks, which may have been renamed or found to be a device.
+        let mut homes = conventions::place_processes(&self.processes);
+        for (((process, _), place), events) in
+            self.tracks.iter().zip(&self.capture.tracks).zip(has_device_events)
+        {
+            if events.is_some() {
+                homes[*process as usize].clone_from(&place.process);
+            }
+        }
+        let counters = self.counters.drain(..).filter(|counter| !counter.samples.is_empty());
+        self.capture.counters =
+            counters.map(|counter| (homes[counter.process as usize].clone(), counter)).collect();
+        lanes
+    }
+
+    fn label_events(&mut self, lanes: &[Lane]) {
+        let Capture { events, labels, .. } = &mut self.capture;
+        let mut known: Map<(LabelId, Lane), LabelId> = Map::default();
+        for event in events.numbers() {
+            let lane = events.track[event].get().map_or(Lane::Plain, |track| lanes[track as usize]);
+            let sketch = events.label[event];
+            events.label[event] = *known.entry((sketch, lane)).or_insert_with(|| {
+                let sketch = &self.sketches[sketch];
+                let verdict = conventions::classify(&sketch.read(labels), lane);
+                let op = verdict.op.map(|op| labels.op(&op.name, &op.kind, &op.program));
+                let title = verdict.title.map_or(sketch.name, |title| labels.text(&title));
+                labels.add(Label {
+                    name: sketch.name,
+                    title,
+                    category: sketch.category,
+                    role: verdict.role,
+                    op,
+                })
+            });
+        }
+    }
+}

@@ -1,0 +1,126 @@
+//! A label before its track is known: an event's names, and the hints that bear on its role.
+
+use std::ops::Index;
+
+use super::hints::{Hints, Key, TEXT_KEYS};
+use crate::model::{LabelId, Labels, Map, TextId};
+
+/// The hints whose presence alone tells two sketches apart.
+const TELLING: u32 = (Key::Correlation.bit() << 1) - 1;
+
+/// What a reader knows of a new kind of event.
+pub struct Naming {
+    pub name: String,
+    pub display_name: String,
+    pub category: String,
+    /// Hints that hold for every event of this name.
+    pub shared: Vec<(Key, String)>,
+    pub is_instant: bool,
+    pub decode: fn(&[u8]) -> String,
+}
+
+pub(super) struct Stored {
+    pub name: TextId,
+    pub category: TextId,
+    display_name: TextId,
+    texts: [TextId; TEXT_KEYS],
+    present: u32,
+    is_instant: bool,
+}
+
+pub struct Sketch<'a> {
+    pub name: &'a str,
+    pub display_name: &'a str,
+    pub category: &'a str,
+    pub is_instant: bool,
+    texts: [&'a str; TEXT_KEYS],
+    present: u32,
+}
+
+impl<'a> Sketch<'a> {
+    pub fn has(&self, key: Key) -> bool {
+        self.present & key.bit() != 0
+    }
+
+    pub fn text(&self, key: Key) -> Option<&'a str> {
+        self.texts.get(key as usize).copied().filter(|text| !text.is_empty())
+    }
+}
+
+impl Stored {
+    pub fn read<'a>(&self, labels: &'a Labels) -> Sketch<'a> {
+        Sketch {
+            name: &labels[self.name],
+            display_name: &labels[self.display_name],
+            category: &labels[self.category],
+            is_instant: self.is_instant,
+            texts: self.texts.map(|text| &labels[text]),
+            present: self.present,
+        }
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Sketches {
+    ids: Map<Box<[u8]>, LabelId>,
+    stored: Vec<Stored>,
+    key: Vec<u8>,
+}
+
+impl Sketches {
+    /// Looks up by raw bytes, so that a name is decoded once and not for each event.
+    pub fn intern(
+        &mut self,
+        labels: &mut Labels,
+        identity: &[&[u8]],
+        hints: &Hints,
+        name: impl FnOnce() -> Naming,
+    ) -> LabelId {
+        let is_function = hints.number(Key::IsFunction).is_some_and(|flag| flag != 0);
+        let mut present = hints.present & TELLING | if is_function { Key::IsFunction.bit() } else { 0 };
+        self.key.clear();
+        self.key.extend_from_slice(&present.to_le_bytes());
+        for part in identity.iter().copied().chain(hints.texts().map(|(_, text)| text)) {
+            self.key.extend_from_slice(&(part.len() as u32).to_le_bytes());
+            self.key.extend_from_slice(part);
+        }
+        if let Some(&id) = self.ids.get(self.key.as_slice()) {
+            return id;
+        }
+
+        let naming = name();
+        let mut texts = [labels.text(""); TEXT_KEYS];
+        for (key, text) in &naming.shared {
+            present |= key.bit() & TELLING;
+            if let Some(slot) = texts.get_mut(*key as usize) {
+                *slot = labels.text(text);
+            }
+        }
+        for (index, text) in hints.texts() {
+            texts[index] = labels.text(&(naming.decode)(text));
+        }
+        let id = LabelId(self.stored.len() as u32);
+        self.stored.push(Stored {
+            name: labels.text(&naming.name),
+            category: labels.text(&naming.category),
+            display_name: labels.text(&naming.display_name),
+            texts,
+            present,
+            is_instant: naming.is_instant,
+        });
+        self.ids.insert(self.key.as_slice().into(), id);
+        id
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &Stored> {
+        self.stored.iter()
+    }
+}
+
+impl Index<LabelId> for Sketches {
+    type Output = Stored;
+
+    fn index(&self, id: LabelId) -> &Stored {
+        &self.stored[id.0 as usize]
+    }
+}

@@ -1,0 +1,68 @@
+//! Finds where a file marks its steps.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{Hints, Key};
+use crate::import::capture::{Capture, MarkKind, StepMark};
+use crate::import::conventions::{self, Lane};
+use crate::model::{Column, EventNumber, Map, Role, Span};
+
+#[derive(Default)]
+pub struct StepClues {
+    numbers: Map<EventNumber, i64>,
+    /// Up to TensorFlow 2.7 or so, the profiler stored each event's group.
+    groups: Column<(EventNumber, u32)>,
+    /// Only these groups are steps; others are, for one, the input pipeline's function calls.
+    named_groups: BTreeSet<u32>,
+    /// Events in a loop: the loop's id, and the iteration.
+    iterations: Column<(EventNumber, i64, i64)>,
+}
+
+impl StepClues {
+    pub fn observe(&mut self, event: EventNumber, hints: &Hints) {
+        if let Some(number) = hints.number(Key::StepNumber) {
+            self.numbers.insert(event, number);
+        }
+        if let Some(group) = hints.number(Key::Group).and_then(|group| u32::try_from(group).ok()) {
+            self.groups.push((event, group));
+            self.named_groups.extend(hints.has(Key::StepName).then_some(group));
+        }
+        if let (Some(id), Some(iteration @ 1..)) = (hints.number(Key::RunnerId), hints.number(Key::Iteration))
+        {
+            self.iterations.push((event, id, iteration));
+        }
+    }
+
+    pub fn into_marks(self, capture: &Capture, lanes: &[Lane]) -> Vec<StepMark> {
+        let events = &capture.events;
+        let is_device = |event| Some(lanes[events.track[event].get()? as usize].is_device());
+        let marker = |event| {
+            let label = &capture.labels[events.label[event]];
+            (label.role == Role::Step).then_some(())?;
+            let named = || conventions::step_number(&capture.labels[label.name]);
+            let number = self.numbers.get(&event).copied().or_else(named)?;
+            let kind = if is_device(event)? { MarkKind::Device } else { MarkKind::Host };
+            Some(StepMark { kind, number, span: events.span(event), event: Some(event) })
+        };
+        let mut marks: Vec<StepMark> = events.numbers().filter_map(marker).collect();
+
+        let hulls = |kind, members: &mut dyn Iterator<Item = (EventNumber, i64)>| {
+            let mut hulls: BTreeMap<i64, Span> = BTreeMap::new();
+            for (event, number) in members.filter(|(event, _)| is_device(*event) == Some(false)) {
+                let span = events.span(event);
+                hulls.entry(number).and_modify(|hull| *hull = hull.hull(span)).or_insert(span);
+            }
+            hulls.into_iter().map(move |(number, span)| StepMark { kind, number, span, event: None })
+        };
+        let grouped = self.groups.iter().filter(|(_, group)| self.named_groups.contains(group));
+        marks.extend(hulls(MarkKind::Group, &mut grouped.map(|(event, group)| (event, group.into()))));
+        if let Some((_, longest, _)) = self.iterations.iter().max_by_key(|(.., iteration)| *iteration) {
+            let in_loop = self.iterations.iter().filter(|(_, id, _)| *id == longest);
+            marks.extend(hulls(
+                MarkKind::Iteration,
+                &mut in_loop.map(|(event, _, iteration)| (event, iteration)),
+            ));
+        }
+        marks
+    }
+}

@@ -1,0 +1,230 @@
+//! Puts each trace event where its phase says.
+
+use super::event::Event;
+use super::flows::{self, Binding, FlowPoint, Part};
+use super::header::Header;
+use super::number::parse_stamp;
+use super::pairs::{self, Edge};
+use super::scan::Value;
+use super::text::{self, JsonArguments};
+use crate::import::capture::Capture;
+use crate::import::conventions::ASYNC_LABEL;
+use crate::import::draft::{Draft, Entity, Key, Naming, Stamp, combined};
+use crate::model::{ArgumentBlocks, Code, EventNumber, LinkKind, MICROSECOND, Map, MaybeIndex, Picos};
+
+type Place<'a> = &'a dyn Fn() -> String;
+
+#[derive(Default)]
+pub struct Collector {
+    pub draft: Draft,
+    pub header: Header,
+    arguments: ArgumentBlocks,
+    processes: Map<Box<[u8]>, u32>,
+    tracks: Map<Box<[u8]>, u32>,
+    track_key: Vec<u8>,
+    edges: Vec<Edge>,
+    flow_points: Vec<FlowPoint>,
+    latest_correlation: Option<i64>,
+    /// Unix picoseconds at time 0, as SageMaker's and Horovod's timelines state it.
+    stated_start: Option<i128>,
+}
+
+impl Collector {
+    pub fn add(&mut self, event: &mut Event, place: Place) {
+        match event.phase {
+            b'M' => return self.metadata(event),
+            0 if event.ts == Value::Null => return,
+            0 => return self.draft.capture.health.count(Code::DamagedEvent, place),
+            b's' | b't' | b'f' if self.repeats_correlation(event) => return,
+            b'X' | b'B' | b'E' | b'i' | b'I' | b'R' | b'P' | b'C' => {}
+            b'b' | b'n' | b'e' | b'S' | b'T' | b'p' | b'F' | b's' | b't' | b'f' => {}
+            _ => return self.draft.capture.health.count(Code::NotDrawn, place),
+        }
+        let Some(time) = parse_stamp(event.ts.bytes()) else {
+            return self.draft.capture.health.count(Code::BadTimestamp, place);
+        };
+        match event.phase {
+            b'C' => self.counter(event, time),
+            b's' | b't' | b'f' => self.flow(event, time),
+            b'b' | b'n' | b'e' | b'S' | b'T' | b'p' | b'F' => self.asynchronous(event, time),
+            _ => self.on_thread(event, time, place),
+        }
+    }
+
+    fn on_thread(&mut self, event: &mut Event, time: Stamp, place: Place) {
+        let track = self.track(event.pid, event.tid, false);
+        let duration = match event.phase {
+            b'X' => parse_stamp(event.dur.bytes()).and_then(Stamp::as_duration),
+            _ => Some(0),
+        };
+        if duration.is_none() {
+            self.draft.capture.health.count(Code::BadDuration, place);
+        }
+        let is_instant = !matches!(event.phase, b'X' | b'B' | b'E');
+        let number = self.push(event, track, time, duration.unwrap_or(0), is_instant);
+        match event.phase {
+            b'X' if time == Stamp::default() && duration == Some(0) => self.draft.suspect_untimed(number),
+            b'B' | b'E' => self.edge(event, number, track.into(), event.phase == b'B'),
+            _ => {}
+        }
+        if event.bind_id != Value::Null {
+            let (key, binding) = (combined(event.bind_id.bytes()), Binding::Event(number));
+            let part = match (event.flows_in, event.flows_out) {
+                (true, true) => Part::Step,
+                (true, false) => Part::End,
+                (false, _) => Part::Start,
+            };
+            self.flow_points.push(FlowPoint { key, time, part, binding, kind: LinkKind::Flow });
+        }
+    }
+
+    fn asynchronous(&mut self, event: &mut Event, time: Stamp) {
+        let group = if event.category.bytes().is_empty() { event.name } else { event.category };
+        let track = self.track(event.pid, group, true);
+        let is_instant = matches!(event.phase, b'n' | b'T' | b'p');
+        let number = self.push(event, track, time, 0, is_instant);
+        if !is_instant {
+            // The old phases do not nest, and are matched by name too.
+            let name = event.phase.is_ascii_uppercase().then(|| event.name.bytes());
+            let key = combined((event.category.bytes(), name, scoped_id(event)));
+            self.edge(event, number, key, matches!(event.phase, b'b' | b'S'));
+        }
+    }
+
+    fn edge(&mut self, event: &Event, number: EventNumber, key: u64, is_begin: bool) {
+        self.edges.push(Edge { key, event: number, is_begin, has_arguments: event.args.bytes().len() > 2 });
+    }
+
+    fn push(
+        &mut self,
+        event: &mut Event,
+        track: u32,
+        time: Stamp,
+        duration: Picos,
+        is_instant: bool,
+    ) -> EventNumber {
+        let (name, category) = (event.name, event.category);
+        if category.bytes() != b"Op" {
+            event.hints.clear(Key::NodeName);
+        }
+        let form = [u8::from(is_instant), u8::from(matches!(name, Value::Verbatim(_)))];
+        let sketch = self.draft.sketch(&[&form, name.bytes(), category.bytes()], &event.hints, || Naming {
+            name: name.text(),
+            display_name: String::new(),
+            category: category.text(),
+            shared: Vec::new(),
+            is_instant,
+            decode: text::decode,
+        });
+        let number = self.draft.push(MaybeIndex::some(track), time, duration, sketch);
+        self.draft.observe(number, &event.hints);
+        self.arguments.push(event.args.bytes());
+        self.latest_correlation = event.hints.number(Key::Correlation);
+        number
+    }
+
+    /// PyTorch follows each launch and kernel with a flow that says what their `correlation` does.
+    fn repeats_correlation(&self, event: &Event) -> bool {
+        flows::kind_of(event.category.bytes(), event.name.bytes()) == LinkKind::Cause
+            && self.latest_correlation.is_some()
+            && parse_stamp(event.id.bytes()).map(|id| id.micros) == self.latest_correlation
+    }
+
+    fn flow(&mut self, event: &Event, time: Stamp) {
+        let track = self.track(event.pid, event.tid, false);
+        let (part, binding) = match event.phase {
+            b's' => (Part::Start, Binding::Around { track }),
+            b't' => (Part::Step, Binding::Around { track }),
+            _ if event.binds_enclosing => (Part::End, Binding::Around { track }),
+            _ => (Part::End, Binding::Next { track }),
+        };
+        let kind = flows::kind_of(event.category.bytes(), event.name.bytes());
+        // The autograd profiler names the two ends of a launch differently.
+        let name = (kind == LinkKind::Flow).then(|| event.name.bytes());
+        let key = combined((event.category.bytes(), name, scoped_id(event)));
+        self.flow_points.push(FlowPoint { key, time, part, binding, kind });
+    }
+
+    fn counter(&mut self, event: &Event, time: Stamp) {
+        let process = self.process(event.pid);
+        for (key, value) in event.args.members() {
+            let Some(value) = value.parse().filter(|value: &f64| value.is_finite()) else { continue };
+            let mut parts = vec![event.name.text(), event.id.text(), text::decode(key)];
+            parts.retain(|part| !part.is_empty());
+            parts.dedup();
+            self.draft.sample(process, parts.join(" "), time, value);
+        }
+    }
+
+    fn metadata(&mut self, event: &Event) {
+        let start = event.args.get("start_time_since_epoch_in_micros").parse::<i64>();
+        self.stated_start =
+            start.map(|micros| i128::from(micros) * i128::from(MICROSECOND)).or(self.stated_start);
+        let name = event.name.bytes();
+        let (entity, field) = if let Some(field) = name.strip_prefix(b"process_") {
+            let process = self.process(event.pid);
+            (&mut self.draft.processes[process as usize], field)
+        } else if let Some(field) = name.strip_prefix(b"thread_") {
+            let track = self.track(event.pid, event.tid, false);
+            (&mut self.draft.tracks[track as usize].1, field)
+        } else {
+            return;
+        };
+        match field {
+            b"name" if start.is_none() => entity.name = event.args.get("name").text(),
+            b"labels" if name.starts_with(b"process_") => entity.label = event.args.get("labels").text(),
+            b"sort_index" => entity.order = event.args.get("sort_index").parse(),
+            _ => {}
+        }
+    }
+
+    fn process(&mut self, pid: Value) -> u32 {
+        *self.processes.entry(pid.bytes().into()).or_insert_with(|| {
+            self.draft.processes.push(Entity { id: pid.text(), ..Entity::default() });
+            self.draft.processes.len() as u32 - 1
+        })
+    }
+
+    /// Ids are compared as text, so `5` and `"5"` are one thread.
+    fn track(&mut self, pid: Value, tid: Value, is_async: bool) -> u32 {
+        self.track_key.clear();
+        self.track_key.extend_from_slice(pid.bytes());
+        self.track_key.extend_from_slice(&[b'"', u8::from(is_async)]);
+        self.track_key.extend_from_slice(tid.bytes());
+        if let Some(&track) = self.tracks.get(self.track_key.as_slice()) {
+            return track;
+        }
+        let mut entity = Entity { id: tid.text(), ..Entity::default() };
+        if is_async {
+            (entity.name, entity.label) = (format!("{} (async)", entity.id), ASYNC_LABEL.into());
+        }
+        let (process, track) = (self.process(pid), self.draft.tracks.len() as u32);
+        self.draft.tracks.push((process, entity));
+        self.tracks.insert(self.track_key.as_slice().into(), track);
+        track
+    }
+
+    pub fn finish(self) -> Capture {
+        let mut draft = self.draft;
+        draft.capture.format = "trace events";
+        draft.capture.arguments.append(self.arguments, Box::new(JsonArguments));
+        let with_tracks: foldhash::HashSet<String> =
+            draft.tracks.iter().map(|(process, _)| draft.processes[*process as usize].id.clone()).collect();
+        self.header.describe(&mut draft, |device| with_tracks.contains(device));
+
+        let base = self.header.base().or(self.stated_start).unwrap_or(0);
+        let clock = draft.settle(base);
+        pairs::match_edges(&mut draft, self.edges);
+        draft.capture.arrows = flows::arrows(self.flow_points, clock);
+        draft.finish()
+    }
+}
+
+/// An id is global unless `id2` says that it is local to its process.
+fn scoped_id<'a>(event: &Event<'a>) -> (&'a [u8], &'a [u8]) {
+    match event.id2.members().first() {
+        Some(&(b"local", id)) => (event.pid.bytes(), id.bytes()),
+        Some((_, id)) => (&[], id.bytes()),
+        None => (&[], event.id.bytes()),
+    }
+}

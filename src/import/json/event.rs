@@ -1,0 +1,180 @@
+//! One trace event's fields, as slices of the file.
+
+use memchr::memchr_iter;
+
+use super::scan::{Cursor, Scan, Stop, Value};
+use crate::import::draft::{Hints, Key};
+use crate::model::Code;
+
+/// How far a name with unescaped quotes may run.
+const LONGEST_NAME: usize = 64 << 10;
+const KEYS: [&[u8]; 11] =
+    [b"ph", b"name", b"cat", b"pid", b"tid", b"ts", b"dur", b"args", b"id", b"bp", b"s"];
+
+#[derive(Default)]
+pub struct Event<'a> {
+    /// 0 if there is none.
+    pub phase: u8,
+    pub name: Value<'a>,
+    pub category: Value<'a>,
+    pub pid: Value<'a>,
+    pub tid: Value<'a>,
+    pub ts: Value<'a>,
+    pub dur: Value<'a>,
+    pub args: Value<'a>,
+    pub id: Value<'a>,
+    pub id2: Value<'a>,
+    pub bind_id: Value<'a>,
+    pub flows_in: bool,
+    pub flows_out: bool,
+    /// `"bp": "e"`: a flow's end binds to the slice around it, not the next.
+    pub binds_enclosing: bool,
+    pub hints: Hints<'a>,
+    /// Whether reading stopped inside `args`.
+    pub has_broken_args: bool,
+    /// Where the name's text starts, if it comes before `pid`.
+    name_before_pid: Option<usize>,
+}
+
+#[derive(Clone, Copy)]
+enum NameRule {
+    Strict,
+    EndsAt(usize),
+    Lenient,
+}
+
+impl<'a> Event<'a> {
+    /// On failure the fields read so far are kept.
+    #[inline]
+    pub fn read(&mut self, cursor: &mut Cursor<'a>) -> Scan<()> {
+        let start = *cursor;
+        match self.read_with(cursor, NameRule::Strict) {
+            // A name with quotes and a brace in it can make an event seem to end early.
+            Ok(()) if self.ts != Value::Null || self.phase != b'X' || self.pid != Value::Null => Ok(()),
+            Err(Stop::NeedMore) if !cursor.is_last => Err(Stop::NeedMore),
+            strict => self.read_repairing_name(cursor, start).unwrap_or(strict),
+        }
+    }
+
+    /// None if the name is not the trouble.
+    #[cold]
+    fn read_repairing_name(&mut self, cursor: &mut Cursor<'a>, start: Cursor<'a>) -> Option<Scan<()>> {
+        let end = match self.name_before_pid.map(|name| end_of_name(&start, name)) {
+            Some(Err(Stop::NeedMore)) if !start.is_last => return Some(Err(Stop::NeedMore)),
+            end => end.and_then(Result::ok),
+        };
+        let strict_end = self.name_before_pid.map(|name| name + self.name.bytes().len());
+        let to_pid = end.filter(|end| Some(*end) != strict_end).map(NameRule::EndsAt);
+        for rule in to_pid.into_iter().chain([NameRule::Lenient]) {
+            let (mut event, mut again) = (Event::default(), start);
+            let result = event.read_with(&mut again, rule);
+            if result.is_ok() || event.has_broken_args || (result == Err(Stop::NeedMore) && !start.is_last) {
+                (*self, *cursor) = (event, again);
+                return Some(result);
+            }
+        }
+        None
+    }
+
+    fn read_with(&mut self, cursor: &mut Cursor<'a>, rule: NameRule) -> Scan<()> {
+        cursor.object(|cursor, key| {
+            match key {
+                b"ph" => self.phase = scalar(cursor)?.bytes().first().copied().unwrap_or(0),
+                b"name" => self.read_name(cursor, rule)?,
+                b"cat" => self.category = cursor.strict_value()?,
+                b"pid" => self.pid = scalar(cursor)?,
+                b"tid" => self.tid = scalar(cursor)?,
+                b"ts" => self.ts = scalar(cursor)?,
+                b"dur" => self.dur = scalar(cursor)?,
+                b"args" => self.read_args(cursor)?,
+                b"id" => self.id = cursor.value()?,
+                b"id2" => self.id2 = cursor.value()?,
+                b"bp" => self.binds_enclosing = cursor.value()?.bytes() == b"e",
+                b"bind_id" => self.bind_id = cursor.value()?,
+                b"flow_in" => self.flows_in = cursor.value()?.bytes() == b"true",
+                b"flow_out" => self.flows_out = cursor.value()?.bytes() == b"true",
+                // This is the whole document, which must not be read as one value.
+                b"traceEvents" => return Err(Stop::Broken),
+                _ => drop(cursor.strict_value()?),
+            }
+            Ok(())
+        })
+    }
+
+    #[inline]
+    fn read_name(&mut self, cursor: &mut Cursor<'a>, rule: NameRule) -> Scan<()> {
+        let is_first = cursor.peek()? == b'"' && self.name_before_pid.is_none() && self.pid == Value::Null;
+        if is_first {
+            self.name_before_pid = Some(cursor.at + 1);
+        }
+        self.name = match rule {
+            NameRule::EndsAt(end) if is_first => {
+                cursor.repairs.add(Code::UnescapedQuote);
+                Value::Verbatim(cursor.take_string(cursor.at + 1, end))
+            }
+            NameRule::Lenient => cursor.value()?,
+            _ => cursor.strict_value()?,
+        };
+        Ok(())
+    }
+
+    #[inline]
+    fn read_args(&mut self, cursor: &mut Cursor<'a>) -> Scan<()> {
+        if cursor.peek()? != b'{' {
+            self.args = cursor.value()?;
+            return Ok(());
+        }
+        let start = cursor.at;
+        let result = cursor.object(|cursor, key| {
+            let value = cursor.value()?;
+            if let (Some(key), Value::Text(text) | Value::Verbatim(text) | Value::Word(text)) =
+                (Key::named(key), value)
+            {
+                self.hints.set_text(key, text);
+            }
+            Ok(())
+        });
+        self.has_broken_args = result == Err(Stop::Broken);
+        result.map(|()| self.args = Value::Nested(&cursor.bytes[start..cursor.at]))
+    }
+}
+
+/// An object here is the next event, after one that was cut off.
+#[inline(always)]
+fn scalar<'a>(cursor: &mut Cursor<'a>) -> Scan<Value<'a>> {
+    if cursor.peek()? == b'{' { Err(Stop::Broken) } else { cursor.strict_value() }
+}
+
+/// The quote that is followed by a comma and the `pid` key.
+fn end_of_name(cursor: &Cursor, start: usize) -> Scan<usize> {
+    let limit = cursor.bytes.len().min(start + LONGEST_NAME);
+    for end in memchr_iter(b'"', &cursor.bytes[start..limit]).map(|at| start + at) {
+        let mut ahead = Cursor { at: end + 1, ..*cursor };
+        match ahead.expect(b',').and_then(|()| ahead.key()) {
+            Ok(b"pid") if runs_into_other_fields(&cursor.bytes[start..end]) => return Err(Stop::Broken),
+            Ok(b"pid") => return Ok(end),
+            Err(Stop::NeedMore) => return Err(Stop::NeedMore),
+            _ => {}
+        }
+    }
+    Err(if limit == cursor.bytes.len() { Stop::NeedMore } else { Stop::Broken })
+}
+
+/// Whether the supposed name ends inside the value of a later field, of this event or the next.
+fn runs_into_other_fields(name: &[u8]) -> bool {
+    let key_before_last_quote = || {
+        let before = &name[..memchr::memrchr(b'"', name)?];
+        before.trim_ascii_end().strip_suffix(b":")?.trim_ascii_end().strip_suffix(b"\"")
+    };
+    key_before_last_quote().is_some_and(|key| {
+        let names_next_event = key.ends_with(b"name") && memchr::memmem::find(name, b"\"ph\"").is_some();
+        names_next_event || key.ends_with(b"ph") || key.ends_with(b"cat")
+    })
+}
+
+/// Whether an event seems to start at the brace at `at`. Arguments can look alike, but follow a colon.
+pub fn starts_event(bytes: &[u8], at: usize) -> bool {
+    let mut cursor = Cursor::new(&bytes[at + 1..bytes.len().min(at + 256)], true);
+    let is_value = || bytes[..at].trim_ascii_end().ends_with(b":");
+    cursor.key().is_ok_and(|key| key == b"ph" || (KEYS.contains(&key) && !is_value()))
+}

@@ -1,0 +1,99 @@
+//! The keys that stand beside `traceEvents`, before or after it.
+
+use super::scan::Value;
+use crate::import::draft::Draft;
+use crate::model::{Code, NANOSECOND, units};
+
+/// Keys whose value is shown as it is, with their titles.
+const PLAIN_FACTS: [(&str, &str); 6] = [
+    ("cuda_runtime_version", "CUDA runtime"),
+    ("cuda_driver_version", "CUDA driver"),
+    ("cupti_version", "CUPTI"),
+    ("hip_runtime_version", "HIP runtime"),
+    ("hip_driver_version", "HIP driver"),
+    ("host_name", "Machine"),
+];
+const RECORDING_OPTIONS: [(&str, &str); 4] = [
+    ("record_shapes", "shapes"),
+    ("with_stack", "stacks"),
+    ("profile_memory", "memory"),
+    ("with_flops", "FLOPs"),
+];
+const OTHER_KEYS: [&str; 7] = [
+    "schemaVersion",
+    "baseTimeNanoseconds",
+    "deviceProperties",
+    "distributedInfo",
+    "ERROR",
+    "WARNING",
+    "metadata",
+];
+
+#[derive(Default)]
+pub struct Header {
+    /// Each known key, its value, and whether that is an object or an array.
+    members: Vec<(&'static str, Vec<u8>, bool)>,
+}
+
+impl Header {
+    pub fn add(&mut self, key: &[u8], value: Value) {
+        let mut known = PLAIN_FACTS.iter().chain(&RECORDING_OPTIONS).map(|(key, _)| *key).chain(OTHER_KEYS);
+        if let Some(key) = known.find(|known| known.as_bytes() == key) {
+            self.members.retain(|(earlier, ..)| *earlier != key);
+            self.members.push((key, value.bytes().to_vec(), matches!(value, Value::Nested(_))));
+        }
+    }
+
+    fn get(&self, key: &str) -> Value<'_> {
+        match self.members.iter().find(|(known, ..)| *known == key) {
+            Some((_, bytes, true)) => Value::Nested(bytes),
+            Some((_, bytes, false)) => Value::Text(bytes),
+            None => Value::Null,
+        }
+    }
+
+    /// What to add to the events' times to get Unix picoseconds.
+    pub fn base(&self) -> Option<i128> {
+        self.get("baseTimeNanoseconds").parse::<i64>().map(|nanos| i128::from(nanos) * i128::from(NANOSECOND))
+    }
+
+    /// `is_used` tells whether the device with a given id has events: the header lists all.
+    pub fn describe(&self, draft: &mut Draft, is_used: impl Fn(&str) -> bool) {
+        let job = self.get("distributedInfo");
+        draft.has_kineto_header = self.get("schemaVersion") != Value::Null;
+        draft.capture.rank = job.get("rank").parse();
+        if self.get("metadata").get("highres-ticks") != Value::Null {
+            draft.fact("Profiler", "TensorFlow or JAX");
+        } else if draft.has_kineto_header {
+            draft.fact("Profiler", "PyTorch");
+        }
+        for device in self.get("deviceProperties").elements() {
+            if is_used(&device.get("id").text()) {
+                draft.fact("Device", device.get("name").text());
+                draft.fact(
+                    "Device memory",
+                    device.get("totalGlobalMem").parse().map(units::bytes).unwrap_or_default(),
+                );
+                if let [Some(major), Some(minor)] =
+                    ["computeMajor", "computeMinor"].map(|key| device.get(key).parse::<u32>())
+                {
+                    draft.fact("Compute capability", format!("{major}.{minor}"));
+                }
+                draft.fact("Multiprocessors", device.get("numSms").text());
+            }
+        }
+        for (key, title) in [("world_size", "World size"), ("backend", "Backend"), ("nccl_version", "NCCL")] {
+            draft.fact(title, job.get(key).text());
+        }
+        for (key, title) in PLAIN_FACTS {
+            draft.fact(title, self.get(key).text());
+        }
+        let recorded = RECORDING_OPTIONS.iter().filter(|(key, _)| self.get(key).bytes() == b"1");
+        draft.fact("Recorded with", recorded.map(|(_, option)| *option).collect::<Vec<_>>().join(", "));
+        for (key, code) in [("ERROR", Code::CaptureError), ("WARNING", Code::CaptureWarning)] {
+            for line in self.get(key).elements() {
+                draft.capture.health.note(code, 1, format!("It says: {}", line.text()));
+            }
+        }
+    }
+}

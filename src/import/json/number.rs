@@ -1,0 +1,67 @@
+//! Microseconds in decimal, read digit by digit: a double cannot hold an epoch time's nanoseconds.
+
+use crate::import::draft::Stamp;
+
+const PICO_DIGITS: usize = 6;
+
+#[inline]
+pub fn parse_stamp(text: &[u8]) -> Option<Stamp> {
+    parse_plain(text).or_else(|| parse_any(str::from_utf8(text).ok()?.trim()))
+}
+
+/// Up to 18 whole digits and 6 decimals, as nearly every writer has it.
+#[inline]
+fn parse_plain(text: &[u8]) -> Option<Stamp> {
+    let number = |digits: &[u8], most: usize| {
+        let add = |sum: i64, digit: &u8| digit.is_ascii_digit().then(|| sum * 10 + i64::from(digit - b'0'));
+        if (1..=most).contains(&digits.len()) { digits.iter().try_fold(0, add) } else { None }
+    };
+    let Some(point) = text.iter().rposition(|byte| *byte == b'.') else {
+        return Some(Stamp { micros: number(text, 18)?, picos: 0 });
+    };
+    let decimals = &text[point + 1..];
+    let picos = number(decimals, PICO_DIGITS)? as u32 * 10u32.pow((PICO_DIGITS - decimals.len()) as u32);
+    Some(Stamp { micros: number(&text[..point], 18)?, picos })
+}
+
+/// With a sign, an exponent or more decimals; rounded to the nearest picosecond.
+fn parse_any(text: &str) -> Option<Stamp> {
+    let (mantissa, exponent) = text.split_once(['e', 'E']).unwrap_or((text, "0"));
+    let (whole, decimals) = mantissa.split_once('.').unwrap_or((mantissa, ""));
+    let decimals = decimals.get(..18).unwrap_or(decimals);
+    let digits: i128 = format!("{whole}{decimals}").parse().ok()?;
+    let power = i32::from(exponent.parse::<i16>().ok()?) + PICO_DIGITS as i32 - decimals.len() as i32;
+    let picos = match 10i128.checked_pow(power.unsigned_abs()) {
+        scale if power >= 0 => digits.checked_mul(scale?)?,
+        Some(scale) => digits.checked_add(scale / 2)?.div_euclid(scale),
+        None => 0,
+    };
+    Stamp::from_picos(picos)
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    #[test]
+    fn reads_every_spelling_exactly() {
+        let stamp = |micros, picos| Some(Stamp { micros, picos });
+        assert_eq!(parse_stamp(b"1730000000000150.002"), stamp(1_730_000_000_000_150, 2000));
+        assert_eq!(parse_stamp(b"1e-06"), stamp(0, 1));
+        assert_eq!(parse_stamp(b"1.73E+15"), stamp(1_730_000_000_000_000, 0));
+        assert_eq!(parse_stamp(b"1.2999999999999998"), stamp(1, 300_000));
+        assert_eq!(parse_stamp(b"-0.25"), stamp(-1, 750_000));
+        for bad in ["", "soon", "1e99", "1.2.3", "99999999999999999999999"] {
+            assert_eq!(parse_stamp(bad.as_bytes()), None, "{bad}");
+        }
+    }
+
+    proptest! {
+        #[test]
+        fn the_quick_path_agrees_with_the_general_one(text in "[0-9]{1,18}(\\.[0-9]{1,6})?") {
+            prop_assert_eq!(parse_plain(text.as_bytes()), parse_any(&text));
+        }
+    }
+}

@@ -1,0 +1,59 @@
+//! Slices that are written as a begin and an end.
+
+use crate::import::draft::{Draft, LONGEST_DURATION};
+use crate::model::{Code, EventNumber, MaybeIndex, Picos};
+
+#[derive(Clone, Copy)]
+pub struct Edge {
+    /// Edges with equal keys share one stack: a thread's, or an async id's.
+    pub key: u64,
+    pub event: EventNumber,
+    pub is_begin: bool,
+    pub has_arguments: bool,
+}
+
+/// Gives each begin its duration, and takes each end off its track.
+pub fn match_edges(draft: &mut Draft, mut edges: Vec<Edge>) {
+    let events = &draft.capture.events;
+    edges.retain(|edge| events.track[edge.event].get().is_some());
+    if edges.is_empty() {
+        return;
+    }
+    edges.sort_unstable_by_key(|edge| (edge.key, events.start[edge.event], edge.event));
+    // Instants are left out, since their times can be wild.
+    let lasting =
+        events.numbers().filter(|&event| events.duration[event] > 0 && events.track[event].get().is_some());
+    let ends = lasting.chain(edges.iter().map(|edge| edge.event)).map(|event| events.span(event).end);
+    let end_of_trace = ends.max().unwrap_or(0);
+
+    for stack in edges.chunk_by(|a, b| a.key == b.key) {
+        let mut open = Vec::new();
+        for &Edge { event, is_begin, has_arguments, .. } in stack {
+            if is_begin {
+                open.push(event);
+                continue;
+            }
+            draft.capture.events.track[event] = MaybeIndex::NONE;
+            match open.pop() {
+                Some(begin) => {
+                    close(draft, begin, draft.capture.events.start[event]);
+                    if has_arguments {
+                        draft.capture.arguments.join(begin, event);
+                    }
+                }
+                None => draft.count(Code::UnmatchedEnd, event),
+            }
+        }
+        for begin in open {
+            draft.count(Code::UnclosedBegin, begin);
+            close(draft, begin, end_of_trace);
+        }
+    }
+}
+
+fn close(draft: &mut Draft, begin: EventNumber, end: Picos) {
+    match end - draft.capture.events.start[begin] {
+        duration @ 0..=LONGEST_DURATION => draft.capture.events.duration[begin] = duration,
+        _ => draft.count(Code::BadDuration, begin),
+    }
+}

@@ -1,0 +1,351 @@
+//! A tolerant JSON scanner over bytes. It allocates nothing and decodes nothing.
+//!
+//! Sound JSON always takes the strict path. A repair is tried only where that path would fail.
+
+use crate::model::Code;
+
+/// Real arguments nest a few levels. The bound keeps the recursion safe.
+const DEEPEST: usize = 256;
+/// How far to look for the real end of a string that holds unescaped quotes.
+const LONGEST_REPAIR: usize = 16 << 10;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stop {
+    /// The bytes end in the middle of something.
+    NeedMore,
+    Broken,
+}
+
+pub type Scan<T> = Result<T, Stop>;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Value<'a> {
+    #[default]
+    Null,
+    /// What stands between the quotes.
+    Text(&'a [u8]),
+    /// Likewise, but repaired: it is kept as written.
+    Verbatim(&'a [u8]),
+    /// A number, `true` or `false`.
+    Word(&'a [u8]),
+    /// An object or an array, with its brackets.
+    Nested(&'a [u8]),
+}
+
+impl<'a> Value<'a> {
+    pub fn bytes(self) -> &'a [u8] {
+        match self {
+            Value::Null => &[],
+            Value::Text(bytes) | Value::Verbatim(bytes) | Value::Word(bytes) | Value::Nested(bytes) => bytes,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub struct Repairs(u8);
+
+impl Repairs {
+    const CODES: [Code; 5] =
+        [Code::InvalidEscape, Code::UnescapedQuote, Code::InvalidBytes, Code::BareWord, Code::MissingValue];
+
+    #[cold]
+    pub fn add(&mut self, code: Code) {
+        self.0 |= Repairs::CODES.iter().position(|known| *known == code).map_or(0, |bit| 1 << bit);
+    }
+
+    pub fn is_empty(self) -> bool {
+        self.0 == 0
+    }
+
+    pub fn codes(self) -> impl Iterator<Item = Code> {
+        (0..).zip(Repairs::CODES).filter(move |(bit, _)| self.0 & (1 << bit) != 0).map(|(_, code)| code)
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Cursor<'a> {
+    pub bytes: &'a [u8],
+    pub at: usize,
+    /// Whether the file ends where `bytes` does.
+    pub is_last: bool,
+    pub repairs: Repairs,
+}
+
+impl<'a> Cursor<'a> {
+    pub fn new(bytes: &'a [u8], is_last: bool) -> Cursor<'a> {
+        Cursor { bytes, at: 0, is_last, repairs: Repairs::default() }
+    }
+
+    /// Skips white space, and returns the next byte without taking it.
+    #[inline(always)]
+    pub fn peek(&mut self) -> Scan<u8> {
+        loop {
+            match *self.bytes.get(self.at).ok_or(Stop::NeedMore)? {
+                byte if byte > b' ' => return Ok(byte),
+                b' ' | b'\n' | b'\r' | b'\t' => self.at += 1,
+                byte => return Ok(byte),
+            }
+        }
+    }
+
+    #[inline(always)]
+    pub fn expect(&mut self, wanted: u8) -> Scan<()> {
+        if self.peek()? != wanted {
+            return Err(Stop::Broken);
+        }
+        self.at += 1;
+        Ok(())
+    }
+
+    /// Takes a key and its colon.
+    #[inline(always)]
+    pub fn key(&mut self) -> Scan<&'a [u8]> {
+        let key = self.string()?;
+        self.expect(b':')?;
+        Ok(key)
+    }
+
+    /// Takes an object. `member` is given each key, and must take its value.
+    #[inline(always)]
+    pub fn object(&mut self, mut member: impl FnMut(&mut Self, &'a [u8]) -> Scan<()>) -> Scan<()> {
+        self.expect(b'{')?;
+        let mut is_open = self.peek()? != b'}';
+        while is_open {
+            let key = self.key()?;
+            member(self, key)?;
+            is_open = self.separator(b'}')?;
+        }
+        self.at += 1;
+        Ok(())
+    }
+
+    /// Takes an array. `element` must take one value.
+    pub fn array(&mut self, mut element: impl FnMut(&mut Self) -> Scan<()>) -> Scan<()> {
+        self.expect(b'[')?;
+        let mut is_open = self.peek()? != b']';
+        while is_open {
+            element(self)?;
+            is_open = self.separator(b']')?;
+        }
+        self.at += 1;
+        Ok(())
+    }
+
+    /// Takes a comma and returns true, or stops at `closer` and returns false.
+    #[inline(always)]
+    fn separator(&mut self, closer: u8) -> Scan<bool> {
+        if self.peek()? == closer {
+            return Ok(false);
+        }
+        self.expect(b',')?;
+        let is_open = self.peek()? != closer;
+        if !is_open {
+            self.repairs.add(Code::MissingValue);
+        }
+        Ok(is_open)
+    }
+
+    /// Takes a value whose strings end at their first unescaped quote.
+    #[inline(always)]
+    pub fn strict_value(&mut self) -> Scan<Value<'a>> {
+        match self.peek()? {
+            b'"' => self.string().map(Value::Text),
+            b'{' | b'[' => self.nested(0),
+            _ => self.word(),
+        }
+    }
+
+    #[inline(always)]
+    pub fn value(&mut self) -> Scan<Value<'a>> {
+        self.value_at(0)
+    }
+
+    #[inline(always)]
+    fn value_at(&mut self, depth: usize) -> Scan<Value<'a>> {
+        match self.peek()? {
+            b'"' => {
+                let start = self.at + 1;
+                let text = self.string()?;
+                match self.peek()? {
+                    b',' | b'}' | b']' => Ok(Value::Text(text)),
+                    _ => self.string_with_quotes(start),
+                }
+            }
+            b'{' | b'[' => self.nested(depth),
+            _ => self.word(),
+        }
+    }
+
+    fn nested(&mut self, depth: usize) -> Scan<Value<'a>> {
+        let start = self.at;
+        match self.peek()? {
+            _ if depth >= DEEPEST => Err(Stop::Broken),
+            b'{' => self.object(|cursor, _| cursor.value_at(depth + 1).map(drop)),
+            _ => self.array(|cursor| cursor.value_at(depth + 1).map(drop)),
+        }?;
+        Ok(Value::Nested(&self.bytes[start..self.at]))
+    }
+
+    #[inline(always)]
+    fn word(&mut self) -> Scan<Value<'a>> {
+        let rest = &self.bytes[self.at..];
+        let length =
+            rest.iter().position(|byte| !matches!(byte, b'0'..=b'9' | b'.')).ok_or(Stop::NeedMore)?;
+        if length > 0 && matches!(rest[length], b',' | b'}' | b']' | b'\n') {
+            self.at += length;
+            return Ok(Value::Word(&rest[..length]));
+        }
+        self.unusual_word()
+    }
+
+    fn unusual_word(&mut self) -> Scan<Value<'a>> {
+        let rest = &self.bytes[self.at..];
+        let length = rest.iter().position(|byte| b",}]\n\"{[:\0".contains(byte)).ok_or(Stop::NeedMore)?;
+        if !b",}]\n".contains(&rest[length]) {
+            return Err(Stop::Broken);
+        }
+        self.at += length;
+        let word = rest[..length].trim_ascii_end();
+        let is_number = word.iter().any(u8::is_ascii_digit)
+            && word.iter().all(|byte| matches!(byte, b'0'..=b'9' | b'.' | b'-' | b'+' | b'e' | b'E'));
+        match word {
+            b"null" => {}
+            b"true" | b"false" => return Ok(Value::Word(word)),
+            _ if is_number => return Ok(Value::Word(word)),
+            b"" => self.repairs.add(Code::MissingValue),
+            _ => self.repairs.add(Code::BareWord),
+        }
+        Ok(Value::Null)
+    }
+
+    #[inline(always)]
+    fn string(&mut self) -> Scan<&'a [u8]> {
+        self.expect(b'"')?;
+        let start = self.at;
+        let end = start + plain_length(&self.bytes[start..]);
+        if self.bytes.get(end) == Some(&b'"') {
+            self.at = end + 1;
+            return Ok(&self.bytes[start..end]);
+        }
+        self.unusual_string(start)
+    }
+
+    /// A string with escapes, control bytes or anything beyond ASCII.
+    #[inline(never)]
+    fn unusual_string(&mut self, start: usize) -> Scan<&'a [u8]> {
+        let (mut at, mut has_invalid_escape) = (start, false);
+        loop {
+            let rest = self.bytes.get(at..).ok_or(Stop::NeedMore)?;
+            at += memchr::memchr2(b'"', b'\\', rest).ok_or(Stop::NeedMore)?;
+            match self.bytes[at..] {
+                [b'"', ..] => break,
+                // A writer that does not escape can end a path in a backslash.
+                [_, b'"', ..] if has_invalid_escape && self.ends_value(at + 2)? => at += 1,
+                _ if self.bytes.len() < at + 6 && !self.is_last => return Err(Stop::NeedMore),
+                _ => match escape_length(&self.bytes[at..]) {
+                    Some(length) => at += length,
+                    None => (at, has_invalid_escape) = (at + 1, true),
+                },
+            }
+        }
+        if has_invalid_escape {
+            self.repairs.add(Code::InvalidEscape);
+        }
+        Ok(self.take_string(start, at))
+    }
+
+    /// Takes the string between two offsets, whatever it holds.
+    pub fn take_string(&mut self, start: usize, end: usize) -> &'a [u8] {
+        let text = &self.bytes[start..end];
+        if text.iter().any(|byte| *byte < b' ') || str::from_utf8(text).is_err() {
+            self.repairs.add(Code::InvalidBytes);
+        }
+        self.at = end + 1;
+        text
+    }
+
+    /// The string ends at the first quote that is followed by what follows a value. It may not
+    /// run over a key, lest a missing comma or quote swallow what comes next.
+    #[cold]
+    fn string_with_quotes(&mut self, start: usize) -> Scan<Value<'a>> {
+        let limit = self.bytes.len().min(start + LONGEST_REPAIR);
+        for end in memchr::memchr_iter(b'"', &self.bytes[start..limit]).map(|at| start + at).skip(1) {
+            if self.ends_value(end + 1)? {
+                self.repairs.add(Code::UnescapedQuote);
+                return Ok(Value::Verbatim(self.take_string(start, end)));
+            }
+            if (Cursor { at: end + 1, ..*self }).peek()? == b':' {
+                return Err(Stop::Broken);
+            }
+        }
+        Err(if limit == self.bytes.len() { Stop::NeedMore } else { Stop::Broken })
+    }
+
+    fn ends_value(&self, at: usize) -> Scan<bool> {
+        let mut ahead = Cursor { at, ..*self };
+        let first = ahead.peek()?;
+        ahead.at += 1;
+        Ok(match first {
+            b',' => ahead.peek()? == b'"',
+            b'}' | b']' => ahead.peek().map_or_else(
+                |stop| if self.is_last { Ok(true) } else { Err(stop) },
+                |next| Ok(matches!(next, b',' | b'}' | b']')),
+            )?,
+            _ => false,
+        })
+    }
+}
+
+/// The length of the valid escape that `bytes` starts with.
+pub fn escape_length(bytes: &[u8]) -> Option<usize> {
+    match bytes.get(1)? {
+        b'"' | b'\\' | b'/' | b'b' | b'f' | b'n' | b'r' | b't' => Some(2),
+        b'u' if bytes.get(2..6)?.iter().all(u8::is_ascii_hexdigit) => Some(6),
+        _ => None,
+    }
+}
+
+/// How many bytes come before the first quote, backslash, control byte or byte beyond ASCII.
+/// It looks at eight at a time: most strings are too short to repay a call to `memchr`.
+#[inline(always)]
+fn plain_length(bytes: &[u8]) -> usize {
+    const ONES: u64 = u64::from_le_bytes([1; 8]);
+    let (words, tail) = bytes.as_chunks::<8>();
+    for (index, word) in words.iter().enumerate() {
+        let word = u64::from_le_bytes(*word);
+        let equals = |byte: u8| (word ^ (ONES * u64::from(byte))).wrapping_sub(ONES);
+        // A borrow can set false bits only above a true one, and the lowest is taken.
+        let found = (equals(b'"') | equals(b'\\') | word.wrapping_sub(ONES * 0x20) | word) & (ONES * 0x80);
+        if found != 0 {
+            return index * 8 + found.trailing_zeros() as usize / 8;
+        }
+    }
+    words.len() * 8 + tail.iter().take_while(|byte| is_plain(**byte)).count()
+}
+
+fn is_plain(byte: u8) -> bool {
+    matches!(byte, b' '..=0x7f) && byte != b'"' && byte != b'\\'
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #[test]
+        fn eight_at_a_time_agrees_with_one_at_a_time(start in "[ -~]{0,40}", rest: Vec<u8>) {
+            let bytes = [start.as_bytes(), &rest].concat();
+            prop_assert_eq!(plain_length(&bytes), bytes.iter().take_while(|byte| is_plain(**byte)).count());
+        }
+
+        #[test]
+        fn sound_json_is_taken_whole_and_unrepaired(texts: Vec<(String, Vec<f32>)>) {
+            let json = serde_json::to_string_pretty(&texts).unwrap();
+            let mut cursor = Cursor::new(json.as_bytes(), true);
+            prop_assert_eq!(cursor.value(), Ok(Value::Nested(json.as_bytes())));
+            prop_assert!(cursor.repairs.is_empty());
+        }
+    }
+}

@@ -1,0 +1,95 @@
+//! XSpace files (`*.xplane.pb`), read as a stream.
+//!
+//! A plane names its events only after the last of them. So its events go, undecoded, into the
+//! blocks that will serve as their arguments, and are read back from there when the plane ends.
+
+mod environment;
+mod event;
+mod names;
+mod plane;
+mod wire;
+
+use super::Unusable;
+use super::capture::Capture;
+use super::draft::Draft;
+use crate::model::{Code, NANOSECOND, units};
+use crate::source::Stream;
+use plane::{Places, Plane};
+use wire::{Field, Stop, Wire};
+
+mod proto {
+    include!(concat!(env!("OUT_DIR"), "/xplane.rs"));
+}
+
+const PLANES: u64 = 1;
+const ERRORS: u64 = 2;
+const WARNINGS: u64 = 3;
+const HOST_NAMES: u64 = 4;
+
+/// Lines count from the start of the profile, or else from 1970: any later than 1973 do.
+const EARLIEST_UNIX_NANOS: i64 = 100_000_000_000_000_000;
+
+#[derive(Default)]
+struct Space {
+    draft: Draft,
+    places: Places,
+    start_unix_nanos: Option<i64>,
+    has_unix_lines: bool,
+    is_too_large: bool,
+}
+
+pub fn read(stream: &mut Stream) -> Result<Capture, Unusable> {
+    let (mut wire, mut space) = (Wire::new(stream), Space::default());
+    let result = space.read(&mut wire);
+    let Space { mut draft, start_unix_nanos, has_unix_lines, is_too_large, .. } = space;
+    let place = format!("byte {}", units::count(wire.position));
+    match result {
+        _ if is_too_large => return Err(Unusable::TooLarge),
+        Ok(()) => {}
+        Err(Stop::Cut) => {
+            let detail = format!("It ends at {place}. A plane's names come last, so a partial one is lost.");
+            draft.capture.health.note(Code::Truncated, 1, detail);
+        }
+        Err(Stop::Broken) => {
+            draft.capture.health.count(Code::DamagedEvent, || format!("{place}, and all after it"))
+        }
+    }
+    draft.capture.format = "XPlane";
+    let base = start_unix_nanos.filter(|_| !has_unix_lines).unwrap_or(0);
+    draft.settle(i128::from(base) * i128::from(NANOSECOND));
+    Ok(draft.finish())
+}
+
+impl Space {
+    fn read(&mut self, wire: &mut Wire) -> Result<(), Stop> {
+        while !wire.is_at_end() && !self.is_too_large {
+            match wire.field(u64::MAX)? {
+                Field::Bytes { number: PLANES, end } => self.plane(wire, end)?,
+                Field::Bytes { number: number @ (ERRORS | WARNINGS), end } => {
+                    let code = if number == ERRORS { Code::CaptureError } else { Code::CaptureWarning };
+                    let detail = format!("It says: {}", wire.text(end)?);
+                    self.draft.capture.health.note(code, 1, detail);
+                }
+                Field::Bytes { number: HOST_NAMES, end } => {
+                    let name = Some(wire.text(end)?).filter(|name| !name.is_empty());
+                    self.draft.capture.host = self.draft.capture.host.take().or(name);
+                }
+                Field::Bytes { end, .. } => wire.skip_to(end)?,
+                Field::Number { .. } => {}
+            }
+        }
+        Ok(())
+    }
+
+    fn plane(&mut self, wire: &mut Wire, end: u64) -> Result<(), Stop> {
+        let plane = Plane::read(wire, end, &mut self.draft.capture.health)?;
+        self.is_too_large = !self.draft.has_room_for(plane.events.count());
+        if !self.is_too_large {
+            self.has_unix_lines |= plane.lines.iter().any(|line| line.start_nanos > EARLIEST_UNIX_NANOS);
+            self.start_unix_nanos = environment::start_time(&plane).or(self.start_unix_nanos);
+            environment::describe(&plane, &mut self.draft);
+            plane.add_to(&mut self.draft, &mut self.places);
+        }
+        Ok(())
+    }
+}

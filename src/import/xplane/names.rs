@@ -1,0 +1,119 @@
+//! A plane's tables of event and stat names.
+
+use super::event::{Event, Value};
+use super::proto::{EventMetadata, Stat, stat};
+use crate::import::draft::{Hints, Key, Naming};
+use crate::model::{Argument, ArgumentFormat, Map, units};
+
+#[derive(Default)]
+pub struct Names {
+    pub events: Map<i64, EventMetadata>,
+    stats: Map<i64, (Vec<u8>, Option<Key>)>,
+    /// The names of a TPU's programs by id, from its `XLA Modules` events, `<name>(<id>)`.
+    programs: Map<u64, String>,
+}
+
+fn lossy(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(bytes).into_owned()
+}
+
+pub fn value_of(stat: &Stat) -> Value<'_> {
+    match &stat.value {
+        None => Value::None,
+        Some(stat::Value::Real(real)) => Value::Real(*real),
+        Some(stat::Value::Unsigned(number)) => Value::Unsigned(*number),
+        Some(stat::Value::Signed(number)) => Value::Signed(*number),
+        Some(stat::Value::Text(text)) => Value::Text(text),
+        Some(stat::Value::Blob(blob)) => Value::Blob(blob.len()),
+        Some(stat::Value::Reference(id)) => Value::Reference(*id as i64),
+    }
+}
+
+impl Names {
+    pub fn add_event(&mut self, id: i64, metadata: EventMetadata) {
+        let name = lossy(&metadata.name);
+        if let Some((program, id)) = name.strip_suffix(')').and_then(|name| name.rsplit_once('(')) {
+            self.programs.extend(id.parse().ok().map(|id| (id, program.into())));
+        }
+        self.events.insert(id, metadata);
+    }
+
+    pub fn add_stat(&mut self, id: i64, name: Vec<u8>) {
+        // `name` is a node's name in TensorFlow 1's timelines only.
+        let key = Key::named(&name).filter(|key| *key != Key::NodeName);
+        self.stats.insert(id, (name, key));
+    }
+
+    pub fn stat_name(&self, id: i64) -> &[u8] {
+        self.stats.get(&id).map_or(&[], |(name, _)| name)
+    }
+
+    pub fn event_name(&self, id: i64) -> String {
+        self.events.get(&id).map_or_else(|| format!("event {id}"), |metadata| lossy(&metadata.name))
+    }
+
+    #[inline]
+    pub fn hint<'a>(&'a self, hints: &mut Hints<'a>, id: i64, value: Value<'a>) {
+        let Some((_, Some(key))) = self.stats.get(&id) else { return };
+        match value {
+            Value::Unsigned(number) => hints.set_number(*key, number as i64),
+            Value::Signed(number) => hints.set_number(*key, number),
+            Value::Text(text) => hints.set_text(*key, text),
+            Value::Reference(id) => hints.set_text(*key, self.stat_name(id)),
+            Value::None | Value::Real(_) | Value::Blob(_) => {}
+        }
+    }
+
+    pub fn naming(&self, id: i64) -> Naming {
+        let metadata = self.events.get(&id);
+        let shared = metadata.iter().flat_map(|metadata| &metadata.stats).filter_map(|stat| {
+            let text = || self.text(value_of(stat));
+            Some(match self.stats.get(&stat.metadata_id)?.1? {
+                Key::ProgramId => {
+                    let id = text().parse::<i128>().ok()? as u64;
+                    (Key::HloModule, self.programs.get(&id)?.clone())
+                }
+                key => (key, text()),
+            })
+        });
+        Naming {
+            name: self.event_name(id),
+            display_name: metadata.map(|metadata| lossy(&metadata.display_name)).unwrap_or_default(),
+            category: String::new(),
+            shared: shared.collect(),
+            is_instant: false,
+            decode: lossy,
+        }
+    }
+
+    pub fn text(&self, value: Value) -> String {
+        match value {
+            Value::None => String::new(),
+            Value::Real(real) => real.to_string(),
+            Value::Unsigned(number) => number.to_string(),
+            Value::Signed(number) => number.to_string(),
+            Value::Text(text) => lossy(text),
+            Value::Blob(length) => format!("({} of binary data)", units::bytes(length as u64)),
+            Value::Reference(id) => lossy(self.stat_name(id)),
+        }
+    }
+}
+
+/// A record is a whole XEvent. Its own stats come first, then those that its name carries.
+impl ArgumentFormat for Names {
+    fn decode(&self, record: &[u8]) -> Vec<Argument> {
+        let mut stats = Vec::new();
+        let event = Event::decode(record, |id, value| stats.push((id, value)));
+        let metadata = event.and_then(|event| self.events.get(&event.metadata_id));
+        let own: foldhash::HashSet<i64> = stats.iter().map(|(id, _)| *id).collect();
+        let shared = metadata.iter().flat_map(|metadata| &metadata.stats);
+        stats.extend(
+            shared.map(|stat| (stat.metadata_id, value_of(stat))).filter(|(id, _)| !own.contains(id)),
+        );
+        let argument = |(id, value)| {
+            let key = self.stats.get(&id).map_or_else(|| format!("stat {id}"), |(name, _)| lossy(name));
+            Argument { key, value: self.text(value) }
+        };
+        stats.into_iter().map(argument).collect()
+    }
+}

@@ -1,0 +1,259 @@
+//! One XPlane: a host's threads or a device's streams.
+
+use prost::Message;
+
+use super::event::{Event, Value};
+use super::names::Names;
+use super::proto::{EventMetadataEntry, Stat, StatMetadataEntry};
+use super::wire::{Field, Stop, Wire};
+use crate::import::draft::{Draft, Entity, Hints, LONGEST_DURATION, MOST_EVENTS, Stamp};
+use crate::model::{ArgumentBlocks, Code, Health, Map, MaybeIndex, NANOSECOND, units};
+
+#[derive(Default)]
+pub struct Plane {
+    pub name: String,
+    pub lines: Vec<Line>,
+    /// The events of all lines, in order.
+    pub events: ArgumentBlocks,
+    pub names: Names,
+    pub stats: Vec<Stat>,
+}
+
+#[derive(Default)]
+pub struct Line {
+    id: i64,
+    name: String,
+    display_id: i64,
+    display_name: String,
+    pub start_nanos: i64,
+    /// The number in the plane of the event after its last.
+    end: u32,
+}
+
+/// Planes with one name are one process, and its lines with one id and name are one track.
+#[derive(Default)]
+pub struct Places {
+    processes: Map<String, u32>,
+    tracks: Map<(u32, i64, String), u32>,
+}
+
+/// Runs `read` for each field up to `end`. After damage, the rest of the message is skipped.
+fn each_field(
+    wire: &mut Wire,
+    end: u64,
+    health: &mut Health,
+    mut read: impl FnMut(&mut Wire, Field, &mut Health) -> Result<(), Stop>,
+) -> Result<(), Stop> {
+    while wire.position < end {
+        match wire.field(end).and_then(|field| read(wire, field, health)) {
+            Err(Stop::Broken) => {
+                health.count(Code::DamagedEvent, || format!("byte {}", units::count(wire.position)));
+                wire.skip_to(end)?;
+            }
+            other => other?,
+        }
+    }
+    Ok(())
+}
+
+/// A small message; if it is malformed, only that one is lost.
+fn message<M: Message + Default>(wire: &mut Wire, end: u64, health: &mut Health) -> Result<Option<M>, Stop> {
+    let message = wire.bytes(end, |bytes| M::decode(bytes).ok())?;
+    if message.is_none() {
+        health.count(Code::DamagedEvent, || format!("before byte {}", units::count(end)));
+    }
+    Ok(message)
+}
+
+impl Plane {
+    pub fn read(wire: &mut Wire, end: u64, health: &mut Health) -> Result<Plane, Stop> {
+        let mut plane = Plane::default();
+        each_field(wire, end, health, |wire, field, health| {
+            let Field::Bytes { number, end } = field else { return Ok(()) };
+            match number {
+                2 => plane.name = wire.text(end)?,
+                3 => plane.read_line(wire, end, health)?,
+                // The entries of this plane are compiled programs, which can be most of the file.
+                4 if plane.name != "/host:metadata" => {
+                    if let Some(EventMetadataEntry { key, value }) = message(wire, end, health)? {
+                        plane.names.add_event(key, value.unwrap_or_default());
+                    }
+                }
+                5 => {
+                    if let Some(StatMetadataEntry { key, value }) = message(wire, end, health)? {
+                        plane.names.add_stat(key, value.unwrap_or_default().name);
+                    }
+                }
+                6 => plane.stats.extend(message(wire, end, health)?),
+                _ => wire.skip_to(end)?,
+            }
+            Ok(())
+        })?;
+        Ok(plane)
+    }
+
+    fn read_line(&mut self, wire: &mut Wire, end: u64, health: &mut Health) -> Result<(), Stop> {
+        let (mut line, first) = (Line::default(), self.events.count());
+        each_field(wire, end, health, |wire, field, _| {
+            match field {
+                Field::Bytes { number: 4, end } if self.events.count() < MOST_EVENTS => {
+                    wire.bytes(end, |event| self.events.push(event))?;
+                }
+                Field::Bytes { number: 2, end } => line.name = wire.text(end)?,
+                Field::Bytes { number: 11, end } => line.display_name = wire.text(end)?,
+                Field::Bytes { end, .. } => wire.skip_to(end)?,
+                Field::Number { number: 1, value } => line.id = value as i64,
+                Field::Number { number: 3, value } => line.start_nanos = value as i64,
+                Field::Number { number: 10, value } => line.display_id = value as i64,
+                Field::Number { .. } => {}
+            }
+            Ok(())
+        })?;
+        line.end = self.events.count();
+        self.lines.extend((line.end > first).then_some(line));
+        Ok(())
+    }
+
+    pub fn add_to(self, draft: &mut Draft, places: &mut Places) {
+        let Plane { name, lines, mut events, names, .. } = self;
+        if lines.is_empty() {
+            return;
+        }
+        let process = places.process(draft, &name);
+        let place_line = |line: &Line| PlacedLine {
+            process,
+            track: places.track(draft, process, line),
+            start: Stamp::from_picos(i128::from(line.start_nanos) * i128::from(NANOSECOND))
+                .unwrap_or_default(),
+            holds_counters: line.name == "_counters_",
+        };
+        let placed: Vec<PlacedLine> = lines.iter().map(place_line).collect();
+        let plane_id = draft.capture.events.start.len().to_le_bytes();
+        let mut adder = Adder { draft, names: &names, plane_id, region: None };
+        let (mut line, mut number) = (0, 0);
+        events.for_each(|record| {
+            if number == lines[line].end {
+                (line, adder.region) = (line + 1, None);
+            }
+            number += 1;
+            adder.add(record, &placed[line]);
+        });
+        draft.capture.arguments.append(events, Box::new(names));
+    }
+}
+
+impl Places {
+    fn process(&mut self, draft: &mut Draft, name: &str) -> u32 {
+        *self.processes.entry(name.into()).or_insert_with(|| {
+            let order = name.rsplit(':').next().and_then(|number| number.split(' ').next()?.parse().ok());
+            draft.processes.push(Entity { id: name.into(), name: name.into(), order, ..Entity::default() });
+            draft.processes.len() as u32 - 1
+        })
+    }
+
+    fn track(&mut self, draft: &mut Draft, process: u32, line: &Line) -> u32 {
+        let name = if line.display_name.is_empty() { &line.name } else { &line.display_name };
+        *self.tracks.entry((process, line.id, name.clone())).or_insert_with(|| {
+            // A host's line ids are hashes, so its threads go by name, after the main one.
+            let order = match draft.processes[process as usize].name.starts_with("/host:") {
+                true => i64::from(!name.starts_with("python") && !name.starts_with("main")),
+                false if line.display_id != 0 => line.display_id,
+                false => line.id,
+            };
+            let entity = Entity {
+                id: line.id.to_string(),
+                name: name.clone(),
+                order: Some(order),
+                label: String::new(),
+            };
+            draft.tracks.push((process, entity));
+            draft.tracks.len() as u32 - 1
+        })
+    }
+}
+
+struct PlacedLine {
+    process: u32,
+    track: u32,
+    start: Stamp,
+    holds_counters: bool,
+}
+
+struct Adder<'a> {
+    draft: &'a mut Draft,
+    names: &'a Names,
+    /// Tells this plane's metadata ids from another's.
+    plane_id: [u8; 4],
+    region: Option<Region>,
+}
+
+/// A thread pool marks a task with one instant at each end. The first has the link to whoever
+/// queued the task, and lends it to the outermost events in between.
+struct Region {
+    consumer: (i64, i64),
+    covered_until: i64,
+}
+
+impl Adder<'_> {
+    fn add(&mut self, record: &[u8], line: &PlacedLine) {
+        let (names, mut hints) = (self.names, Hints::default());
+        let decoded = Event::decode(record, |id, value| names.hint(&mut hints, id, value));
+        let is_sound = decoded.is_some();
+        let event = decoded.unwrap_or_default();
+        let (start, id) = (line.start.plus(event.offset), event.metadata_id);
+        let name = names.events.get(&id).map(|metadata| metadata.name.as_slice());
+        let is_plausible = (0..=LONGEST_DURATION).contains(&event.duration);
+        let (fault, is_kept) = match () {
+            () if !is_sound => (Some(Code::DamagedEvent), false),
+            () if event.is_total => (Some(Code::NotDrawn), false),
+            () if start.is_none() => (Some(Code::BadTimestamp), false),
+            () if !is_plausible => (Some(Code::BadDuration), true),
+            () => (name.is_none().then_some(Code::UnnamedEvent), true),
+        };
+        let (start, duration) = (start.unwrap_or_default(), if is_plausible { event.duration } else { 0 });
+        self.lend_link(name.unwrap_or_default(), &event, &mut hints);
+
+        let sketch = self.draft.sketch(&[&self.plane_id, &id.to_le_bytes()], &hints, || names.naming(id));
+        let number =
+            self.draft.push(MaybeIndex::from(is_kept.then_some(line.track)), start, duration, sketch);
+        self.draft.observe(number, &hints);
+        if let Some(code) = fault {
+            self.draft.count(code, number);
+        } else if (start, duration) == (Stamp::default(), 0) {
+            self.draft.suspect_untimed(number);
+        }
+        if is_kept && line.holds_counters {
+            self.add_sample(record, line.process, id, start);
+        }
+    }
+
+    fn lend_link(&mut self, name: &[u8], event: &Event, hints: &mut Hints) {
+        match (name.strip_prefix(b"ThreadpoolListener::"), &mut self.region) {
+            (Some(b"StartRegion"), region) => {
+                *region = hints.consumer().map(|consumer| Region { consumer, covered_until: i64::MIN });
+            }
+            (Some(b"StopRegion"), region) => *region = None,
+            (_, Some(region)) if event.offset >= region.covered_until => {
+                region.covered_until = event.offset.saturating_add(event.duration);
+                hints.set_consumer(hints.consumer().unwrap_or(region.consumer));
+            }
+            _ => {}
+        }
+    }
+
+    /// On a counter line, an event's name is the counter and its one number the value.
+    fn add_sample(&mut self, record: &[u8], process: u32, id: i64, time: Stamp) {
+        let mut sample = None;
+        Event::decode(record, |_, value| {
+            sample = sample.or(match value {
+                Value::Real(real) => real.is_finite().then_some(real),
+                Value::Unsigned(number) => Some(number as f64),
+                Value::Signed(number) => Some(number as f64),
+                _ => None,
+            });
+        });
+        if let Some(value) = sample {
+            self.draft.sample(process, self.names.event_name(id), time, value);
+        }
+    }
+}

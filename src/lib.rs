@@ -1,0 +1,17 @@
+//! Stepscope's engine. It never touches a browser, a file system or a clock.
+//!
+//! This library is internal: it exists to be shared by the page and the command line, and can
+//! change in any release. The modules stand in the order in which data flows through them.
+
+pub mod model;
+
+pub mod source;
+
+pub mod import;
+
+pub mod analysis;
+pub mod timeline;
+
+pub mod export;
+
+pub mod query;

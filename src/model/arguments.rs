@@ -1,0 +1,125 @@
+//! Each event's arguments, in the file's own encoding, in compressed blocks.
+//!
+//! There is one record for each event, in the order of reading, so an event's number finds its
+//! record and no column has to point at it.
+
+use prost::encoding::{decode_varint, encode_varint};
+use serde::{Deserialize, Serialize};
+
+use super::{EventNumber, Map};
+
+/// LZ4 looks back 64 KiB, so larger blocks gain little and cost more to open.
+const BLOCK_BYTES: usize = 128 << 10;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Argument {
+    pub key: String,
+    pub value: String,
+}
+
+/// Supplied by an importer, to read its records back.
+pub trait ArgumentFormat {
+    fn decode(&self, record: &[u8]) -> Vec<Argument>;
+}
+
+#[derive(Default)]
+pub struct ArgumentBlocks {
+    /// The number of each block's first record, and its compressed bytes.
+    sealed: Vec<(u32, Box<[u8]>)>,
+    open: Vec<u8>,
+    first_open: u32,
+    len: u32,
+}
+
+impl ArgumentBlocks {
+    pub fn push(&mut self, record: &[u8]) {
+        encode_varint(record.len() as u64, &mut self.open);
+        self.open.extend_from_slice(record);
+        self.len += 1;
+        if self.open.len() >= BLOCK_BYTES {
+            self.seal();
+        }
+    }
+
+    pub fn count(&self) -> u32 {
+        self.len
+    }
+
+    fn seal(&mut self) {
+        if !self.open.is_empty() {
+            // Copied, because shrinking in place would leave holes between the blocks.
+            let block = Box::from(lz4_flex::compress_prepend_size(&self.open).as_slice());
+            self.sealed.push((self.first_open, block));
+            self.open.clear();
+            self.first_open = self.len;
+        }
+    }
+
+    pub fn for_each(&mut self, mut visit: impl FnMut(&[u8])) {
+        self.seal();
+        for (_, block) in &self.sealed {
+            records(&unpack(block)).for_each(&mut visit);
+        }
+    }
+
+    fn get(&self, number: u32) -> Option<Vec<u8>> {
+        let after = self.sealed.partition_point(|(first, _)| *first <= number);
+        let (first, block) = self.sealed.get(after.checked_sub(1)?)?;
+        records(&unpack(block)).nth((number - first) as usize).map(<[u8]>::to_vec)
+    }
+}
+
+fn unpack(block: &[u8]) -> Vec<u8> {
+    lz4_flex::decompress_size_prepended(block).unwrap_or_default()
+}
+
+fn records(mut rest: &[u8]) -> impl Iterator<Item = &[u8]> {
+    std::iter::from_fn(move || {
+        if rest.is_empty() {
+            return None;
+        }
+        let length = decode_varint(&mut rest).ok()?;
+        rest.split_off(..length as usize)
+    })
+}
+
+#[derive(Default)]
+pub struct Arguments {
+    segments: Vec<(EventNumber, ArgumentBlocks, Box<dyn ArgumentFormat>)>,
+    /// For a slice written as two events: the end, whose arguments join those of the begin.
+    ends: Map<EventNumber, EventNumber>,
+    len: u32,
+}
+
+impl Arguments {
+    pub fn append(&mut self, mut blocks: ArgumentBlocks, format: Box<dyn ArgumentFormat>) {
+        blocks.seal();
+        blocks.open = Vec::new();
+        let first = self.len;
+        self.len += blocks.len;
+        self.segments.push((first, blocks, format));
+    }
+
+    pub fn join(&mut self, begin: EventNumber, end: EventNumber) {
+        self.ends.insert(begin, end);
+    }
+
+    pub fn absorb(&mut self, other: Arguments) {
+        let first = self.len;
+        self.ends.extend(other.ends.into_iter().map(|(begin, end)| (first + begin, first + end)));
+        for (_, blocks, format) in other.segments {
+            self.append(blocks, format);
+        }
+    }
+
+    pub fn of(&self, event: EventNumber) -> Vec<Argument> {
+        let events = std::iter::once(event).chain(self.ends.get(&event).copied());
+        events.filter_map(|event| self.decode(event)).flatten().collect()
+    }
+
+    fn decode(&self, event: EventNumber) -> Option<Vec<Argument>> {
+        let after = self.segments.partition_point(|(first, ..)| *first <= event);
+        let (first, blocks, format) = self.segments.get(after.checked_sub(1)?)?;
+        Some(format.decode(&blocks.get(event - first)?))
+    }
+}

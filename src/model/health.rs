@@ -1,0 +1,173 @@
+//! What was repaired, skipped or guessed, and what that means for the numbers.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Level {
+    /// Nothing is wrong with the files.
+    Info,
+    /// Something was repaired or lost.
+    Warning,
+    /// A whole file, or a whole kind of data, is missing.
+    Error,
+}
+
+impl Level {
+    pub fn name(self) -> &'static str {
+        match self {
+            Level::Info => "info",
+            Level::Warning => "warning",
+            Level::Error => "error",
+        }
+    }
+}
+
+macro_rules! codes {
+    ($($variant:ident, $level:ident, $name:literal, $meaning:literal;)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+        pub enum Code { $($variant),* }
+
+        impl Code {
+            pub const ALL: &[Code] = &[$(Code::$variant),*];
+
+            /// Public: never rename one.
+            pub fn name(self) -> &'static str {
+                match self { $(Code::$variant => $name),* }
+            }
+
+            pub fn level(self) -> Level {
+                match self { $(Code::$variant => Level::$level),* }
+            }
+
+            fn meaning(self) -> &'static str {
+                match self { $(Code::$variant => $meaning),* }
+            }
+        }
+    };
+}
+
+codes! {
+    UnusableFile, Error, "unusable-file", "A file could not be used, and the run lacks whatever it held.";
+    CaptureError, Error, "capture-error", "The profiler reported an error while it recorded.";
+    MissingKernels, Error, "missing-kernels",
+        "Kernels were launched but none was recorded, so GPU data is missing: the GPU was not idle. \
+         Check that the profiler can load CUPTI or ROCtracer and may use it, then record again.";
+    CaptureWarning, Warning, "capture-warning", "The profiler reported a problem while it recorded.";
+    Truncated, Warning, "truncated",
+        "The file is cut short. Everything whole was kept, but the end is missing, so late steps may look \
+         short or idle. Copy the file again, or record again with enough disk space.";
+    DamagedCompression, Warning, "damaged-compression",
+        "The compressed data is damaged. All that could be unpacked was read, but it may be incomplete or \
+         altered. Copy the file again.";
+    DamagedEvent, Warning, "damaged-event",
+        "Malformed data was skipped, and reading resumed at the next event. Sums lack what it held.";
+    DamagedArguments, Warning, "damaged-arguments",
+        "An event's arguments are malformed. The slice was kept without them, so it may lack its links.";
+    InvalidEscape, Warning, "invalid-escape",
+        "A string has an invalid escape, as in a Windows path. It was repaired by keeping its backslashes.";
+    UnescapedQuote, Warning, "unescaped-quote",
+        "A string holds unescaped quotes. It was repaired, and is kept as written.";
+    InvalidBytes, Warning, "invalid-bytes",
+        "A string holds invalid UTF-8 or raw control bytes. Invalid sequences were replaced by U+FFFD.";
+    BareWord, Warning, "bare-word",
+        "A value is a bare word such as inf or NaN, which is invalid JSON. It reads as null and is in no sum.";
+    MissingValue, Warning, "missing-value",
+        "A value is missing, which is invalid JSON. It reads as null, and the rest of the event is kept.";
+    ZeroTimestamp, Warning, "zero-timestamp",
+        "A slice has a zero timestamp and no length, as when the profiler fails to time a kernel. Its time \
+         is unknown, so it was set aside and is in no sum.";
+    BadTimestamp, Warning, "bad-timestamp",
+        "An event's timestamp is missing, unreadable or over 45 days from the rest. It was set aside.";
+    BadDuration, Warning, "bad-duration",
+        "A slice's duration is negative, missing or implausible (over 7 days). It was kept with length 0.";
+    UnmatchedEnd, Warning, "unmatched-end",
+        "An end event has no begin, as when recording starts in the middle of a call. It was dropped.";
+    UnclosedBegin, Warning, "unclosed-begin",
+        "A begin event is unmatched, as when recording stops in the middle of a call. The slice was closed \
+         at the end of the trace, so its length is only a lower bound.";
+    UnnamedEvent, Warning, "unnamed-event", "The file has no name for an event. It is shown by its id.";
+    OverlongKernel, Warning, "overlong-kernel",
+        "A kernel outlasts many later kernels of its own stream, so its recorded end is probably wrong. \
+         It was kept: do not trust its duration.";
+    ClockSkew, Warning, "clock-skew",
+        "Device work starts before its launch, so the host's and the device's clocks disagree. Links and \
+         durations hold, but launch delays are unknown.";
+    UnalignedClock, Warning, "unaligned-clock",
+        "A file's clock cannot be related to the others'. It was placed at the start of the run, so do not \
+         compare moments across files.";
+    InferredSteps, Info, "inferred-steps",
+        "The capture has no step markers, so steps were inferred from what repeats. To record real ones, \
+         give PyTorch's profiler a schedule and call step(), or wrap each step in \
+         tf.profiler.experimental.Trace(\"train\", step_num=n, _r=1) or jax.profiler.StepTraceAnnotation.";
+    NoSteps, Info, "no-steps",
+        "The capture has no step markers and nothing in it repeats, so every page shows the whole run. To \
+         record steps, give PyTorch's profiler a schedule and call step(), or wrap each step in \
+         tf.profiler.experimental.Trace(\"train\", step_num=n, _r=1) or jax.profiler.StepTraceAnnotation.";
+    MissingLaunch, Info, "missing-launch",
+        "Device work has no launch in the capture, as when it was launched before recording began. It \
+         counts as busy time, but may have no op and no step.";
+    NotDrawn, Info, "not-drawn",
+        "Some events have no place on a timeline (objects, memory dumps, clock marks, totals), and were \
+         left out.";
+    PassedOver, Info, "passed-over", "Files that are not captures, or that repeat one, were passed over.";
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Note {
+    pub code: Code,
+    pub count: u64,
+    /// Where it first happened, or the particulars.
+    pub detail: String,
+}
+
+impl Note {
+    pub fn meaning(&self) -> &'static str {
+        self.code.meaning()
+    }
+
+    pub fn message(&self) -> String {
+        format!("{} {}", self.meaning(), self.detail).trim_end().into()
+    }
+}
+
+/// Beyond this many notes of one code, further ones only add to the last one's count.
+const NOTES_PER_CODE: usize = 100;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Health {
+    notes: Vec<Note>,
+}
+
+impl Health {
+    /// Counts one more of a kind. Only the first asks for its place.
+    pub fn count(&mut self, code: Code, place: impl FnOnce() -> String) {
+        match self.notes.iter_mut().find(|note| note.code == code) {
+            Some(note) => note.count += 1,
+            None => self.notes.push(Note { code, count: 1, detail: format!("First: {}.", place()) }),
+        }
+    }
+
+    /// Adds a note of its own, unless the very same is there.
+    pub fn note(&mut self, code: Code, count: u64, detail: String) {
+        let mut alike: Vec<&mut Note> = self.notes.iter_mut().filter(|note| note.code == code).collect();
+        let is_full = alike.len() >= NOTES_PER_CODE;
+        match alike.iter_mut().rev().find(|note| is_full || note.detail == detail) {
+            Some(note) => note.count += count,
+            None => self.notes.push(Note { code, count, detail }),
+        }
+    }
+
+    /// Takes in the notes about one file.
+    pub fn absorb(&mut self, other: Health, path: &str) {
+        for note in other.notes {
+            self.note(note.code, note.count, format!("In {path}. {}", note.detail));
+        }
+    }
+
+    /// The gravest first.
+    pub fn notes(&self) -> Vec<Note> {
+        let mut notes = self.notes.clone();
+        notes.sort_by_key(|note| std::cmp::Reverse(note.code.level()));
+        notes
+    }
+}

@@ -1,0 +1,84 @@
+//! A set of moments, for questions such as "how long was anything running?".
+
+use super::{Picos, Span};
+
+/// Spans that are sorted and do not touch.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Intervals(Vec<Span>);
+
+impl Intervals {
+    /// Adds a span that starts no earlier than any before it.
+    #[inline]
+    pub fn push(&mut self, span: Span) {
+        match self.0.last_mut() {
+            Some(last) if span.start <= last.end => last.end = last.end.max(span.end),
+            _ if span.start < span.end => self.0.push(span),
+            _ => {}
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn count(&self) -> usize {
+        self.0.len()
+    }
+
+    pub fn union(&self, other: &Intervals) -> Intervals {
+        let mut union = Intervals::default();
+        let mut others = other.0.iter().copied().peekable();
+        for &span in &self.0 {
+            while let Some(earlier) = others.next_if(|other| other.start < span.start) {
+                union.push(earlier);
+            }
+            union.push(span);
+        }
+        others.for_each(|span| union.push(span));
+        union
+    }
+
+    /// Merges in pairs, so that many sets cost no more than a sort.
+    pub fn union_of(mut sets: Vec<Intervals>) -> Intervals {
+        sets.retain(|set| !set.is_empty());
+        while sets.len() > 1 {
+            let mut rest = sets.into_iter();
+            let merge_next = || rest.next().map(|first| first.union(&rest.next().unwrap_or_default()));
+            sets = std::iter::from_fn(merge_next).collect();
+        }
+        sets.pop().unwrap_or_default()
+    }
+
+    /// How much of `window` is in the set.
+    pub fn length_within(&self, window: Span) -> Picos {
+        let first = self.0.partition_point(|span| span.end <= window.start);
+        self.0[first..].iter().map_while(|span| span.clip(window)).map(Span::length).sum()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::collection::vec;
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #[test]
+        fn agrees_with_counting_moments(
+            sets in vec(vec((0..100i64, 0..20i64), 0..8), 0..6),
+            (from, length) in (0..110i64, 0..110i64),
+        ) {
+            let build = |spans: &Vec<(i64, i64)>| {
+                let (mut spans, mut set) = (spans.clone(), Intervals::default());
+                spans.sort();
+                spans.iter().for_each(|&(start, length)| set.push(Span::new(start, start + length)));
+                set
+            };
+            let union = Intervals::union_of(sets.iter().map(build).collect());
+            let is_covered = |moment: &i64| sets.iter().flatten().any(|(s, l)| (*s..s + l).contains(moment));
+            let expected = (from..from + length).filter(is_covered).count() as i64;
+            prop_assert_eq!(union.length_within(Span::new(from, from + length)), expected);
+        }
+    }
+}

@@ -1,0 +1,49 @@
+//! Lets long work be set aside and picked up again, without threads or a clock.
+//!
+//! Long work is an `async fn` that never waits for anything: it only pauses now and then. Whoever
+//! polls it decides how long to go on, and cancels it by dropping it.
+
+use std::future::poll_fn;
+use std::ops::Range;
+use std::pin::pin;
+use std::task::{Context, Poll, Waker};
+
+/// About a millisecond of work.
+const ITEMS_BETWEEN_PAUSES: u32 = 1 << 15;
+
+#[derive(Default)]
+pub struct Pace {
+    items: usize,
+}
+
+impl Pace {
+    /// Cuts a range into pieces that are short enough to do without a pause.
+    pub fn pieces(range: Range<u32>) -> impl Iterator<Item = Range<u32>> {
+        let end = range.end;
+        let piece = move |start: u32| start..start.saturating_add(ITEMS_BETWEEN_PAUSES).min(end);
+        range.step_by(ITEMS_BETWEEN_PAUSES as usize).map(piece)
+    }
+
+    /// Counts `items` of work, and pauses if enough have added up.
+    pub async fn worked(&mut self, items: usize) {
+        self.items += items + 1;
+        poll_fn(|_| match self.items >= ITEMS_BETWEEN_PAUSES as usize {
+            true => {
+                self.items = 0;
+                Poll::Pending
+            }
+            false => Poll::Ready(()),
+        })
+        .await;
+    }
+}
+
+/// Does the work without a break.
+pub fn finish<T>(work: impl Future<Output = T>) -> T {
+    let mut work = pin!(work);
+    loop {
+        if let Poll::Ready(result) = work.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
+            return result;
+        }
+    }
+}

@@ -1,0 +1,111 @@
+//! What a slice is, in terms that hold for every framework.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Role {
+    /// Marks one step of the training or serving loop.
+    Step,
+    /// One call of a traced or compiled function. Its ops are slices of their own.
+    Program,
+    Layer,
+    Op,
+    Optimizer,
+    Kernel,
+    CollectiveKernel,
+    /// Communication that is not a GPU kernel.
+    Collective,
+    CopyToDevice,
+    CopyToHost,
+    /// A copy within or between devices, or a fill.
+    Copy,
+    /// Waiting for other work.
+    Sync,
+    /// The training loop asking for its next batch.
+    InputWait,
+    /// A stage of an input pipeline, which may run in the background.
+    InputStage,
+    Compile,
+    /// A runtime call that starts a kernel.
+    Launch,
+    /// A call into the device's driver or runtime library.
+    DeviceCall,
+    /// The framework's own machinery.
+    Runtime,
+    Python,
+    Annotation,
+    /// Repeats or describes other work. No sum may count it.
+    Mirror,
+    /// A moment, not a slice: it is drawn but not counted.
+    Instant,
+}
+
+impl Role {
+    pub const ALL: [Role; 22] = {
+        use Role::*;
+        [
+            Step,
+            Program,
+            Layer,
+            Op,
+            Optimizer,
+            Kernel,
+            CollectiveKernel,
+            Collective,
+            CopyToDevice,
+            CopyToHost,
+            Copy,
+            Sync,
+            InputWait,
+            InputStage,
+            Compile,
+            Launch,
+            DeviceCall,
+            Runtime,
+            Python,
+            Annotation,
+            Mirror,
+            Instant,
+        ]
+    };
+
+    pub fn is_kernel(self) -> bool {
+        matches!(self, Role::Kernel | Role::CollectiveKernel)
+    }
+
+    pub fn is_copy(self) -> bool {
+        matches!(self, Role::Copy | Role::CopyToDevice | Role::CopyToHost)
+    }
+
+    /// Whether a device is busy while a slice of this role runs on it.
+    pub fn is_device_work(self) -> bool {
+        self.is_kernel() || self.is_copy() || matches!(self, Role::Op | Role::Collective)
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Role::Step => "step",
+            Role::Program => "program",
+            Role::Layer => "layer",
+            Role::Op => "op",
+            Role::Optimizer => "optimizer",
+            Role::Kernel => "kernel",
+            Role::CollectiveKernel => "collective kernel",
+            Role::Collective => "collective",
+            Role::CopyToDevice => "copy to device",
+            Role::CopyToHost => "copy to host",
+            Role::Copy => "copy",
+            Role::Sync => "synchronisation",
+            Role::InputWait => "input wait",
+            Role::InputStage => "input stage",
+            Role::Compile => "compilation",
+            Role::Launch => "kernel launch",
+            Role::DeviceCall => "device call",
+            Role::Runtime => "runtime",
+            Role::Python => "Python frame",
+            Role::Annotation => "annotation",
+            Role::Mirror => "mirror",
+            Role::Instant => "instant",
+        }
+    }
+}

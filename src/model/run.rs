@@ -1,0 +1,249 @@
+//! One job's captures, on one clock. A run does not change once it is assembled.
+
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Arguments, Column, Health, Label, LabelId, Labels, Picos, Role, Span};
+
+/// A row of `Slices`.
+pub type SliceId = u32;
+/// An event's place in the order of reading. Links in the page name slices by it, since it
+/// depends on the files alone.
+pub type EventNumber = u32;
+pub type TrackId = u32;
+pub type HostId = u32;
+
+#[derive(Default)]
+pub struct Run {
+    pub name: String,
+    /// Unix nanoseconds at time 0, if the files say.
+    pub origin_unix_nanos: Option<i64>,
+    /// From the first slice or counter sample to the last. It starts at 0.
+    pub extent: Span,
+    pub sources: Vec<Source>,
+    pub hosts: Vec<Host>,
+    pub processes: Vec<Process>,
+    /// In display order: by host, then process, devices first.
+    pub tracks: Vec<Track>,
+    pub slices: Slices,
+    pub labels: Labels,
+    pub arguments: Arguments,
+    /// The links that are not in `Slices::cause`.
+    pub links: Vec<Link>,
+    /// In order of time.
+    pub steps: Vec<Step>,
+    pub step_basis: StepBasis,
+    pub counters: Vec<Counter>,
+    pub environment: Vec<Fact>,
+    pub health: Health,
+    /// How many rows of `slices` are instants.
+    pub instants: u32,
+}
+
+/// A file that was read.
+pub struct Source {
+    pub path: String,
+    pub format: &'static str,
+    pub host: HostId,
+    /// Where the file's own time 0 lies in the run.
+    pub offset: Picos,
+}
+
+/// A machine or, where a job has ranks, a rank.
+pub struct Host {
+    pub name: String,
+    pub rank: Option<u32>,
+    /// From its first slice to its last.
+    pub extent: Span,
+}
+
+/// A process of a host, or one of its devices.
+pub struct Process {
+    pub host: HostId,
+    pub name: String,
+    pub is_device: bool,
+}
+
+/// A thread, a stream or another line of slices.
+pub struct Track {
+    pub process: u32,
+    pub name: String,
+    pub slices: Range<SliceId>,
+    pub longest: Picos,
+}
+
+/// Columns of equal length, sorted by track, then start, a parent before its children.
+#[derive(Default)]
+pub struct Slices {
+    pub start: Column<Picos>,
+    pub duration: Column<Picos>,
+    pub label: Column<LabelId>,
+    /// The innermost slice of the same track that contains this one.
+    pub parent: Column<MaybeIndex>,
+    /// The slice that launched this one or handed it its work. Damaged files can hold cycles.
+    pub cause: Column<MaybeIndex>,
+    /// An index into `Run::steps`.
+    pub step: Column<MaybeIndex>,
+    pub event: Vec<EventNumber>,
+}
+
+/// An `Option<u32>` in four bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct MaybeIndex(u32);
+
+impl MaybeIndex {
+    pub const NONE: MaybeIndex = MaybeIndex(u32::MAX);
+
+    pub fn some(index: u32) -> MaybeIndex {
+        MaybeIndex(index)
+    }
+
+    #[inline]
+    pub fn get(self) -> Option<u32> {
+        (self != MaybeIndex::NONE).then_some(self.0)
+    }
+}
+
+impl From<Option<u32>> for MaybeIndex {
+    fn from(index: Option<u32>) -> MaybeIndex {
+        index.map_or(MaybeIndex::NONE, MaybeIndex)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Link {
+    pub from: SliceId,
+    pub to: SliceId,
+    pub kind: LinkKind,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LinkKind {
+    /// `from` launched `to`, or handed it its work.
+    Cause,
+    /// From a forward op to its backward node.
+    Backward,
+    /// An arrow in the file, with no stated meaning.
+    Flow,
+}
+
+pub struct Step {
+    pub number: i64,
+    /// One for each host that recorded the step.
+    pub spans: Vec<StepSpan>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct StepSpan {
+    pub host: HostId,
+    /// As marked or inferred.
+    pub marked: Span,
+    /// Stretched to the end of the device work that the step launched, and without the time in
+    /// which the device was still busy with the step before.
+    pub whole: Span,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub enum StepBasis {
+    #[default]
+    None,
+    Marked,
+    /// From the repeats of the thing named.
+    Inferred(String),
+}
+
+pub struct Counter {
+    pub process: u32,
+    pub name: String,
+    /// In order of time. A value holds until the next sample.
+    pub samples: Vec<(Picos, f64)>,
+}
+
+/// One line of the run's environment.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Fact {
+    pub name: String,
+    pub value: String,
+}
+
+impl Slices {
+    #[inline]
+    pub fn span(&self, slice: SliceId) -> Span {
+        let start = self.start[slice];
+        Span::new(start, start + self.duration[slice])
+    }
+
+    /// The slice, its parent, and so on outwards.
+    pub fn lineage(&self, slice: SliceId) -> impl Iterator<Item = SliceId> + '_ {
+        std::iter::successors(Some(slice), |&slice| self.parent[slice].get())
+    }
+
+    /// The slice, then its cause or else its parent, and so on: all that led to it, across tracks.
+    pub fn provenance(&self, slice: SliceId) -> impl Iterator<Item = SliceId> + '_ {
+        /// Far beyond any real call stack, and an end to cycles.
+        const LONGEST: usize = 1024;
+        let earlier = |&slice: &SliceId| self.cause[slice].get().or(self.parent[slice].get());
+        std::iter::successors(Some(slice), earlier).take(LONGEST)
+    }
+}
+
+impl Run {
+    /// The number of slices read from the files.
+    pub fn slice_count(&self) -> u32 {
+        self.slices.start.len() - self.instants
+    }
+
+    #[inline]
+    pub fn label(&self, slice: SliceId) -> &Label {
+        &self.labels[self.slices.label[slice]]
+    }
+
+    #[inline]
+    pub fn role(&self, slice: SliceId) -> Role {
+        self.label(slice).role
+    }
+
+    pub fn name(&self, slice: SliceId) -> &str {
+        self.labels.name(self.slices.label[slice])
+    }
+
+    pub fn track_of(&self, slice: SliceId) -> TrackId {
+        self.tracks.partition_point(|track| track.slices.end <= slice) as TrackId
+    }
+
+    pub fn track_ids(&self) -> Range<TrackId> {
+        0..self.tracks.len() as TrackId
+    }
+
+    pub fn track(&self, track: TrackId) -> &Track {
+        &self.tracks[track as usize]
+    }
+
+    pub fn process_of(&self, track: TrackId) -> &Process {
+        &self.processes[self.track(track).process as usize]
+    }
+
+    pub fn is_on_device(&self, slice: SliceId) -> bool {
+        self.process_of(self.track_of(slice)).is_device
+    }
+
+    /// A process's name, with its host's where the run has several.
+    pub fn process_path(&self, process: &Process) -> String {
+        match self.hosts.len() {
+            0 | 1 => process.name.clone(),
+            _ => format!("{} / {}", self.hosts[process.host as usize].name, process.name),
+        }
+    }
+
+    /// A name that no other track of the run has.
+    pub fn track_path(&self, track: TrackId) -> String {
+        format!("{} / {}", self.process_path(self.process_of(track)), self.track(track).name)
+    }
+}
+
+impl Step {
+    pub fn on_host(&self, host: HostId) -> Option<&StepSpan> {
+        self.spans.iter().find(|span| span.host == host)
+    }
+}

@@ -1,0 +1,162 @@
+//! The part of a run that a question is about.
+//!
+//! Listings take the slices that overlap the scope, whole. Sums take the clipped spans. A scope of
+//! steps takes host work by time, and device work by the step that launched it.
+
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+use super::pace::Pace;
+use super::{HostId, Run, SliceId, Span, Step, StepSpan, TrackId};
+
+/// The default is the whole run.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Scope {
+    /// Empty for all.
+    pub hosts: Vec<HostId>,
+    pub steps: Option<StepRange>,
+    pub range: Option<Span>,
+    /// Sorted. Only an area selection names tracks.
+    pub tracks: Option<Vec<TrackId>>,
+}
+
+/// Step numbers, both ends included.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct StepRange {
+    pub first: i64,
+    pub last: i64,
+}
+
+impl StepRange {
+    pub fn contains(self, number: i64) -> bool {
+        (self.first..=self.last).contains(&number)
+    }
+}
+
+impl std::str::FromStr for StepRange {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<StepRange, String> {
+        // A leading minus is a sign, not the separator.
+        let separator = text.char_indices().skip(1).find(|(_, character)| *character == '-');
+        let (first, last) = separator.map_or((text, text), |(at, _)| (&text[..at], &text[at + 1..]));
+        match (first.trim().parse(), last.trim().parse()) {
+            (Ok(first), Ok(last)) if first <= last => Ok(StepRange { first, last }),
+            _ => Err("give a step, or a first and a last step, such as 5 or 5-8".into()),
+        }
+    }
+}
+
+impl std::fmt::Display for StepRange {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        match self.first == self.last {
+            true => write!(out, "{}", self.first),
+            false => write!(out, "{}-{}", self.first, self.last),
+        }
+    }
+}
+
+impl Scope {
+    pub fn has_host(&self, host: HostId) -> bool {
+        self.hosts.is_empty() || self.hosts.contains(&host)
+    }
+
+    fn window(&self) -> Span {
+        self.range.unwrap_or(Span::ALL)
+    }
+
+    /// The steps that overlap the scope, each with its span on the slowest host in scope.
+    pub fn steps_of<'run>(&self, run: &'run Run) -> Vec<(&'run Step, StepSpan)> {
+        let slowest = |step: &'run Step| {
+            let spans = step.spans.iter().filter(|span| self.has_host(span.host));
+            let spans = spans.filter(|span| span.whole.clip(self.window()).is_some());
+            Some((step, *spans.max_by_key(|span| span.whole.length())?))
+        };
+        self.numbered_steps(run).filter_map(slowest).collect()
+    }
+
+    fn numbered_steps<'run>(&self, run: &'run Run) -> impl Iterator<Item = &'run Step> + use<'run> {
+        let range = self.steps;
+        run.steps.iter().filter(move |step| range.is_none_or(|range| range.contains(step.number)))
+    }
+
+    /// For each host, the hull of its steps in scope: as marked, and whole.
+    fn step_hulls(&self, run: &Run) -> Vec<Option<(Span, Span)>> {
+        let mut hulls = vec![None; run.hosts.len()];
+        for span in self.numbered_steps(run).flat_map(|step| &step.spans) {
+            let hull: &mut Option<(Span, Span)> = &mut hulls[span.host as usize];
+            let (marked, whole) = hull.unwrap_or((span.marked, span.whole));
+            *hull = Some((marked.hull(span.marked), whole.hull(span.whole)));
+        }
+        hulls
+    }
+
+    /// The time on each host against which shares are taken: the scope's range, its steps, or both.
+    pub fn spans_by_host(&self, run: &Run) -> Vec<Option<Span>> {
+        let spans = self.step_hulls(run).into_iter().zip(&run.hosts).zip(0..).map(|((hull, host), id)| {
+            let span = match (self.steps, self.range, hull) {
+                (Some(_), ..) | (None, None, Some(_)) => hull?.1,
+                _ => host.extent,
+            };
+            span.clip(self.window()).filter(|_| self.has_host(id))
+        });
+        spans.collect()
+    }
+
+    /// The scope as it applies to each track in it.
+    pub fn by_track<'run>(&self, run: &'run Run) -> Vec<TrackScope<'run>> {
+        let hulls = self.steps.map(|_| self.step_hulls(run));
+        let on_track = |id: TrackId| {
+            let (track, process) = (run.track(id), run.process_of(id));
+            let is_named = self.tracks.as_ref().is_none_or(|tracks| tracks.binary_search(&id).is_ok());
+            if !is_named || !self.has_host(process.host) {
+                return None;
+            }
+            let window = match &hulls {
+                Some(hulls) if !process.is_device => hulls[process.host as usize]?.0.clip(self.window())?,
+                _ => self.window(),
+            };
+            let starts = &run.slices.start;
+            let earliest = window.start.saturating_sub(track.longest);
+            let first = starts.partition_point(track.slices.clone(), |start| start < earliest);
+            let end = starts.partition_point(first..track.slices.end, |start| start < window.end);
+            let steps = self.steps.filter(|_| process.is_device);
+            let is_device = process.is_device;
+            Some(TrackScope { run, id, is_device, candidates: first..end, window, steps })
+        };
+        run.track_ids().filter_map(on_track).collect()
+    }
+}
+
+pub struct TrackScope<'run> {
+    run: &'run Run,
+    pub id: TrackId,
+    pub is_device: bool,
+    candidates: Range<SliceId>,
+    window: Span,
+    steps: Option<StepRange>,
+}
+
+impl TrackScope<'_> {
+    /// Visits the slices in scope in order, each with its clipped span.
+    pub async fn visit(&self, pace: &mut Pace, mut visit: impl FnMut(SliceId, Span)) {
+        for piece in Pace::pieces(self.candidates.clone()) {
+            pace.worked(piece.len()).await;
+            for slice in piece {
+                if let Some(span) = self.clip(slice) {
+                    visit(slice, span);
+                }
+            }
+        }
+    }
+
+    #[inline]
+    fn clip(&self, slice: SliceId) -> Option<Span> {
+        if let Some(steps) = self.steps {
+            let step = &self.run.steps[self.run.slices.step[slice].get()? as usize];
+            steps.contains(step.number).then_some(())?;
+        }
+        self.run.slices.span(slice).clip(self.window)
+    }
+}

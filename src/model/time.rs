@@ -1,0 +1,53 @@
+//! Time as whole picoseconds.
+
+use serde::{Deserialize, Serialize};
+
+/// A duration, or an offset from an origin. It spans about 106 days either way.
+pub type Picos = i64;
+/// A sum of durations, which can outgrow `Picos`.
+pub type Total = i128;
+
+pub const NANOSECOND: Picos = 1_000;
+pub const MICROSECOND: Picos = 1_000 * NANOSECOND;
+pub const MILLISECOND: Picos = 1_000 * MICROSECOND;
+pub const SECOND: Picos = 1_000 * MILLISECOND;
+pub const DAY: Picos = 24 * 3600 * SECOND;
+
+/// The times from `start` up to, but without, `end`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Span {
+    pub start: Picos,
+    pub end: Picos,
+}
+
+impl Span {
+    pub const ALL: Span = Span { start: Picos::MIN, end: Picos::MAX };
+
+    pub fn new(start: Picos, end: Picos) -> Span {
+        Span { start, end }
+    }
+
+    pub fn length(self) -> Picos {
+        self.end.saturating_sub(self.start).max(0)
+    }
+
+    pub fn contains(self, inner: Span) -> bool {
+        self.start <= inner.start && inner.end <= self.end
+    }
+
+    /// The smallest span that contains both.
+    pub fn hull(self, other: Span) -> Span {
+        Span::new(self.start.min(other.start), self.end.max(other.end))
+    }
+
+    /// The part inside `window`. A span of no length is inside if its moment is.
+    pub fn clip(self, window: Span) -> Option<Span> {
+        let part = Span::new(self.start.max(window.start), self.end.min(window.end));
+        let is_moment_inside = self.start == self.end && (window.start..window.end).contains(&self.start);
+        (part.start < part.end || is_moment_inside).then_some(part)
+    }
+
+    pub fn shifted(self, by: Picos) -> Span {
+        Span::new(self.start.saturating_add(by), self.end.saturating_add(by))
+    }
+}

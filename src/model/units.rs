@@ -1,0 +1,113 @@
+//! Numbers as people read and write them.
+
+use super::{MICROSECOND, MILLISECOND, NANOSECOND, Picos, SECOND, Total};
+
+/// Three significant digits, such as `1.24 ms`.
+pub fn duration(picos: impl Into<Total>) -> String {
+    let picos = picos.into() as f64;
+    if picos == 0.0 {
+        return "0".into();
+    }
+    let (size, unit) = time_unit(picos);
+    format!("{} {unit}", three_digits(picos / size as f64))
+}
+
+/// The unit in which `picos` has one to three whole digits.
+pub fn time_unit(picos: f64) -> (Picos, &'static str) {
+    let units = [(SECOND, "s"), (MILLISECOND, "ms"), (MICROSECOND, "µs"), (NANOSECOND, "ns")];
+    units.into_iter().find(|(size, _)| picos.abs() >= *size as f64 * 0.9995).unwrap_or((1, "ps"))
+}
+
+/// A moment, with as many digits as it takes to tell it from one `resolution` away.
+pub fn moment(time: Picos, resolution: Picos) -> String {
+    let (size, unit) = time_unit(time.saturating_abs().max(resolution) as f64);
+    let digits = size.ilog10().saturating_sub(resolution.max(1).ilog10());
+    format!("{} {unit}", decimal(time.into(), size, digits))
+}
+
+/// Microseconds, exactly and without trailing zeros.
+pub fn exact_micros(picos: Total) -> String {
+    decimal(picos, MICROSECOND, 6).trim_end_matches('0').trim_end_matches('.').into()
+}
+
+fn decimal(picos: Total, unit: Picos, digits: u32) -> String {
+    let (sign, size, unit) = (if picos < 0 { "-" } else { "" }, picos.unsigned_abs(), unit as u128);
+    let fraction = size % unit / (unit / 10u128.pow(digits));
+    match digits {
+        0 => format!("{sign}{}", size / unit),
+        _ => format!("{sign}{}.{fraction:0width$}", size / unit, width = digits as usize),
+    }
+}
+
+/// Reads an offset with its unit, such as `1.5s`, exactly.
+pub fn parse_duration(text: &str) -> Option<Picos> {
+    let (number, unit) = text.trim().split_at(text.trim().find(char::is_alphabetic)?);
+    let unit = match unit {
+        "ps" => 1,
+        "ns" => NANOSECOND,
+        "us" | "µs" | "μs" => MICROSECOND,
+        "ms" => MILLISECOND,
+        "s" => SECOND,
+        "m" | "min" => 60 * SECOND,
+        "h" => 3600 * SECOND,
+        _ => return None,
+    };
+    let (whole, fraction) = number.trim_end().split_once('.').unwrap_or((number.trim_end(), ""));
+    let digits: i128 = format!("{whole}{fraction}").parse().ok()?;
+    let scale = 10i128.checked_pow(u32::try_from(fraction.len()).ok()?)?;
+    Picos::try_from(digits.checked_mul(unit.into())? / scale).ok()
+}
+
+pub fn bytes(bytes: u64) -> String {
+    let power = (bytes.max(1).ilog2() / 10).min(4);
+    let unit = ["B", "KiB", "MiB", "GiB", "TiB"][power as usize];
+    match power {
+        0 => format!("{bytes} B"),
+        _ => format!("{} {unit}", three_digits(bytes as f64 / (1u64 << (10 * power)) as f64)),
+    }
+}
+
+pub fn count(count: impl Into<u64>) -> String {
+    let mut digits = count.into().to_string();
+    for at in (1..digits.len().saturating_sub(2)).rev().step_by(3) {
+        digits.insert(at, ',');
+    }
+    digits
+}
+
+/// `1 step`, `2 steps`.
+pub fn counted(number: usize, noun: &str) -> String {
+    format!("{} {noun}{}", count(number as u64), if number == 1 { "" } else { "s" })
+}
+
+pub fn three_digits(value: f64) -> String {
+    let decimals = [99.95, 9.995].iter().filter(|limit| value.abs() < **limit).count();
+    format!("{value:.decimals$}")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn formats_for_people() {
+        assert_eq!(duration(1_240_000_000), "1.24 ms");
+        assert_eq!(duration(999_999_999), "1.00 ms");
+        assert_eq!(duration(62_000_000), "62.0 µs");
+        assert_eq!(moment(1_250_000_000_000, 50 * MILLISECOND), "1.25 s");
+        assert_eq!(bytes(3_328_599_654), "3.10 GiB");
+        assert_eq!([count(999u32), count(1000u32), count(1_234_567u32)], ["999", "1,000", "1,234,567"]);
+    }
+
+    #[test]
+    fn keeps_every_digit() {
+        assert_eq!(
+            [exact_micros(150_001_000), exact_micros(-1), exact_micros(0)],
+            ["150.001", "-0.000001", "0"]
+        );
+        assert_eq!(exact_micros(100_000_000), "100");
+        assert_eq!(parse_duration("1.5s"), Some(1500 * MILLISECOND));
+        assert_eq!(parse_duration("86400.000000000001 s"), Some(86_400_000_000_000_001));
+        assert_eq!([parse_duration("5"), parse_duration("s"), parse_duration("9999999h")], [None; 3]);
+    }
+}

@@ -1,0 +1,43 @@
+//! What is known of a run as soon as it is open.
+
+use serde::{Deserialize, Serialize};
+
+use crate::model::{Note, Run, Span, StepBasis};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct RunInfo {
+    pub name: String,
+    pub hosts: Vec<String>,
+    /// Each file's path, format and host.
+    pub sources: Vec<[String; 3]>,
+    pub slices: u32,
+    pub instants: u32,
+    pub counters: u32,
+    pub steps: u32,
+    pub step_basis: StepBasis,
+    pub extent: Span,
+    pub has_device: bool,
+    pub health: Vec<Note>,
+}
+
+impl RunInfo {
+    pub fn of(run: &Run) -> RunInfo {
+        let hosts: Vec<String> = run.hosts.iter().map(|host| host.name.clone()).collect();
+        let sources = run.sources.iter();
+        RunInfo {
+            name: run.name.clone(),
+            sources: sources
+                .map(|file| [file.path.clone(), file.format.into(), hosts[file.host as usize].clone()])
+                .collect(),
+            hosts,
+            slices: run.slice_count(),
+            instants: run.instants,
+            counters: run.counters.len() as u32,
+            steps: run.steps.len() as u32,
+            step_basis: run.step_basis.clone(),
+            extent: run.extent,
+            has_device: run.processes.iter().any(|process| process.is_device),
+            health: run.health.notes(),
+        }
+    }
+}

@@ -1,0 +1,56 @@
+//! The messages between the page and its worker. Both come from one build, so there are no versions.
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::{Request, Response, RunInfo};
+use crate::source::Catalogue;
+
+/// A file that travels beside a message, as a `File`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ChosenFile {
+    pub path: String,
+    pub is_picked: bool,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum ToWorker {
+    Survey(Vec<ChosenFile>),
+    Load {
+        files: Vec<ChosenFile>,
+        catalogue: Catalogue,
+        run: usize,
+    },
+    /// It takes the place of any unanswered request on its channel.
+    Ask {
+        channel: u32,
+        id: u32,
+        request: Request,
+    },
+    Cancel {
+        channel: u32,
+    },
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum ToPage {
+    /// The bytes read since the survey or the load began.
+    Progress(u64),
+    Surveyed(Catalogue),
+    Loaded(Result<RunInfo, String>),
+    Answer {
+        channel: u32,
+        id: u32,
+        response: Response,
+    },
+    /// Sent just before the worker dies.
+    Panicked(String),
+}
+
+pub fn encode(message: &impl Serialize) -> Vec<u8> {
+    postcard::to_allocvec(message).unwrap_or_default()
+}
+
+pub fn decode<Message: DeserializeOwned>(bytes: &[u8]) -> Option<Message> {
+    postcard::from_bytes(bytes).ok()
+}

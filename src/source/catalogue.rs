@@ -1,0 +1,181 @@
+//! Lists the runs in a set of inputs, and the files that are no part of any.
+
+use serde::{Deserialize, Serialize};
+
+use super::foreign::{self, Foreign};
+use super::grouping::{self, Candidate};
+use super::sniff::{Content, HEAD_BYTES};
+use super::trace_head::TraceHead;
+use super::walk::{Address, Entry, Visitor, is_side_file, walk};
+use super::{Fault, Format, Input, Stream, file_name};
+use crate::model::units;
+
+/// How many unusable files a refusal names.
+const MOST_NAMED: usize = 8;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Catalogue {
+    /// Sorted by name.
+    pub runs: Vec<RunFiles>,
+    /// The problems first.
+    pub passed_over: Vec<PassedOver>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct RunFiles {
+    pub name: String,
+    pub files: Vec<CaptureFile>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct CaptureFile {
+    pub path: String,
+    pub size: u64,
+    pub format: Format,
+    /// What to call the file's host if the file itself does not say.
+    pub host: String,
+    pub(super) address: Address,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct PassedOver {
+    pub path: String,
+    pub size: u64,
+    /// Completes "it is ...".
+    pub what: String,
+    pub advice: String,
+    /// The user picked it, or it looks as if it were meant to be a capture.
+    pub is_problem: bool,
+}
+
+pub fn survey(inputs: &[Input]) -> Catalogue {
+    let mut survey = Survey::default();
+    let numbered = || (0..).zip(inputs).filter(|(_, input)| !is_side_file(&input.path));
+    for (index, input) in numbered() {
+        (survey.is_picked, survey.opens_archives) = (input.is_picked, input.is_picked);
+        walk(input, index, &mut survey);
+    }
+    // An archive beside captures is more likely a data set than another capture.
+    let archives = std::mem::take(&mut survey.closed_archives);
+    (survey.is_picked, survey.opens_archives) = (false, survey.candidates.is_empty());
+    for (index, input) in numbered().filter(|(index, _)| archives.contains(index)) {
+        if survey.opens_archives {
+            walk(input, index, &mut survey);
+        } else {
+            let entry = Entry { address: vec![index], path: input.path.clone(), size: input.size };
+            survey.pass_over(&entry, "an archive".into(), "If it holds captures, open it by itself.", false);
+        }
+    }
+    let (runs, repeats) = grouping::group(std::mem::take(&mut survey.candidates));
+    for file in repeats {
+        let entry = Entry { address: file.address, path: file.path, size: file.size };
+        survey.pass_over(&entry, "made from the xplane beside it, which holds more".into(), "", false);
+    }
+    survey.passed_over.sort_by(|a, b| (b.is_problem, &a.path).cmp(&(a.is_problem, &b.path)));
+    Catalogue { runs, passed_over: survey.passed_over }
+}
+
+impl Catalogue {
+    /// Why there is nothing to open.
+    pub fn refusal(&self) -> String {
+        let problems = self.passed_over.iter().filter(|file| file.is_problem).count();
+        let named = if problems > 0 { problems } else { self.passed_over.len() }.min(MOST_NAMED);
+        let mut lines: Vec<String> = self.passed_over[..named].iter().map(PassedOver::explain).collect();
+        if problems == 0 {
+            let files = units::counted(self.passed_over.len(), "file");
+            lines.insert(0, format!("No capture was found among {files}. {}", foreign::GENERAL_ADVICE));
+        }
+        if self.passed_over.len() > named {
+            lines.push(format!(
+                "{} passed over.",
+                units::counted(self.passed_over.len() - named, "other file")
+            ));
+        }
+        lines.join("\n")
+    }
+}
+
+impl RunFiles {
+    /// About how many bytes opening the run reads.
+    pub fn size(&self) -> u64 {
+        self.files.iter().fold(0, |sum, file| sum.saturating_add(file.size))
+    }
+}
+
+impl PassedOver {
+    pub fn explain(&self) -> String {
+        let advice =
+            if self.is_problem || self.advice != foreign::GENERAL_ADVICE { &self.advice } else { "" };
+        format!("{} is {}. {advice}", self.path.replace('\n', " "), self.what).trim_end().into()
+    }
+}
+
+#[derive(Default)]
+struct Survey {
+    is_picked: bool,
+    opens_archives: bool,
+    candidates: Vec<Candidate>,
+    closed_archives: Vec<u32>,
+    passed_over: Vec<PassedOver>,
+}
+
+impl Survey {
+    fn pass_over(&mut self, entry: &Entry, what: String, advice: &str, is_problem: bool) {
+        let (path, size) = (entry.path.clone(), entry.size);
+        self.passed_over.push(PassedOver { path, size, what, advice: advice.into(), is_problem });
+    }
+}
+
+impl Visitor for Survey {
+    fn wants(&self, _: &[u32]) -> bool {
+        true
+    }
+
+    fn opens_archives(&self) -> bool {
+        self.opens_archives
+    }
+
+    fn is_done(&self) -> bool {
+        false
+    }
+
+    fn file(&mut self, entry: &Entry, content: Content, mut stream: Stream) {
+        let is_picked = self.is_picked && entry.address.len() == 1;
+        let format = match content {
+            Content::Capture(format) => format,
+            Content::LongJson if is_picked => Format::TraceEvents,
+            Content::Zip | Content::Tar if !self.opens_archives => {
+                return self.closed_archives.extend(entry.address.first());
+            }
+            _ => {
+                if let Some(fault) = stream.fault().filter(|_| stream.peek(512).len() < 512) {
+                    return self.fault(entry, fault);
+                }
+                let Foreign { what, advice, looks_like_capture, is_by_product } =
+                    foreign::identify(file_name(&entry.path), stream.peek(0));
+                return self.pass_over(
+                    entry,
+                    what.into(),
+                    advice,
+                    looks_like_capture || (is_picked && !is_by_product),
+                );
+            }
+        };
+        let head = match format {
+            Format::TraceEvents => TraceHead::read(stream.peek(HEAD_BYTES)),
+            Format::XPlane => TraceHead::default(),
+        };
+        let (path, address) = (entry.path.clone(), entry.address.clone());
+        let host = grouping::worker_name(file_name(&path)).into();
+        self.candidates
+            .push(Candidate { file: CaptureFile { path, size: entry.size, format, host, address }, head });
+    }
+
+    fn fault(&mut self, entry: &Entry, fault: Fault) {
+        let what = match fault {
+            Fault::Cut => "cut short, so part or all of it cannot be read".into(),
+            Fault::Damaged(cause) => format!("unreadable, in part or whole ({cause})"),
+        };
+        self.pass_over(entry, what, "Check that it may be read, or copy it again.", true);
+    }
+}

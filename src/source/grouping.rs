@@ -1,0 +1,191 @@
+//! Decides which files are one run: a job's hosts and ranks, and each rank's profiling cycles.
+//!
+//! Only heads have been read, so this rests on folders, ranks, process ids and start times.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use time::{Date, Month};
+
+use super::trace_head::TraceHead;
+use super::{CaptureFile, Format, RunFiles, file_name, folder};
+
+/// Workers of one job start profiling within a step or two of each other.
+const WORKERS_START_WITHIN_SECONDS: f64 = 5.0;
+/// Ranks state their job's size, which is surer evidence, so their clocks may be further apart.
+const RANKS_START_WITHIN_SECONDS: f64 = 120.0;
+
+pub struct Candidate {
+    pub file: CaptureFile,
+    pub head: TraceHead,
+}
+
+/// Files that belong together, on their way to being a run.
+struct Group {
+    files: Vec<Candidate>,
+    /// Groups merge only if their kinds are equal and their members differ.
+    kind: Kind,
+    members: BTreeSet<String>,
+    start_seconds: Option<f64>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
+    Hosts,
+    Ranks(Option<u32>),
+    Workers,
+    Alone,
+}
+
+/// Returns the runs, and the files that only repeat an xplane.
+pub fn group(mut candidates: Vec<Candidate>) -> (Vec<RunFiles>, Vec<CaptureFile>) {
+    candidates.sort_by(|a, b| a.file.path.cmp(&b.file.path));
+    let mut folders: BTreeMap<String, Vec<Candidate>> = BTreeMap::new();
+    for candidate in candidates {
+        folders.entry(folder(&candidate.file.path).into()).or_default().push(candidate);
+    }
+    let mut repeats = Vec::new();
+    let mut by_parent: BTreeMap<String, Vec<Group>> = BTreeMap::new();
+    for (path, mut files) in folders {
+        repeats.extend(take_repeats(&mut files));
+        // Some launchers give each rank or host a folder of its own.
+        let siblings = by_parent.entry(folder(&path).into()).or_default();
+        for group in group_folder(&path, files) {
+            merge_into(siblings, group, |a, b| a.kind != Kind::Workers && a.starts_with(b));
+        }
+    }
+    (name_runs(by_parent.into_values().flatten().collect()), repeats)
+}
+
+fn take_repeats(files: &mut Vec<Candidate>) -> Vec<CaptureFile> {
+    let xplanes = files.iter().filter(|candidate| candidate.file.format == Format::XPlane);
+    let hosts: Vec<String> = xplanes.map(|candidate| candidate.file.host.clone()).collect();
+    let is_repeat = |Candidate { file, head }: &mut Candidate| {
+        let names_its_host = file_name(&file.path).contains(".trace.json");
+        head.is_from_xplane && if names_its_host { hosts.contains(&file.host) } else { !hosts.is_empty() }
+    };
+    files.extract_if(.., is_repeat).map(|candidate| candidate.file).collect()
+}
+
+fn group_folder(path: &str, files: Vec<Candidate>) -> Vec<Group> {
+    let is_session = folder(path).ends_with("plugins/profile");
+    let mut processes: Vec<Group> = Vec::new();
+    for candidate in files {
+        let group = Group::of(candidate, is_session, file_name(path));
+        match processes.iter_mut().find(|earlier| earlier.continues_in(&group)) {
+            Some(earlier) => earlier.files.extend(group.files),
+            None => processes.push(group),
+        }
+    }
+    // By time, so that of two jobs in one folder each rank joins its own.
+    processes.sort_by(|a, b| a.start_seconds.unwrap_or(0.0).total_cmp(&b.start_seconds.unwrap_or(0.0)));
+    let mut groups = Vec::new();
+    for process in processes {
+        merge_into(&mut groups, process, |a, b| a.kind != Kind::Workers || a.starts_with(b));
+    }
+    groups
+}
+
+fn merge_into(groups: &mut Vec<Group>, group: Group, belong: impl Fn(&Group, &Group) -> bool) {
+    let fits = |other: &&mut Group| {
+        group.kind != Kind::Alone
+            && other.kind == group.kind
+            && other.members.is_disjoint(&group.members)
+            && belong(other, &group)
+    };
+    match groups.iter_mut().rev().find(fits) {
+        Some(other) => {
+            other.files.extend(group.files);
+            other.members.extend(group.members);
+        }
+        None => groups.push(group),
+    }
+}
+
+impl Group {
+    fn of(candidate: Candidate, is_session: bool, folder_name: &str) -> Group {
+        let Candidate { file, head } = &candidate;
+        let (kind, member, start_seconds) = match (head.rank, &head.process) {
+            _ if file.format == Format::XPlane
+                || (head.is_from_xplane && (is_session || file.path.ends_with(".trace.json.gz"))) =>
+            {
+                (Kind::Hosts, file.host.clone(), session_seconds(folder_name))
+            }
+            (Some(rank), _) => (Kind::Ranks(head.world_size), rank.to_string(), head.first_seconds),
+            (None, Some(_)) => (Kind::Workers, file.host.clone(), head.first_seconds),
+            (None, None) => (Kind::Alone, String::new(), None),
+        };
+        Group { files: vec![candidate], kind, members: BTreeSet::from([member]), start_seconds }
+    }
+
+    /// Whether `next` is a later profiling cycle of the same process.
+    fn continues_in(&self, next: &Group) -> bool {
+        let pairs = || self.files.iter().flat_map(|old| next.files.iter().map(move |new| (old, new)));
+        let is_same_process = |(old, new): (&Candidate, &Candidate)| {
+            let is_ranked = new.head.world_size.is_some_and(|size| size > 1);
+            old.head.process == new.head.process
+                && old.head.fingerprint != new.head.fingerprint
+                && (is_ranked || old.file.host == new.file.host)
+        };
+        matches!(self.kind, Kind::Ranks(_) | Kind::Workers)
+            && (self.kind, &self.members) == (next.kind, &next.members)
+            && pairs().all(is_same_process)
+    }
+
+    fn starts_with(&self, other: &Group) -> bool {
+        let limit = match self.kind {
+            Kind::Ranks(_) => RANKS_START_WITHIN_SECONDS,
+            _ => WORKERS_START_WITHIN_SECONDS,
+        };
+        self.start_seconds.zip(other.start_seconds).is_some_and(|(a, b)| (a - b).abs() <= limit)
+    }
+}
+
+/// The time in a session folder's name, `YYYY_MM_DD_HH_MM_SS`.
+fn session_seconds(name: &str) -> Option<f64> {
+    let parts: Vec<u16> = name.split('_').map(|part| part.parse().ok()).collect::<Option<_>>()?;
+    let [year, month, day, hour, minute, second] = parts[..] else { return None };
+    let month = Month::try_from(u8::try_from(month).ok()?).ok()?;
+    let day = Date::from_calendar_date(year.into(), month, day.try_into().ok()?).ok()?.to_julian_day();
+    Some(
+        [hour, minute, second]
+            .into_iter()
+            .zip([24.0, 60.0, 60.0])
+            .fold(day.into(), |sum: f64, (part, size)| sum * size + f64::from(part)),
+    )
+}
+
+/// The host or worker in `<host>.xplane.pb` or `<worker>.<time>.pt.trace.json.gz`.
+pub fn worker_name(name: &str) -> &str {
+    let endings = [".gz", ".zst", ".zstd", ".tmp", ".json", ".pb", ".xplane", ".trace"];
+    let stem = endings.iter().fold(name, |name, ending| name.strip_suffix(ending).unwrap_or(name));
+    let Some(worker) = stem.strip_suffix(".pt") else { return stem };
+    let is_time = |part: &str| part.len() >= 10 && part.bytes().all(|byte| byte.is_ascii_digit());
+    worker.rsplit_once('.').filter(|(_, last)| is_time(last)).map_or(worker, |(worker, _)| worker)
+}
+
+/// A run is named after its folder; if it shares that with others, also after its first file.
+fn name_runs(groups: Vec<Group>) -> Vec<RunFiles> {
+    let mut runs: Vec<RunFiles> = groups.into_iter().map(run_in_folder).collect();
+    let mut uses: BTreeMap<String, usize> = BTreeMap::new();
+    runs.iter().for_each(|run| *uses.entry(run.name.clone()).or_default() += 1);
+    for run in &mut runs {
+        let is_shared = uses.get(&run.name).is_some_and(|uses| *uses > 1);
+        if let Some(first) = run.files.first().filter(|_| is_shared || run.name.is_empty()) {
+            run.name = match run.files.len() {
+                1 => first.path.clone(),
+                count => format!("{} and {} more", first.path, count - 1),
+            };
+        }
+    }
+    runs.sort_by(|a, b| a.name.cmp(&b.name));
+    runs
+}
+
+fn run_in_folder(group: Group) -> RunFiles {
+    let mut files: Vec<CaptureFile> = group.files.into_iter().map(|candidate| candidate.file).collect();
+    files.sort_by(|a, b| a.path.cmp(&b.path));
+    let first = files.first().map_or("", |file| folder(&file.path));
+    let is_spread = group.kind != Kind::Hosts && files.iter().any(|file| folder(&file.path) != first);
+    let name = if is_spread { folder(first) } else { first };
+    RunFiles { name: name.replace("plugins/profile/", ""), files }
+}

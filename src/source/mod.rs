@@ -1,0 +1,41 @@
+//! Chosen files as byte streams: unpacked, told apart by content, and grouped into runs.
+//!
+//! Surveying reads only the first bytes of each file. Nothing here parses events.
+
+mod catalogue;
+mod foreign;
+mod grouping;
+mod sniff;
+mod trace_head;
+mod unpack;
+mod utf16;
+mod walk;
+mod zstd;
+
+use std::io::{self, Read, Seek};
+
+pub use catalogue::{CaptureFile, Catalogue, PassedOver, RunFiles, survey};
+pub use sniff::Format;
+pub use unpack::{Fault, Stream};
+pub use walk::read_files;
+
+pub trait ReadSeek: Read + Seek {}
+impl<T: Read + Seek> ReadSeek for T {}
+
+/// A file that the user gave, by itself or in a folder.
+pub struct Input {
+    /// With `/` between its parts.
+    pub path: String,
+    pub size: u64,
+    /// Picked by itself, not found in a folder: the user expects it to open.
+    pub is_picked: bool,
+    pub open: Box<dyn Fn() -> io::Result<Box<dyn ReadSeek>>>,
+}
+
+pub fn file_name(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or(path)
+}
+
+fn folder(path: &str) -> &str {
+    path.rsplit_once('/').map_or("", |(folder, _)| folder)
+}

@@ -1,0 +1,138 @@
+//! All that is known of one slice, and the slices that it leads to.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Place, ZoomIndex};
+use crate::model::pace::Pace;
+use crate::model::{Argument, EventNumber, Intervals, LinkKind, Picos, Role, Run, SliceId, Total};
+
+/// A whole step launches thousands of kernels; more arrows than this hide the slices.
+const MOST_RELATED: usize = 100;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Details {
+    pub place: Place,
+    pub name: String,
+    pub category: String,
+    pub role: Role,
+    pub track: String,
+    /// Without its children.
+    pub own: Picos,
+    pub step: Option<i64>,
+    /// The op that it is, or was launched by.
+    pub op: Option<String>,
+    pub arguments: Vec<Argument>,
+    pub related: Vec<Related>,
+    /// The device work that it and the slices inside it launched: how many slices, and how long.
+    pub launched: (u32, Total),
+    pub unlisted: u32,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Related {
+    pub relation: String,
+    pub name: String,
+    pub is_earlier: bool,
+    /// The ends of the arrow. The near one is the slice itself, or one inside it.
+    pub near: Place,
+    pub far: Place,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Move {
+    Previous,
+    Next,
+}
+
+pub async fn details(run: &Run, index: &ZoomIndex, event: EventNumber) -> Option<Details> {
+    let (mut pace, all) = (Pace::default(), 0..run.slices.start.len());
+    let slice = run.slices.event.iter().position(|&other| other == event)? as SliceId;
+    let (label, span, track) = (run.label(slice), run.slices.span(slice), run.track_of(slice));
+    let inside_end =
+        run.slices.start.partition_point(slice..run.track(track).slices.end, |start| start < span.end);
+    let is_inside = |other: SliceId| {
+        other == slice || ((slice..inside_end).contains(&other) && span.contains(run.slices.span(other)))
+    };
+    let mut children = Intervals::default();
+    for piece in Pace::pieces(slice + 1..inside_end) {
+        pace.worked(piece.len()).await;
+        piece.filter(|&other| is_inside(other)).for_each(|other| children.push(run.slices.span(other)));
+    }
+
+    let (mut related, mut unlisted, mut launched) = (Vec::new(), 0, (0, 0));
+    let mut relate = |relation: &str, near: SliceId, far: SliceId, is_earlier: bool| {
+        if related.len() == MOST_RELATED {
+            return unlisted += 1;
+        }
+        let (name, relation) = (run.labels[run.label(far).title].into(), relation.into());
+        related.push(Related {
+            relation,
+            name,
+            is_earlier,
+            near: index.place(run, near),
+            far: index.place(run, far),
+        });
+    };
+    let cause = run.slices.cause[slice].get();
+    if let Some(cause) = cause {
+        relate(if run.is_on_device(slice) { "Launched by" } else { "Started by" }, slice, cause, true);
+    }
+    for link in &run.links {
+        let (back, on) = if link.kind == LinkKind::Backward {
+            ("Forward op", "Backward op")
+        } else {
+            ("Flow from", "Flow to")
+        };
+        if link.to == slice {
+            relate(back, slice, link.from, true);
+        } else if link.from == slice {
+            relate(on, slice, link.to, false);
+        }
+    }
+    for piece in Pace::pieces(all) {
+        pace.worked(piece.len()).await;
+        for (effect, cause) in piece.filter_map(|effect| Some((effect, run.slices.cause[effect].get()?))) {
+            if !is_inside(cause) || is_inside(effect) {
+                continue;
+            }
+            let is_launch = run.is_on_device(effect);
+            if is_launch && run.role(effect).is_device_work() {
+                launched = (launched.0 + 1, launched.1 + Total::from(run.slices.duration[effect]));
+            }
+            relate(if is_launch { "Launches" } else { "Starts" }, cause, effect, false);
+        }
+    }
+
+    let launch = cause.filter(|_| run.is_on_device(slice));
+    let launching_op = || run.slices.lineage(launch?).find_map(|outer| run.label(outer).op);
+    let unclaimed = (label.role.is_kernel() || label.role.is_copy()).then_some(label.name);
+    Some(Details {
+        place: index.place(run, slice),
+        name: run.name(slice).into(),
+        category: run.labels[label.category].into(),
+        role: label.role,
+        track: run.track_path(track),
+        own: span.length() - children.length_within(span),
+        step: run.slices.step[slice].get().map(|step| run.steps[step as usize].number),
+        op: label
+            .op
+            .or_else(launching_op)
+            .map(|op| run.labels[op].name)
+            .or(unclaimed)
+            .map(|name| run.labels[name].into()),
+        arguments: run.arguments.of(event),
+        related,
+        launched,
+        unlisted,
+    })
+}
+
+/// The slice beside one in its row.
+pub fn neighbour(run: &Run, index: &ZoomIndex, place: Place, direction: Move) -> Option<Place> {
+    let row = &index.order[index.positions(place.row)];
+    let first = row.partition_point(|&slice| run.slices.start[slice] < place.span.start);
+    let at =
+        first + row[first..].iter().position(|&slice| run.slices.event[slice as usize] == place.event)?;
+    let next = if direction == Move::Next { at + 1 } else { at.checked_sub(1)? };
+    Some(index.place(run, *row.get(next)?))
+}

@@ -1,0 +1,176 @@
+//! Each track's slices in rows that do not overlap, so that a pixel is a range of one row.
+
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+use super::pyramid::Pyramid;
+use crate::model::pace::Pace;
+use crate::model::{Column, EventNumber, Picos, Run, SliceId, Span, TrackId};
+
+/// A row of any track. A track's rows have consecutive ids.
+pub type RowId = u32;
+
+/// Where a slice is drawn.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Place {
+    pub event: EventNumber,
+    pub track: TrackId,
+    pub row: RowId,
+    pub span: Span,
+}
+
+pub struct ZoomIndex {
+    /// Every slice, by row, then start. An index into this is a *position*.
+    pub(super) order: Vec<SliceId>,
+    /// Each row's first position, and at last the end.
+    row_starts: Vec<u32>,
+    /// Each track's first row, and at last the end.
+    first_rows: Vec<RowId>,
+    /// Rough durations are enough to pick a slice to draw.
+    longest: Pyramid<(f32, SliceId)>,
+    pub(super) extremes: Vec<Pyramid<(f64, f64)>>,
+}
+
+impl ZoomIndex {
+    pub async fn build(run: &Run) -> ZoomIndex {
+        let mut order = vec![0; run.slices.start.len() as usize];
+        let (mut row_starts, mut first_rows, mut pace) = (Vec::new(), Vec::new(), Pace::default());
+        for track in &run.tracks {
+            let (first, mut depths, mut rows) =
+                (track.slices.start, Column::<u32>::default(), FreeRows::default());
+            for piece in Pace::pieces(track.slices.clone()) {
+                pace.worked(piece.len()).await;
+                for slice in piece {
+                    let below_parent =
+                        run.slices.parent[slice].get().map_or(0, |parent| depths[parent - first] + 1);
+                    depths.push(rows.take(below_parent as usize, run.slices.span(slice)) as u32);
+                }
+            }
+            first_rows.push(row_starts.len() as RowId);
+            let mut next = vec![0; rows.used];
+            depths.iter().for_each(|depth| next[depth as usize] += 1);
+            let mut position = first;
+            for count in &mut next {
+                row_starts.push(position);
+                position += std::mem::replace(count, position);
+            }
+            for (slice, depth) in track.slices.clone().zip(depths.drain()) {
+                order[next[depth as usize] as usize] = slice;
+                next[depth as usize] += 1;
+            }
+        }
+        first_rows.push(row_starts.len() as RowId);
+        row_starts.push(order.len() as u32);
+        let longer = |a: (f32, SliceId), b: (f32, SliceId)| if b.0 > a.0 { b } else { a };
+        let longest = Pyramid::new(order.len(), |at| rough_duration(run, order[at]), longer);
+        let wider = |a: (f64, f64), b: (f64, f64)| (a.0.min(b.0), a.1.max(b.1));
+        let samples = run.counters.iter().map(|counter| &counter.samples);
+        let extremes =
+            samples.map(|all| Pyramid::new(all.len(), |at| (all[at].1, all[at].1), wider)).collect();
+        ZoomIndex { order, row_starts, first_rows, longest, extremes }
+    }
+
+    pub fn rows_of(&self, track: TrackId) -> Range<RowId> {
+        self.first_rows[track as usize]..self.first_rows[track as usize + 1]
+    }
+
+    /// Empty for a row that does not exist.
+    pub(super) fn positions(&self, row: RowId) -> Range<usize> {
+        match self.row_starts.get(row as usize..) {
+            Some([start, end, ..]) => *start as usize..*end as usize,
+            _ => 0..0,
+        }
+    }
+
+    pub(super) fn longest(&self, run: &Run, positions: Range<usize>) -> Option<SliceId> {
+        self.longest.sum(positions, |at| rough_duration(run, self.order[at])).map(|(_, slice)| slice)
+    }
+
+    /// A slice's row and position.
+    pub(super) fn locate(&self, run: &Run, slice: SliceId) -> Option<(RowId, usize)> {
+        self.rows_of(run.track_of(slice)).find_map(|row| {
+            let positions = self.positions(row);
+            Some((row, positions.start + self.order[positions].binary_search(&slice).ok()?))
+        })
+    }
+
+    pub fn place(&self, run: &Run, slice: SliceId) -> Place {
+        let row = self.locate(run, slice).map_or(0, |(row, _)| row);
+        Place {
+            event: run.slices.event[slice as usize],
+            track: run.track_of(slice),
+            row,
+            span: run.slices.span(slice),
+        }
+    }
+}
+
+fn rough_duration(run: &Run, slice: SliceId) -> (f32, SliceId) {
+    (run.slices.duration[slice] as f32, slice)
+}
+
+/// When each row becomes free, as a tree of minima: thousands of slices can be open at once.
+#[derive(Default)]
+struct FreeRows {
+    /// The children of node `n` are `2n` and `2n + 1`; the second half are the rows.
+    free_from: Vec<Picos>,
+    used: usize,
+}
+
+impl FreeRows {
+    /// Puts the span on the first row from `least` on that is free.
+    fn take(&mut self, least: usize, span: Span) -> usize {
+        if self.free_from.len() / 2 <= self.used {
+            self.grow();
+        }
+        let (rows, tree) = (self.free_from.len() / 2, &mut self.free_from);
+        // A row that was never used lies to the right, so this ends.
+        let mut node = rows + least;
+        while tree[node] > span.start {
+            node = (node + 1) >> (node + 1).trailing_zeros();
+        }
+        while node < rows {
+            node = 2 * node + usize::from(tree[2 * node] > span.start);
+        }
+        let row = node - rows;
+        tree[node] = span.end;
+        while node > 1 {
+            node /= 2;
+            tree[node] = tree[2 * node].min(tree[2 * node + 1]);
+        }
+        self.used = self.used.max(row + 1);
+        row
+    }
+
+    fn grow(&mut self) {
+        let (old, rows) = (self.free_from.len() / 2, self.free_from.len().max(2));
+        let mut tree = vec![Picos::MIN; 2 * rows];
+        tree[rows..rows + old].copy_from_slice(&self.free_from[old..]);
+        (1..rows).rev().for_each(|node| tree[node] = tree[2 * node].min(tree[2 * node + 1]));
+        self.free_from = tree;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::collection::vec;
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #[test]
+        fn takes_the_first_free_row(slices in vec((0..4i64, 0..120i64, 0..6usize), 0..200)) {
+            let (mut rows, mut ends, mut start) = (FreeRows::default(), Vec::<Picos>::new(), 0);
+            for (gap, length, least) in slices {
+                start += gap;
+                let least = least.min(ends.len());
+                let expected = (least..ends.len()).find(|&row| ends[row] <= start).unwrap_or(ends.len());
+                ends.resize(ends.len().max(expected + 1), 0);
+                ends[expected] = start + length;
+                prop_assert_eq!(rows.take(least, Span::new(start, start + length)), expected);
+            }
+        }
+    }
+}

@@ -1,0 +1,105 @@
+//! Finds slices by name, in the whole run.
+
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Place, ZoomIndex};
+use crate::model::pace::Pace;
+use crate::model::{HostId, Label, Picos, Run, Scope, SliceId};
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Needle {
+    pub text: String,
+    /// The whole name of a slice or of its op, as a table's row gives it. Otherwise any part, in any case.
+    pub is_exact: bool,
+    /// Empty for all.
+    pub hosts: Vec<HostId>,
+}
+
+/// Where to go from. It wraps around at the ends.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Seek {
+    From(Picos),
+    After(Place),
+    Before(Place),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Found {
+    pub count: u32,
+    /// The match that was sought, and its number from 1 in order of time.
+    pub current: Option<(u32, Place)>,
+}
+
+pub struct Matches {
+    pub needle: Needle,
+    /// Positions in the zoom index, sorted.
+    positions: Vec<u32>,
+}
+
+impl Matches {
+    pub async fn find(run: &Run, index: &ZoomIndex, needle: Needle) -> Matches {
+        let (lowercase, mut pace) = (needle.text.to_lowercase(), Pace::default());
+        let is_match = |label: &Label| {
+            let op = label.op.map(|op| run.labels[op].name);
+            let mut names = [label.name, label.title].into_iter().chain(op).map(|name| &run.labels[name]);
+            names.any(|name| {
+                if needle.is_exact { name == needle.text } else { name.to_lowercase().contains(&lowercase) }
+            })
+        };
+        let mut matching = Vec::new();
+        for label in run.labels.iter() {
+            matching.push(is_match(label));
+            pace.worked(8).await;
+        }
+        let mut positions = Vec::new();
+        for track in (Scope { hosts: needle.hosts.clone(), ..Scope::default() }).by_track(run) {
+            // A track has the same range of positions as of slices.
+            for piece in Pace::pieces(run.track(track.id).slices.clone()) {
+                pace.worked(piece.len()).await;
+                positions.extend(
+                    piece.filter(|&at| matching[run.slices.label[index.order[at as usize]].0 as usize]),
+                );
+            }
+        }
+        Matches { needle, positions }
+    }
+
+    pub(super) fn first_among(&self, positions: Range<usize>) -> Option<usize> {
+        let at = self.positions.partition_point(|&position| (position as usize) < positions.start);
+        self.positions
+            .get(at)
+            .map(|&position| position as usize)
+            .filter(|position| positions.contains(position))
+    }
+
+    pub async fn seek(&self, run: &Run, index: &ZoomIndex, seek: Seek) -> Found {
+        type Key = (Picos, u32, SliceId);
+        let boundary = match seek {
+            Seek::From(time) => (time, 0),
+            Seek::After(place) => (place.span.start, place.event.saturating_add(1)),
+            Seek::Before(place) => (place.span.start, place.event),
+        };
+        // The first and last match on each side of the boundary.
+        let [mut before, mut after]: [Option<(Key, Key)>; 2] = [None; 2];
+        let (mut count_before, count, mut pace) = (0, self.positions.len() as u32, Pace::default());
+        for piece in Pace::pieces(0..count) {
+            pace.worked(piece.len()).await;
+            for slice in piece.map(|at| index.order[self.positions[at as usize] as usize]) {
+                let key = (run.slices.start[slice], run.slices.event[slice as usize], slice);
+                let is_before = (key.0, key.1) < boundary;
+                count_before += u32::from(is_before);
+                let side = if is_before { &mut before } else { &mut after };
+                *side = Some(side.map_or((key, key), |(first, last)| (first.min(key), last.max(key))));
+            }
+        }
+        let current = match seek {
+            Seek::Before(_) => {
+                before.map(|(_, last)| (count_before, last)).or(after.map(|(_, last)| (count, last)))
+            }
+            _ => after.map(|(first, _)| (count_before + 1, first)).or(before.map(|(first, _)| (1, first))),
+        };
+        Found { count, current: current.map(|(number, (.., slice))| (number, index.place(run, slice))) }
+    }
+}

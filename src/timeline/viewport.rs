@@ -1,0 +1,250 @@
+//! What each pixel of some rows shows. The work follows the number of pixels, not of slices.
+
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Matches, Place, RowId, ZoomIndex};
+use crate::model::{Picos, Role, Run, SliceId, Span};
+
+/// A slice narrower than this has no room for a caption.
+const NARROWEST_CAPTIONED: u32 = 20;
+/// No font is narrower, so a caption needs no more characters than this allows.
+const NARROWEST_CHARACTER: u32 = 4;
+/// How far from a slice the pointer may be and still hit it.
+const REACH_PIXELS: u32 = 3;
+
+/// Pixels lie on multiples of their length, so that panning moves the picture without changing it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Grid {
+    pub first_pixel: i64,
+    pub pixel_length: Picos,
+    pub width: u32,
+}
+
+impl Grid {
+    /// The time at the left edge of a pixel.
+    pub fn time(self, x: i64) -> Picos {
+        self.first_pixel.saturating_add(x).saturating_mul(self.pixel_length)
+    }
+
+    pub fn pixel(self, time: Picos) -> i64 {
+        time.div_euclid(self.pixel_length.max(1)).saturating_sub(self.first_pixel)
+    }
+
+    /// The pixels of a span: at least one, if it is in view.
+    pub fn pixels(self, span: Span) -> Range<u32> {
+        let start = self.pixel(span.start);
+        let clamp = |x: i64| x.clamp(0, self.width.into()) as u32;
+        clamp(start)..clamp(self.pixel(span.end).max(start.saturating_add(1)))
+    }
+
+    pub fn span(self) -> Span {
+        Span::new(self.time(0), self.time(self.width.into()))
+    }
+}
+
+/// A pixel's colour, in one byte: a role, one of its shades, and whether a search dims it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Ink(pub u8);
+
+impl Ink {
+    pub const BLANK: Ink = Ink(0);
+    pub const SHADES: u8 = 4;
+    const DIMMED: u8 = 128;
+
+    fn of(run: &Run, slice: SliceId, is_on_device: bool, is_dimmed: bool) -> Ink {
+        let label = run.slices.label[slice];
+        // Computing on a device has one colour, whether the device runs kernels or ops.
+        let role = Some(run.labels[label].role)
+            .filter(|role| !is_on_device || *role != Role::Op)
+            .unwrap_or(Role::Kernel);
+        // Labels are numbered as they first appear, so neighbours tend to get different shades.
+        let shade = (label.0 % u32::from(Ink::SHADES)) as u8;
+        Ink(1 + role as u8 * Ink::SHADES + shade + if is_dimmed { Ink::DIMMED } else { 0 })
+    }
+
+    /// The role, the shade, and whether it is dimmed.
+    pub fn parts(self) -> Option<(Role, u8, bool)> {
+        let colour = (self.0 % Ink::DIMMED).checked_sub(1)?;
+        Some((
+            *Role::ALL.get(usize::from(colour / Ink::SHADES))?,
+            colour % Ink::SHADES,
+            self.0 >= Ink::DIMMED,
+        ))
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Viewport {
+    pub grid: Grid,
+    pub rows: Vec<RowPixels>,
+    pub counters: Vec<CounterPixels>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct RowPixels {
+    pub row: RowId,
+    /// Empty if nothing is in view.
+    pub pixels: Vec<Ink>,
+    pub captions: Vec<Caption>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Caption {
+    pub pixels: Range<u32>,
+    pub ink: Ink,
+    pub text: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct CounterPixels {
+    pub id: u32,
+    /// The least and greatest value of the whole run.
+    pub extremes: (f64, f64),
+    /// The least and greatest value in each pixel, so that spikes survive. None before the first sample.
+    pub pixels: Vec<Option<(f64, f64)>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Hit {
+    pub place: Place,
+    pub name: String,
+    pub role: Role,
+}
+
+struct Bar {
+    pixels: Range<u32>,
+    slice: SliceId,
+    is_dimmed: bool,
+}
+
+pub fn viewport(
+    run: &Run,
+    index: &ZoomIndex,
+    grid: Grid,
+    rows: &[RowId],
+    counters: &[u32],
+    matches: Option<&Matches>,
+) -> Viewport {
+    Viewport {
+        grid,
+        rows: rows.iter().map(|&row| row_pixels(run, index, grid, row, matches)).collect(),
+        counters: counters.iter().filter_map(|&id| counter_pixels(run, index, grid, id)).collect(),
+    }
+}
+
+/// The slice that is drawn at or near a pixel.
+pub fn hit(
+    run: &Run,
+    index: &ZoomIndex,
+    grid: Grid,
+    row: RowId,
+    x: u32,
+    matches: Option<&Matches>,
+) -> Option<Hit> {
+    let first_pixel = grid.first_pixel.saturating_add(i64::from(x) - i64::from(REACH_PIXELS));
+    let mut nearest: Option<(u32, SliceId)> = None;
+    bars(run, index, Grid { first_pixel, width: 2 * REACH_PIXELS + 1, ..grid }, row, matches, |bar| {
+        let distance = bar.pixels.map(|x| x.abs_diff(REACH_PIXELS)).min().unwrap_or(u32::MAX);
+        if nearest.is_none_or(|(least, _)| distance <= least) {
+            nearest = Some((distance, bar.slice));
+        }
+    });
+    let (_, slice) = nearest?;
+    Some(Hit { place: index.place(run, slice), name: run.name(slice).into(), role: run.role(slice) })
+}
+
+fn row_pixels(run: &Run, index: &ZoomIndex, grid: Grid, row: RowId, matches: Option<&Matches>) -> RowPixels {
+    let (mut pixels, mut captions) = (Vec::new(), Vec::new());
+    let is_on_device =
+        index.order[index.positions(row)].first().is_some_and(|&slice| run.is_on_device(slice));
+    bars(run, index, grid, row, matches, |Bar { pixels: mut range, slice, is_dimmed }| {
+        let ink = Ink::of(run, slice, is_on_device, is_dimmed);
+        // A gap parts a wide slice from the next.
+        if range.len() > 3 && range.end < grid.width {
+            range.end -= 1;
+        }
+        pixels.resize(grid.width as usize, Ink::BLANK);
+        pixels[range.start as usize..range.end as usize].fill(ink);
+        let width = range.end - range.start;
+        if width >= NARROWEST_CAPTIONED {
+            let text = run.labels[run.label(slice).title]
+                .chars()
+                .take((width / NARROWEST_CHARACTER) as usize)
+                .collect();
+            captions.push(Caption { pixels: range, ink, text });
+        }
+    });
+    RowPixels { row, pixels, captions }
+}
+
+/// For each pixel in which slices start, the longest of them, or one that the search found. The last
+/// of them can reach into later pixels, and is then a bar of its own.
+fn bars(
+    run: &Run,
+    index: &ZoomIndex,
+    grid: Grid,
+    row: RowId,
+    matches: Option<&Matches>,
+    mut draw: impl FnMut(Bar),
+) {
+    let (positions, view) = (index.positions(row), grid.span());
+    let span = |position: usize| run.slices.span(index.order[position]);
+    let is_left_of_view =
+        |&slice: &SliceId| run.slices.start[slice] < view.start && run.slices.span(slice).end <= view.start;
+    let mut at = positions.start + index.order[positions.clone()].partition_point(is_left_of_view);
+    while at < positions.end && span(at).start < view.end {
+        let x = grid.pixel(span(at).start);
+        let pixel_end = grid.time(x.saturating_add(1));
+        let starts_in_pixel = |&slice: &SliceId| run.slices.start[slice] < pixel_end;
+        let next = at + gallop(&index.order[at..positions.end], starts_in_pixel).max(1);
+        let found = |positions| matches.map(|matches| matches.first_among(positions));
+        let last = grid.pixels(span(next - 1));
+        if !last.is_empty() && (next - at == 1 || last.len() > 1) {
+            draw(Bar {
+                pixels: last,
+                slice: index.order[next - 1],
+                is_dimmed: found(next - 1..next) == Some(None),
+            });
+        }
+        if next - at > 1 && x >= 0 {
+            let found = found(at..next);
+            let slice = found
+                .flatten()
+                .map(|position| index.order[position])
+                .or_else(|| index.longest(run, at..next));
+            if let Some(slice) = slice {
+                draw(Bar { pixels: x as u32..x as u32 + 1, slice, is_dimmed: found == Some(None) });
+            }
+        }
+        at = next;
+    }
+}
+
+/// `partition_point`, for a point that is near the front.
+#[inline]
+fn gallop<T>(items: &[T], is_before: impl Fn(&T) -> bool) -> usize {
+    let mut limit = 1;
+    while items.get(limit).is_some_and(&is_before) {
+        limit *= 2;
+    }
+    limit / 2 + items[limit / 2..limit.min(items.len())].partition_point(is_before)
+}
+
+fn counter_pixels(run: &Run, index: &ZoomIndex, grid: Grid, id: u32) -> Option<CounterPixels> {
+    let samples = &run.counters.get(id as usize)?.samples;
+    let extremes = |range| index.extremes[id as usize].sum(range, |at| (samples[at].1, samples[at].1));
+    let mut next = 0;
+    let pixel = |x: u32| {
+        let (start, end) = (grid.time(x.into()), grid.time(i64::from(x) + 1));
+        let first = next + gallop(&samples[next..], |(time, _)| *time <= start);
+        next = first + gallop(&samples[first..], |(time, _)| *time < end);
+        extremes(first.saturating_sub(1)..next).filter(|_| start <= run.extent.end)
+    };
+    Some(CounterPixels {
+        id,
+        pixels: (0..grid.width).map(pixel).collect(),
+        extremes: extremes(0..samples.len())?,
+    })
+}
