@@ -1,1 +1,87 @@
-fn main() {}
+//! Trunk's post-build hook: folds its output into one `index.html` that starts from `file://`,
+//! where module scripts, `fetch` and workers by URL are all refused.
+
+use std::error::Error;
+use std::fs;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD as BASE64;
+use flate2::Compression;
+use flate2::write::GzEncoder;
+use sha2::{Digest, Sha256};
+
+type Result<T> = std::result::Result<T, Box<dyn Error>>;
+
+const SAMPLE: &str = "tests/fixtures/pytorch-dataloader-bound.pt.trace.json.gz";
+
+fn main() -> Result<()> {
+    let folder =
+        |name| std::env::var_os(name).map(PathBuf::from).ok_or("this is Trunk's hook: run scripts/build");
+    let (staging, source) = (folder("TRUNK_STAGING_DIR")?, folder("TRUNK_SOURCE_DIR")?);
+    let page = page(&staging, &source)?;
+    for entry in fs::read_dir(&staging)? {
+        let path = entry?.path();
+        if path.is_dir() { fs::remove_dir_all(path) } else { fs::remove_file(path) }?;
+    }
+    Ok(fs::write(staging.join("index.html"), page)?)
+}
+
+fn page(staging: &Path, source: &Path) -> Result<String> {
+    let mut sheets: Vec<PathBuf> =
+        fs::read_dir(source.join("style"))?.map(|entry| Ok(entry?.path())).collect::<Result<_>>()?;
+    sheets.sort();
+    let style: String = sheets.iter().map(|sheet| text(sheet)).collect::<Result<_>>()?;
+    let script = text(&staging.join("viewer.js"))? + &text(&source.join("src/bin/viewer/host.js"))?;
+    if script.contains("</script") || script.contains("<!--") || style.contains("</style") {
+        return Err("a script or style sheet holds text that would end its element".into());
+    }
+    let worker_script = text(&staging.join("worker.js"))? + &text(&source.join("src/bin/worker/start.js"))?;
+    let blocks = [
+        ("viewer-wasm", gzip(&fs::read(staging.join("viewer_bg.wasm"))?)?),
+        ("worker-wasm", gzip(&fs::read(staging.join("worker_bg.wasm"))?)?),
+        ("worker-script", gzip(worker_script.as_bytes())?),
+        ("sample", fs::read(source.join(SAMPLE))?),
+    ];
+    let block = |(id, bytes): &(&str, Vec<u8>)| {
+        format!("<script type=\"application/octet-stream\" id=\"{id}\">{}</script>\n", BASE64.encode(bytes))
+    };
+    let policy = format!(
+        "default-src 'none'; script-src '{}' 'wasm-unsafe-eval'; style-src '{}'; worker-src blob:; \
+         img-src data:; connect-src 'self'; base-uri 'none'; form-action 'none'",
+        digest(&script),
+        digest(&style),
+    );
+
+    let template = text(&source.join("index.html"))?;
+    let lines = template.lines().filter(|line| !line.contains("data-trunk") && !line.contains("<!-- Trunk"));
+    let fill = |line: &str| match line.trim() {
+        "<!-- pack: policy -->" => {
+            format!("<meta http-equiv=\"Content-Security-Policy\" content=\"{policy}\" />\n")
+        }
+        "<!-- pack: style -->" => format!("<style>{style}</style>\n"),
+        "<!-- pack: scripts -->" => {
+            format!("{}<script>{script}</script>\n", blocks.iter().map(block).collect::<String>())
+        }
+        _ => format!("{line}\n"),
+    };
+    Ok(lines.map(fill).collect())
+}
+
+/// With the line ends that a browser hashes, whatever the checkout has.
+fn text(path: &Path) -> Result<String> {
+    Ok(fs::read_to_string(path)
+        .map_err(|error| format!("{}: {error}", path.display()))?
+        .replace("\r\n", "\n"))
+}
+
+fn gzip(bytes: &[u8]) -> Result<Vec<u8>> {
+    let mut encoder = GzEncoder::new(Vec::new(), Compression::best());
+    encoder.write_all(bytes)?;
+    Ok(encoder.finish()?)
+}
+
+fn digest(text: &str) -> String {
+    format!("sha256-{}", BASE64.encode(Sha256::digest(text)))
+}

@@ -1,0 +1,84 @@
+# shellcheck shell=bash
+# Sourced by the other scripts. Each need_* uses what is installed, and otherwise installs it,
+# outside the checkout.
+
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+
+CACHE="${STEPSCOPE_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/stepscope}"
+RUST_VERSION=1.96.0
+LEAST_RUST_MINOR=88
+TRUNK_VERSION=0.21.14
+WASM=wasm32-unknown-unknown
+export PATH="$CACHE/toolchain/bin:$CACHE/cargo-tools/bin:$CACHE/node/bin:$PATH"
+
+has() { command -v "$1" >/dev/null; }
+say() { printf '\n== %s\n' "$*" >&2; }
+give_up() {
+  printf 'error: %s\n' "$*" >&2
+  exit 1
+}
+
+# conda_install FOLDER PACKAGE...
+conda_install() {
+  has micromamba || return 1
+  say "Installing ${*:2} into $CACHE/$1"
+  micromamba create --yes --quiet --prefix "$CACHE/$1" --channel conda-forge "${@:2}" && hash -r
+}
+
+apt_install() {
+  has apt-get || return 1
+  local root=(env)
+  [ "$(id -u)" = 0 ] || root=(sudo)
+  say "Installing $*"
+  "${root[@]}" apt-get update -qq && "${root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq "$@" >/dev/null
+}
+
+has_rust() {
+  has cargo && [ "$(rustc --version | cut -d. -f2)" -ge "$LEAST_RUST_MINOR" ] &&
+    [ -d "$(rustc --print target-libdir --target "$WASM")" ]
+}
+
+need_build_tools() {
+  has cc || apt_install build-essential || give_up "Install a C compiler, which Rust uses as its linker."
+  has_rust || { has rustup && rustup target add "$WASM" && has_rust; } ||
+    conda_install toolchain "rust=$RUST_VERSION" "rust-std-$WASM=$RUST_VERSION" "trunk=$TRUNK_VERSION" ||
+    give_up "Install Rust 1.$LEAST_RUST_MINOR or later with rustup, then run: rustup target add $WASM"
+  if ! has trunk; then
+    say "Installing Trunk"
+    cargo install trunk --version "$TRUNK_VERSION" --locked --debug --root "$CACHE/cargo-tools"
+  fi
+  # The program and the crate must be of one version.
+  local version
+  version=$(sed -n 's/^wasm-bindgen = { version = "=\([0-9.]*\)".*/\1/p' Cargo.toml)
+  if [ "$(wasm-bindgen --version 2>/dev/null)" != "wasm-bindgen $version" ]; then
+    say "Installing wasm-bindgen $version"
+    cargo install wasm-bindgen-cli --version "$version" --debug --force --root "$CACHE/cargo-tools"
+  fi
+}
+
+need_node() {
+  { has npm && [ "$(node -p 'parseInt(process.versions.node)')" -ge 20 ]; } || conda_install node nodejs=22 ||
+    give_up "Install Node.js 20 or later."
+}
+
+need_chromium() {
+  [ -n "${CHROMIUM:-}" ] || has chromium || has chromium-browser || has google-chrome || apt_install chromium ||
+    give_up "Install Chromium or Chrome, or set CHROMIUM to its path."
+}
+
+need_test_tools() {
+  { cargo clippy --version && cargo fmt --version; } >/dev/null 2>&1 || rustup component add clippy rustfmt
+  need_node
+  need_chromium
+  [ -n "${FIREFOX:-}" ] || has firefox-esr || has firefox || apt_install firefox-esr ||
+    give_up "Install Firefox, or set FIREFOX to its path."
+  has shellcheck || apt_install shellcheck || give_up "Install ShellCheck."
+  export PATH="$PATH:$CACHE/python/bin"
+  if ! has ruff; then
+    python3 -m venv "$CACHE/python" || { apt_install python3-venv && python3 -m venv "$CACHE/python"; }
+    "$CACHE/python/bin/pip" install --quiet --disable-pip-version-check ruff
+  fi
+  [ tests/node_modules/.package-lock.json -nt tests/package-lock.json ] ||
+    (cd tests && npm ci --no-audit --no-fund --ignore-scripts)
+}

@@ -1,0 +1,154 @@
+//! Small services of the browser that several widgets need.
+
+use gloo::events::{EventListener, EventListenerOptions};
+use gloo::timers::callback::Timeout;
+use js_sys::{Array, Uint8Array};
+use leptos::html::ElementType;
+use leptos::prelude::*;
+use wasm_bindgen::prelude::*;
+use web_sys::{
+    Blob, CanvasRenderingContext2d, Element, EventTarget, HtmlAnchorElement, HtmlCanvasElement, MouseEvent,
+    ResizeObserver, Url, WheelEvent,
+};
+
+/// Browsers refuse elements much taller than this, so a longer list scrolls in proportion.
+const TALLEST_ELEMENT: f64 = 8e6;
+
+/// Listens until the calling component is removed. The handler may prevent the default.
+pub fn listen<E: JsCast>(target: &EventTarget, name: &'static str, mut handle: impl FnMut(&E) + 'static) {
+    let options = EventListenerOptions::enable_prevent_default();
+    StoredValue::new_local(EventListener::new_with_options(target, name, options, move |event| {
+        handle(event.unchecked_ref())
+    }));
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Size {
+    pub width: f64,
+    pub height: f64,
+}
+
+/// An element's inner size, kept up to date.
+pub fn size_of<E>(node: NodeRef<E>) -> Memo<Size>
+where
+    E: ElementType,
+    E::Output: JsCast + Clone + 'static,
+{
+    struct Watch(ResizeObserver, #[expect(dead_code, reason = "kept alive")] Closure<dyn Fn()>);
+    impl Drop for Watch {
+        fn drop(&mut self) {
+            self.0.disconnect();
+        }
+    }
+    let size = RwSignal::new(Size::default());
+    Effect::new(move |_| {
+        let element: Element = node.get()?.unchecked_into();
+        let measured = element.clone();
+        let measure = move || {
+            size.set(Size { width: measured.client_width().into(), height: measured.client_height().into() })
+        };
+        measure();
+        let callback = Closure::<dyn Fn()>::new(measure);
+        let observer = ResizeObserver::new(callback.as_ref().unchecked_ref()).ok()?;
+        observer.observe(&element);
+        Some(StoredValue::new_local(Watch(observer, callback)))
+    });
+    Memo::new(move |_| size.get())
+}
+
+/// Gives the canvas a pixel for each of the screen's, and a context that counts in CSS pixels.
+pub fn sharp_context(canvas: &HtmlCanvasElement, size: Size) -> Option<CanvasRenderingContext2d> {
+    let ratio = window().device_pixel_ratio();
+    let (width, height) = ((size.width * ratio).round() as u32, (size.height * ratio).round() as u32);
+    if (canvas.width(), canvas.height()) != (width, height) {
+        canvas.set_width(width);
+        canvas.set_height(height);
+    }
+    let context: CanvasRenderingContext2d = canvas.get_context("2d").ok()??.unchecked_into();
+    context.set_transform(ratio, 0.0, 0.0, ratio, 0.0, 0.0).ok()?;
+    (width > 0 && height > 0).then_some(context)
+}
+
+pub fn new_canvas() -> Option<HtmlCanvasElement> {
+    document().create_element("canvas").ok().map(JsCast::unchecked_into)
+}
+
+/// Where the pointer is inside the element that listens.
+pub fn pointer(event: &MouseEvent) -> (f64, f64) {
+    let Some(element) = event.current_target().and_then(|target| target.dyn_into::<Element>().ok()) else {
+        return (0.0, 0.0);
+    };
+    let frame = element.get_bounding_client_rect();
+    (f64::from(event.client_x()) - frame.left(), f64::from(event.client_y()) - frame.top())
+}
+
+/// Keeps a drag's events coming when the pointer leaves the element.
+pub fn capture(event: &web_sys::PointerEvent) {
+    if let Some(element) = event.current_target().and_then(|target| target.dyn_into::<Element>().ok()) {
+        element.set_pointer_capture(event.pointer_id()).ok();
+    }
+}
+
+pub enum Wheel {
+    /// Multiplies the length of what is in view.
+    Zoom(f64),
+    Pan(f64),
+    Scroll,
+}
+
+/// `zooms_unaided` is for a chart with the focus, which has nothing to scroll.
+pub fn wheel(event: &WheelEvent, zooms_unaided: bool) -> Wheel {
+    let unit = if event.delta_mode() == WheelEvent::DOM_DELTA_PIXEL { 1.0 } else { 30.0 };
+    let (x, y) = (event.delta_x() * unit, event.delta_y() * unit);
+    let is_sideways = event.shift_key() || x.abs() > y.abs();
+    if event.ctrl_key() || event.meta_key() || event.alt_key() || (zooms_unaided && !is_sideways) {
+        // A pinch sends many small steps and a wheel a few large ones; the logarithm suits both.
+        Wheel::Zoom((0.06 * y.signum() * y.abs().ln_1p()).exp())
+    } else if is_sideways {
+        Wheel::Pan(if x == 0.0 { y } else { x })
+    } else {
+        Wheel::Scroll
+    }
+}
+
+/// For content of some height in a scrolling box: the height to give the element, and how far the
+/// content moves for each pixel scrolled.
+pub fn scroll_extent(content: f64, visible: f64) -> (f64, f64) {
+    let element = content.min(TALLEST_ELEMENT);
+    (element, if content > element { (content - visible) / (element - visible) } else { 1.0 })
+}
+
+pub fn save_bytes(name: &str, bytes: &[u8]) {
+    let blob = Blob::new_with_u8_array_sequence(&Array::of1(&Uint8Array::from(bytes)));
+    if let Ok(url) = blob.and_then(|blob| Url::create_object_url_with_blob(&blob)) {
+        save_url(name, &url);
+        Timeout::new(60_000, move || drop(Url::revoke_object_url(&url))).forget();
+    }
+}
+
+pub fn save_url(name: &str, url: &str) {
+    if let Ok(link) = document().create_element("a").map(JsCast::unchecked_into::<HtmlAnchorElement>) {
+        link.set_href(url);
+        link.set_download(name);
+        link.click();
+    }
+}
+
+pub fn set_body_data(name: &str, value: &str) {
+    if let Some(body) = document().body() {
+        body.set_attribute(&format!("data-{name}"), value).ok();
+    }
+}
+
+/// After a panic nothing else in the page can be trusted to run.
+pub fn show_fatal_error(cause: &str) {
+    set_body_data("state", "error");
+    if let (Some(body), Ok(alert)) = (document().body(), document().create_element("p")) {
+        alert.set_class_name("fatal");
+        alert.set_attribute("role", "alert").ok();
+        alert.set_text_content(Some(&format!(
+            "Stepscope has stopped because of a bug. Reload the page. ({cause})"
+        )));
+        body.append_child(&alert).ok();
+    }
+}

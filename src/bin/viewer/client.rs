@@ -1,0 +1,148 @@
+//! The page's end of one worker.
+
+use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
+use std::rc::{Rc, Weak};
+
+use gloo::events::{EventListener, EventListenerOptions};
+use js_sys::{Array, Uint8Array};
+use leptos::prelude::*;
+use stepscope::query::protocol::{self, ToPage, ToWorker};
+use stepscope::query::{Question, Response};
+use wasm_bindgen::prelude::*;
+use web_sys::{ErrorEvent, MessageEvent, Worker};
+
+#[wasm_bindgen(js_namespace = stepscopeHost)]
+extern "C" {
+    #[wasm_bindgen(catch, js_name = startWorker)]
+    async fn start_worker() -> Result<JsValue, JsValue>;
+}
+
+pub enum News {
+    Message(ToPage),
+    /// With the cause, if it was a bug. Running out of memory leaves none.
+    Died(Option<String>),
+}
+
+type Waiting = (u32, Box<dyn FnOnce(Response)>);
+
+/// Dropping it ends the worker, and frees all that the worker held.
+pub struct Client {
+    worker: Worker,
+    waiting: RefCell<HashMap<u32, Waiting>>,
+    last_id: Cell<u32>,
+    on_news: RefCell<Rc<dyn Fn(News)>>,
+    is_dead: Cell<bool>,
+    /// Whether any answer is outstanding.
+    pub is_busy: ArcRwSignal<bool>,
+    _listeners: [EventListener; 2],
+}
+
+impl Client {
+    pub async fn start() -> Result<Rc<Client>, String> {
+        let worker: Worker = start_worker().await.map_err(|error| format!("{error:?}"))?.unchecked_into();
+        Ok(Rc::new_cyclic(|client: &Weak<Client>| {
+            let listener = |name, handle: fn(&Client, &web_sys::Event)| {
+                let (client, options) = (client.clone(), EventListenerOptions::enable_prevent_default());
+                EventListener::new_with_options(&worker, name, options, move |event| {
+                    client.upgrade().inspect(|client| handle(client, event));
+                })
+            };
+            Client {
+                _listeners: [listener("message", Client::receive), listener("error", Client::fail)],
+                worker: worker.clone(),
+                waiting: RefCell::default(),
+                last_id: Cell::new(0),
+                on_news: RefCell::new(Rc::new(drop)),
+                is_dead: Cell::new(false),
+                is_busy: ArcRwSignal::new(false),
+            }
+        }))
+    }
+
+    pub fn on_news(&self, handle: impl Fn(News) + 'static) {
+        self.on_news.replace(Rc::new(handle));
+    }
+
+    pub fn send(&self, message: &ToWorker, files: &Array) {
+        let bytes = Uint8Array::from(protocol::encode(message).as_slice());
+        if self.worker.post_message(&Array::of2(&bytes, files)).is_err() {
+            self.die(Some("a message could not be sent".into()));
+        }
+    }
+
+    pub fn new_id(&self) -> u32 {
+        self.last_id.set(self.last_id.get() + 1);
+        self.last_id.get()
+    }
+
+    /// An earlier question on the channel is never answered.
+    pub fn ask<Q: Question>(&self, channel: u32, question: Q, answered: impl FnOnce(Q::Answer) + 'static) {
+        if self.is_dead.get() {
+            return;
+        }
+        let id = self.new_id();
+        let answered = move |response| Q::answer_in(response).map_or((), answered);
+        self.waiting.borrow_mut().insert(channel, (id, Box::new(answered)));
+        self.send(&ToWorker::Ask { channel, id, request: question.into() }, &Array::new());
+        self.update_busy();
+    }
+
+    pub fn cancel(&self, channel: u32) {
+        if self.waiting.borrow_mut().remove(&channel).is_some() {
+            self.send(&ToWorker::Cancel { channel }, &Array::new());
+        }
+        self.update_busy();
+    }
+
+    fn update_busy(&self) {
+        let is_busy = !self.waiting.borrow().is_empty();
+        if self.is_busy.get_untracked() != is_busy {
+            self.is_busy.set(is_busy);
+        }
+    }
+
+    fn receive(&self, event: &web_sys::Event) {
+        match protocol::decode(&Uint8Array::new(&event.unchecked_ref::<MessageEvent>().data()).to_vec()) {
+            Some(ToPage::Answer { channel, id, response }) => {
+                let is_current =
+                    self.waiting.borrow().get(&channel).is_some_and(|(awaited, _)| *awaited == id);
+                let waiting = is_current.then(|| self.waiting.borrow_mut().remove(&channel));
+                if let Some((_, answered)) = waiting.flatten() {
+                    answered(response);
+                }
+                self.update_busy();
+            }
+            Some(ToPage::Panicked(cause)) => self.die(Some(cause)),
+            Some(message) => self.tell(News::Message(message)),
+            None => self.die(Some("a message could not be read".into())),
+        }
+    }
+
+    fn fail(&self, event: &web_sys::Event) {
+        event.prevent_default();
+        // Rust traps when an allocation fails. A panic traps too, but has been reported by then.
+        let message = event.dyn_ref::<ErrorEvent>().map_or("it did not start".into(), ErrorEvent::message);
+        self.die(Some(message).filter(|message| !message.contains("unreachable")));
+    }
+
+    fn die(&self, cause: Option<String>) {
+        if !self.is_dead.replace(true) {
+            self.worker.terminate();
+            self.waiting.take();
+            self.update_busy();
+            self.tell(News::Died(cause));
+        }
+    }
+
+    fn tell(&self, news: News) {
+        let handle = Rc::clone(&self.on_news.borrow());
+        handle(news);
+    }
+}
+
+impl Drop for Client {
+    fn drop(&mut self) {
+        self.worker.terminate();
+    }
+}

@@ -1,0 +1,112 @@
+// Follows wasm-bindgen's glue in the page. It unpacks the blocks that src/bin/pack wrote, starts
+// the viewer, and does for it the little that is simpler in JavaScript.
+
+/** @typedef {{ file: File, path: string, isPicked: boolean }} Chosen */
+
+/** @param {string} id */
+function packedBlock(id) {
+  const text = atob(document.getElementById(id)?.textContent ?? "");
+  const bytes = new Uint8Array(text.length);
+  for (let at = 0; at < text.length; at++) bytes[at] = text.charCodeAt(at);
+  return new Blob([bytes]);
+}
+
+/** @param {string} id */
+function unpackedBlock(id) {
+  return new Response(packedBlock(id).stream().pipeThrough(new DecompressionStream("gzip"))).arrayBuffer();
+}
+
+/**
+ * @param {FileSystemHandle} handle
+ * @param {string} folder
+ * @returns {Promise<Chosen[]>}
+ */
+async function filesOfHandle(handle, folder) {
+  const path = folder + handle.name;
+  if (handle instanceof FileSystemFileHandle) return [{ file: await handle.getFile(), path, isPicked: !folder }];
+  const found = [];
+  for await (const child of /** @type {FileSystemDirectoryHandle} */ (handle).values()) {
+    found.push(filesOfHandle(child, `${path}/`).catch(() => []));
+  }
+  return (await Promise.all(found)).flat();
+}
+
+/**
+ * @param {FileSystemEntry} entry
+ * @returns {Promise<Chosen[]>}
+ */
+async function filesOfEntry(entry) {
+  if (entry.isFile) {
+    /** @type {File} */
+    const file = await new Promise((resolve, reject) => /** @type {FileSystemFileEntry} */ (entry).file(resolve, reject));
+    return [{ file, path: entry.fullPath.slice(1), isPicked: false }];
+  }
+  const reader = /** @type {FileSystemDirectoryEntry} */ (entry).createReader();
+  const found = [];
+  // A folder comes in batches, and ends with an empty one.
+  for (;;) {
+    /** @type {FileSystemEntry[]} */
+    const batch = await new Promise((resolve, reject) => reader.readEntries(resolve, reject));
+    if (batch.length === 0) return (await Promise.all(found)).flat();
+    found.push(...batch.map((child) => filesOfEntry(child).catch(() => [])));
+  }
+}
+
+/**
+ * An item can be asked only during its event, so everything is asked before the first wait.
+ * @param {DataTransferItem} item
+ * @returns {Promise<Chosen[]>}
+ */
+async function filesOfItem(item) {
+  const [entry, file] = [item.webkitGetAsEntry(), item.getAsFile()];
+  if (!entry?.isDirectory) return file ? [{ file, path: file.name, isPicked: true }] : [];
+  // From file://, Chromium reads a folder only through a handle, and Firefox has only entries.
+  const handle = await item.getAsFileSystemHandle?.().catch(() => null);
+  return handle ? filesOfHandle(handle, "") : filesOfEntry(entry);
+}
+
+/** @type {Promise<[WebAssembly.Module, string]> | undefined} */
+let workerParts;
+
+/* exported stepscopeHost */
+const stepscopeHost = {
+  async startWorker() {
+    workerParts ??= Promise.all([
+      unpackedBlock("worker-wasm").then((bytes) => WebAssembly.compile(bytes)),
+      unpackedBlock("worker-script").then((bytes) => URL.createObjectURL(new Blob([bytes], { type: "text/javascript" }))),
+    ]);
+    const [module, script] = await workerParts;
+    const worker = new Worker(script);
+    worker.postMessage(module);
+    return worker;
+  },
+
+  /** @param {DataTransfer} transfer */
+  async droppedFiles(transfer) {
+    return (await Promise.all([...transfer.items].map(filesOfItem))).flat();
+  },
+
+  /**
+   * @param {string} id
+   * @param {string} name
+   */
+  embeddedFile(id, name) {
+    return document.getElementById(id) && new File([packedBlock(id)], name);
+  },
+};
+
+async function start() {
+  const notice = /** @type {HTMLElement} */ (document.getElementById("starting"));
+  try {
+    await wasm_bindgen({ module_or_path: await unpackedBlock("viewer-wasm") });
+    notice.remove();
+  } catch (error) {
+    notice.setAttribute("role", "alert");
+    notice.textContent =
+      `Stepscope could not start (${error}). It needs WebAssembly with SIMD, as in Chrome, Edge and Firefox ` +
+      "since 2023. If the browser has that, this file is damaged: copy it again.";
+    document.body.dataset.state = "error";
+  }
+}
+
+document.addEventListener("DOMContentLoaded", start);

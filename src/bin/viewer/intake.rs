@@ -1,0 +1,129 @@
+//! The ways in which files arrive: the pickers, a drop, the sample, and the page that embeds this one.
+
+use js_sys::{Array, Reflect};
+use leptos::prelude::*;
+use leptos::task::spawn_local;
+use stepscope::query::protocol::ChosenFile;
+use wasm_bindgen::prelude::*;
+use wasm_bindgen_futures::JsFuture;
+use web_sys::{DataTransfer, DragEvent, File, HtmlElement, HtmlInputElement, MessageEvent};
+
+use crate::browser::listen;
+use crate::session::Session;
+
+#[wasm_bindgen(js_namespace = stepscopeHost)]
+extern "C" {
+    #[wasm_bindgen(js_name = droppedFiles)]
+    fn dropped_files(transfer: &DataTransfer) -> js_sys::Promise;
+    #[wasm_bindgen(js_name = embeddedFile)]
+    fn embedded_file(id: &str, name: &str) -> Option<File>;
+}
+
+#[derive(Clone, Default)]
+pub struct Chosen {
+    pub files: Vec<ChosenFile>,
+    pub handles: Array,
+}
+
+impl FromIterator<(File, String, bool)> for Chosen {
+    fn from_iter<I: IntoIterator<Item = (File, String, bool)>>(files: I) -> Chosen {
+        let mut chosen = Chosen::default();
+        for (file, path, is_picked) in files {
+            chosen.handles.push(&file);
+            chosen.files.push(ChosenFile { path, is_picked });
+        }
+        chosen
+    }
+}
+
+fn field(object: &JsValue, name: &str) -> JsValue {
+    Reflect::get(object, &name.into()).unwrap_or_default()
+}
+
+/// A file from a folder knows its path in it.
+fn located(file: File) -> (File, String, bool) {
+    let path = field(&file, "webkitRelativePath").as_string().filter(|path| !path.is_empty());
+    let (is_picked, name) = (path.is_none(), file.name());
+    (file, path.unwrap_or(name), is_picked)
+}
+
+pub fn open_sample(session: Session) {
+    open_embedded(session, "sample", "Sample - PyTorch with a slow data loader");
+}
+
+fn open_embedded(session: Session, id: &str, name: &str) {
+    if let Some(file) = embedded_file(id, name) {
+        session.open([located(file)].into_iter().collect());
+    }
+}
+
+pub fn pick_files() {
+    click("open-files");
+}
+
+pub fn pick_folder() {
+    click("open-folder");
+}
+
+fn click(id: &str) {
+    document().get_element_by_id(id).inspect(|input| input.unchecked_ref::<HtmlElement>().click());
+}
+
+#[component]
+pub fn Intake(session: Session) -> impl IntoView {
+    // `scripts/run CAPTURE` adds this block.
+    open_embedded(session, "capture", "capture");
+    let is_dragging = RwSignal::new(false);
+    let has_files =
+        |event: &DragEvent| event.data_transfer().filter(|data| data.types().includes(&"Files".into(), 0));
+    listen(&window(), "dragover", move |event: &DragEvent| {
+        if has_files(event).is_some() {
+            event.prevent_default();
+            is_dragging.set(true);
+        }
+    });
+    listen(&window(), "dragleave", move |event: &DragEvent| {
+        is_dragging.set(event.related_target().is_some())
+    });
+    listen(&window(), "drop", move |event: &DragEvent| {
+        is_dragging.set(false);
+        let Some(files) = has_files(event).map(|data| JsFuture::from(dropped_files(&data))) else { return };
+        event.prevent_default();
+        let unpack = |item: JsValue| {
+            let path = field(&item, "path").as_string().unwrap_or_default();
+            (field(&item, "file").unchecked_into(), path, field(&item, "isPicked").is_truthy())
+        };
+        spawn_local(async move {
+            match files.await {
+                Ok(files) => session.open(Array::from(&files).iter().map(unpack).collect()),
+                Err(_) => session
+                    .fail("The browser would not read what was dropped. Use Open folder instead.".into()),
+            }
+        });
+    });
+    // Public, and described in docs/page.md: `{ stepscope: "open", files: [File, ...] }`.
+    listen(&window(), "message", move |event: &MessageEvent| {
+        let parent = window().parent().ok().flatten().filter(|parent| *parent != window());
+        let is_from_parent = parent.is_some_and(|parent| JsValue::from(parent) == field(event, "source"));
+        let files = field(&event.data(), "files");
+        if is_from_parent && field(&event.data(), "stepscope") == "open" && files.is_object() {
+            session.open(
+                Array::from(&files).iter().filter_map(|file| file.dyn_into().ok()).map(located).collect(),
+            );
+        }
+    });
+
+    let on_change = move |event: web_sys::Event| {
+        let input: HtmlInputElement = event_target(&event);
+        if let Some(list) = input.files().filter(|list| list.length() > 0) {
+            session.open((0..list.length()).filter_map(|at| list.get(at)).map(located).collect());
+        }
+    };
+    // Otherwise choosing the same file again would be no change.
+    let forget = |event: web_sys::MouseEvent| event_target::<HtmlInputElement>(&event).set_value("");
+    view! {
+        <input id="open-files" type="file" multiple hidden on:change=on_change on:click=forget />
+        {view! { <input id="open-folder" type="file" hidden on:change=on_change on:click=forget /> }.attr("webkitdirectory", "")}
+        <div class="drop-veil" hidden=move || !is_dragging.get()>"Drop to open"</div>
+    }
+}

@@ -1,0 +1,122 @@
+//! The keys. The list that `?` shows is drawn from the table that binds them.
+
+use wasm_bindgen::JsCast;
+use web_sys::{Element, KeyboardEvent};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Action {
+    ZoomIn,
+    ZoomOut,
+    PanLeft,
+    PanRight,
+    Previous,
+    Next,
+    RowUp,
+    RowDown,
+    FollowBack,
+    FollowOn,
+    Fit,
+    ShowAll,
+    Mark,
+    Pin,
+    FoldDetails,
+    ScopeToSelection,
+    Search,
+    Clear,
+    Open,
+    Help,
+}
+
+pub enum Key {
+    /// By its place on the keyboard, so that WASD holds in any layout.
+    Place(&'static str),
+    Character(&'static str),
+    /// With Ctrl, or Cmd on a Mac.
+    Modified(&'static str),
+}
+
+pub struct Binding {
+    pub keys: &'static [Key],
+    pub action: Action,
+    pub meaning: &'static str,
+}
+
+pub const BINDINGS: [Binding; 20] = {
+    use Action::*;
+    use Key::*;
+    const fn bind(keys: &'static [Key], action: Action, meaning: &'static str) -> Binding {
+        Binding { keys, action, meaning }
+    }
+    [
+        bind(
+            &[Place("KeyW"), Character("+"), Character("=")],
+            ZoomIn,
+            "Zoom in at the pointer; Shift is faster",
+        ),
+        bind(&[Place("KeyS"), Character("-")], ZoomOut, "Zoom out"),
+        bind(&[Place("KeyA")], PanLeft, "Pan left"),
+        bind(&[Place("KeyD")], PanRight, "Pan right"),
+        bind(&[Character("f")], Fit, "Fit the selection, or the scope"),
+        bind(&[Character("0")], ShowAll, "Show the whole run"),
+        bind(&[Character(","), Character("ArrowLeft")], Previous, "Select the previous slice"),
+        bind(&[Character("."), Character("ArrowRight")], Next, "Select the next slice"),
+        bind(&[Character("ArrowUp")], RowUp, "Select the slice above"),
+        bind(&[Character("ArrowDown")], RowDown, "Select the slice below"),
+        bind(&[Character("[")], FollowBack, "Follow a link back, as to a kernel's launch"),
+        bind(&[Character("]")], FollowOn, "Follow a link on, as to an op's kernel"),
+        bind(&[Character("r")], ScopeToSelection, "Set the scope to the selection, or to the view"),
+        bind(&[Character("m")], Mark, "Mark the selection; Shift keeps earlier marks"),
+        bind(&[Character("p")], Pin, "Pin the selection's track to the top"),
+        bind(&[Character("q")], FoldDetails, "Fold or unfold the details"),
+        bind(&[Character("/"), Modified("f")], Search, "Search; then Enter and Shift+Enter step through"),
+        bind(&[Character("Escape")], Clear, "Clear the selection, then the search, then the scope"),
+        bind(&[Modified("o")], Open, "Open files"),
+        bind(&[Character("?")], Help, "Show this list"),
+    ]
+};
+
+pub const GESTURES: [(&str, &str); 6] = [
+    ("Click", "Select a slice or a step; fold a track or a group"),
+    ("Double click", "Fit a slice"),
+    ("Drag", "Set the scope, and sum the area by name"),
+    ("Shift + drag", "Pan"),
+    ("Ctrl + wheel", "Zoom; also Alt, Cmd or a pinch"),
+    ("Shift + wheel", "Pan"),
+];
+
+impl Key {
+    pub fn caption(&self) -> String {
+        match *self {
+            Key::Place(code) => code.trim_start_matches("Key").into(),
+            Key::Modified(key) => format!("Ctrl + {}", key.to_uppercase()),
+            Key::Character("ArrowLeft") => "←".into(),
+            Key::Character("ArrowRight") => "→".into(),
+            Key::Character("ArrowUp") => "↑".into(),
+            Key::Character("ArrowDown") => "↓".into(),
+            Key::Character("Escape") => "Esc".into(),
+            Key::Character(key) => key.to_uppercase(),
+        }
+    }
+
+    fn matches(&self, event: &KeyboardEvent, is_typing: bool) -> bool {
+        // AltGr, which some layouts need for brackets, arrives as Ctrl and Alt together.
+        let is_modified = (event.ctrl_key() && !event.alt_key()) || event.meta_key();
+        // Alt with an arrow is the browser's Back and Forward.
+        let is_browsers = event.alt_key() && event.key().starts_with("Arrow");
+        match *self {
+            Key::Modified(key) => is_modified && event.key().eq_ignore_ascii_case(key),
+            _ if is_modified || is_typing || is_browsers => false,
+            Key::Place(code) => event.code() == code,
+            Key::Character(key) => event.key().eq_ignore_ascii_case(key),
+        }
+    }
+}
+
+pub fn action_of(event: &KeyboardEvent) -> Option<Action> {
+    let target = event.target().and_then(|target| target.dyn_into::<Element>().ok());
+    let is_typing =
+        target.is_some_and(|target| matches!(target.closest("input, select, dialog"), Ok(Some(_))));
+    let binding =
+        BINDINGS.iter().find(|binding| binding.keys.iter().any(|key| key.matches(event, is_typing)));
+    binding.map(|binding| binding.action)
+}

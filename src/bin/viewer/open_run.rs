@@ -1,0 +1,106 @@
+//! What the pages share while one run is open.
+
+use std::rc::Rc;
+
+use leptos::prelude::*;
+use stepscope::model::{HostId, Scope, Span};
+use stepscope::query::{GetActivity, GetRows, Question, RunInfo, TableName, TablePage, TableView};
+use stepscope::timeline::Activity;
+
+use crate::client::Client;
+use crate::route::Router;
+use crate::session::Loaded;
+
+#[derive(Clone, Copy)]
+pub struct OpenRun {
+    pub router: Router,
+    pub info: StoredValue<RunInfo>,
+    pub scope: Memo<Scope>,
+    pub hosts: Memo<Vec<HostId>>,
+    pub activity: RwSignal<Activity>,
+    /// What the timeline shows, or last showed.
+    pub view: RwSignal<Option<Span>>,
+    client: StoredValue<Rc<Client>, LocalStorage>,
+}
+
+/// A line of questions, on which a newer one replaces the older. It closes with its component.
+#[derive(Clone, Copy)]
+pub struct Channel {
+    client: StoredValue<Rc<Client>, LocalStorage>,
+    id: u32,
+}
+
+impl Channel {
+    pub fn ask<Q: Question>(self, question: Q, answered: impl FnOnce(Q::Answer) + 'static) {
+        if let Some(client) = self.client.try_get_value() {
+            client.ask(self.id, question, answered);
+        }
+    }
+
+    pub fn cancel(self) {
+        self.client.try_get_value().inspect(|client| client.cancel(self.id));
+    }
+}
+
+impl OpenRun {
+    pub fn new(router: Router, loaded: &Loaded) -> OpenRun {
+        let info = StoredValue::new(loaded.info.clone());
+        let hosts = router.part(move |route| {
+            let host = info.read_value().hosts.iter().position(|host| Some(host) == route.host.as_ref());
+            host.map(|host| host as HostId).into_iter().collect::<Vec<_>>()
+        });
+        let scope = router.part(move |route| Scope {
+            hosts: hosts.get(),
+            steps: route.steps,
+            range: route.range,
+            tracks: None,
+        });
+        let (activity, view) = (RwSignal::default(), RwSignal::new(None));
+        let run = OpenRun {
+            router,
+            info,
+            scope,
+            hosts,
+            activity,
+            view,
+            client: StoredValue::new_local(Rc::clone(&loaded.client)),
+        };
+        let channel = run.channel();
+        Effect::new(move || {
+            channel.ask(GetActivity { hosts: hosts.get() }, move |answer| activity.set(answer))
+        });
+        run
+    }
+
+    pub fn channel(self) -> Channel {
+        let channel = Channel { client: self.client, id: self.client.read_value().new_id() };
+        on_cleanup(move || channel.cancel());
+        channel
+    }
+
+    /// The answer to a question, asked again whenever the question changes. The old answer stays
+    /// until the new one is there.
+    pub fn live<Q: Question>(self, question: impl Fn() -> Q + 'static) -> ReadSignal<Option<Q::Answer>>
+    where
+        Q::Answer: Send + Sync + 'static,
+    {
+        let ((answer, set_answer), channel) = (signal(None), self.channel());
+        Effect::new(move || channel.ask(question(), move |answer| set_answer.set(Some(answer))));
+        answer
+    }
+
+    /// All rows of a small table, in the scope.
+    pub fn whole_table(self, name: TableName) -> ReadSignal<Option<TablePage>> {
+        self.live(move || GetRows { view: TableView::new(name, self.scope.get()), rows: 0..u32::MAX })
+    }
+
+    /// The time that the scope covers, unless that is all of it.
+    pub fn scope_span(self) -> Option<Span> {
+        let (scope, activity) = (self.scope.read(), self.activity.read());
+        let in_scope = activity
+            .steps
+            .iter()
+            .filter(|(number, _)| scope.steps.is_some_and(|steps| steps.contains(*number)));
+        scope.range.or(in_scope.map(|(_, span)| *span).reduce(Span::hull))
+    }
+}

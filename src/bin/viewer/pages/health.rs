@@ -1,0 +1,79 @@
+//! What was read, and what was repaired, lost, guessed or passed over.
+
+use std::rc::Rc;
+
+use leptos::prelude::*;
+use stepscope::model::{Code, Note, units};
+use stepscope::source::PassedOver;
+
+use crate::session::{Loaded, Session};
+use crate::shell::RunList;
+
+/// A data set beside the logs can have millions of files.
+const MOST_LISTED: usize = 500;
+
+#[component]
+pub fn Health() -> impl IntoView {
+    let Loaded { info, shelf, index, .. } = expect_context::<Session>().loaded.get_untracked()?;
+    let counts = [
+        (info.slices, "slice"),
+        (info.instants, "instant"),
+        (info.counters, "counter"),
+        (info.steps, "step"),
+    ];
+    let counts: Vec<String> = counts
+        .iter()
+        .filter(|(count, _)| *count > 0)
+        .map(|(count, noun)| units::counted(*count as usize, noun))
+        .collect();
+    let source = |[path, format, host]: &[String; 3]| {
+        view! { <li><span class="path">{path.clone()}</span><small>{format!("{format}, {host}")}</small></li> }
+    };
+    let passed_over = &shelf.catalogue.passed_over;
+    let other = |file: &PassedOver| {
+        view! { <li><span class="path">{file.path.clone()}</span><small>{format!("{}, {}", file.what, units::bytes(file.size))}</small></li> }
+    };
+    let others = (!passed_over.is_empty()).then(|| view! {
+        <section class="card">
+            <header><h2>"Passed over"</h2><span class="tally">{units::counted(passed_over.len(), "file")} ", not read beyond their first bytes"</span></header>
+            <ul class="files">
+                {passed_over.iter().take(MOST_LISTED).map(other).collect_view()}
+                {(passed_over.len() > MOST_LISTED).then(|| view! { <li>{format!("and {} more", passed_over.len() - MOST_LISTED)}</li> })}
+            </ul>
+        </section>
+    });
+    let runs = (shelf.catalogue.runs.len() > 1).then(|| {
+        let list = view! { <RunList shelf=Rc::clone(&shelf) current=index /> };
+        view! { <section class="card"><header><h2>"Runs"</h2></header>{list}</section> }
+    });
+    let notes: Vec<&Note> = info.health.iter().filter(|note| note.code != Code::PassedOver).collect();
+    Some(view! {
+        <div class="page scrolls">
+            <section class="card">
+                <header><h2>"Health"</h2><span class="tally">{counts.join(", ")}</span></header>
+                {notes.is_empty().then(|| view! { <p class="empty">"Every event was read. Nothing was repaired, lost or guessed."</p> })}
+                <ul class="notes">{notes.into_iter().map(note_view).collect_view()}</ul>
+            </section>
+            <section class="card">
+                <header><h2>"Files read"</h2></header>
+                <ul class="files">{info.sources.iter().map(source).collect_view()}</ul>
+            </section>
+            {runs}
+            {others}
+        </div>
+    })
+}
+
+fn note_view(note: &Note) -> impl IntoView + use<> {
+    let level = note.code.level().name();
+    view! {
+        <li>
+            <span class=format!("badge {level}")>{level}</span>
+            <div>
+                <h3>{note.code.name()} {(note.count > 1).then(|| view! { <small>{format!("{} times", units::count(note.count))}</small> })}</h3>
+                <p>{note.meaning()}</p>
+                <p class="path">{note.detail.clone()}</p>
+            </div>
+        </li>
+    }
+}

@@ -1,0 +1,177 @@
+//! The view, as the address's hash holds it: `#/timeline?steps=5-8&event=120`.
+//!
+//! Links live on in tickets, so a page's name and a parameter's meaning never change.
+
+use leptos::prelude::*;
+use stepscope::model::{EventNumber, Span, StepRange, units};
+use wasm_bindgen::JsValue;
+use web_sys::{MouseEvent, UrlSearchParams};
+
+use crate::browser::listen;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Page {
+    #[default]
+    Overview,
+    Timeline,
+    Ops,
+    Kernels,
+    Health,
+}
+
+impl Page {
+    pub const ALL: [Page; 5] = [Page::Overview, Page::Timeline, Page::Ops, Page::Kernels, Page::Health];
+
+    pub fn title(self) -> &'static str {
+        match self {
+            Page::Overview => "Overview",
+            Page::Timeline => "Timeline",
+            Page::Ops => "Ops",
+            Page::Kernels => "Kernels",
+            Page::Health => "Health",
+        }
+    }
+
+    fn path(self) -> String {
+        format!("#/{}", self.title().to_lowercase())
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Route {
+    pub page: Page,
+    pub run: Option<String>,
+    pub host: Option<String>,
+    pub steps: Option<StepRange>,
+    pub range: Option<Span>,
+    /// The selected slice.
+    pub event: Option<EventNumber>,
+    /// What the timeline searches for: a part of a name, or with `is_exact` a whole one.
+    pub find: String,
+    pub is_exact: bool,
+    /// What the page's table is filtered by.
+    pub filter: String,
+}
+
+impl Route {
+    fn parse(hash: &str) -> Route {
+        let (path, query) = hash.split_once('?').unwrap_or((hash, ""));
+        let parameters = UrlSearchParams::new_with_str(query).ok();
+        let get = |name| parameters.as_ref()?.get(name);
+        let time = |name| units::parse_duration(&get(name)?);
+        Route {
+            page: Page::ALL.into_iter().find(|page| page.path() == path).unwrap_or_default(),
+            run: get("run"),
+            host: get("host"),
+            steps: get("steps").and_then(|steps| steps.parse().ok()),
+            range: time("from")
+                .zip(time("to"))
+                .filter(|(from, to)| from < to)
+                .map(|(from, to)| Span::new(from, to)),
+            event: get("event").and_then(|event| event.parse().ok()),
+            find: get("name").or(get("find")).unwrap_or_default(),
+            is_exact: get("name").is_some(),
+            filter: get("filter").unwrap_or_default(),
+        }
+    }
+
+    pub fn hash(&self) -> String {
+        let time = |time: i64| format!("{}us", units::exact_micros(time.into()));
+        let text = |text: &String| Some(text.clone()).filter(|text| !text.is_empty());
+        let parameters = [
+            ("run", self.run.clone()),
+            ("host", self.host.clone()),
+            ("steps", self.steps.map(|steps| steps.to_string())),
+            ("from", self.range.map(|range| time(range.start))),
+            ("to", self.range.map(|range| time(range.end))),
+            ("event", self.event.map(|event| event.to_string())),
+            (if self.is_exact { "name" } else { "find" }, text(&self.find)),
+            ("filter", text(&self.filter)),
+        ];
+        let encode = |(name, value): (&str, Option<String>)| {
+            Some(format!("{name}={}", js_sys::encode_uri_component(&value?)))
+        };
+        let query: Vec<String> = parameters.into_iter().filter_map(encode).collect();
+        format!("{}{}{}", self.page.path(), if query.is_empty() { "" } else { "?" }, query.join("&"))
+    }
+
+    pub fn scope_to_steps(&mut self, first: i64, last: i64) {
+        (self.steps, self.range) = (Some(StepRange { first: first.min(last), last: first.max(last) }), None);
+    }
+
+    pub fn scope_to_range(&mut self, range: Option<Span>) {
+        (self.steps, self.range) = (None, range);
+    }
+
+    /// The same scope and selection on another page.
+    pub fn on(&self, page: Page) -> Route {
+        Route { page, filter: String::new(), ..self.clone() }
+    }
+}
+
+/// The signal is the truth and the address follows it, since a `srcdoc` frame has no address.
+#[derive(Clone, Copy)]
+pub struct Router(RwSignal<Route>);
+
+impl Router {
+    pub fn new() -> Router {
+        let current = || Route::parse(&location().hash().unwrap_or_default());
+        let route = RwSignal::new(current());
+        listen(&window(), "hashchange", move |_: &web_sys::Event| route.set(current()));
+        Router(route)
+    }
+
+    pub fn now(self) -> Route {
+        self.0.get_untracked()
+    }
+
+    /// One part of the route, which notifies only when it changes.
+    pub fn part<T: PartialEq + Send + Sync + 'static>(
+        self,
+        part: impl Fn(&Route) -> T + Send + Sync + 'static,
+    ) -> Memo<T> {
+        Memo::new(move |_| self.0.with(&part))
+    }
+
+    /// A change that Back undoes.
+    pub fn go(self, change: impl FnOnce(&mut Route)) {
+        self.change(change, true);
+    }
+
+    /// A change that is one of many, as in typing.
+    pub fn replace(self, change: impl FnOnce(&mut Route)) {
+        self.change(change, false);
+    }
+
+    fn change(self, change: impl FnOnce(&mut Route), is_undoable: bool) {
+        let mut route = self.now();
+        change(&mut route);
+        if route == self.now() {
+            return;
+        }
+        if let Ok(history) = window().history() {
+            let write = if is_undoable {
+                web_sys::History::push_state_with_url
+            } else {
+                web_sys::History::replace_state_with_url
+            };
+            // A frame with no address refuses, and so does a browser that is asked too often.
+            write(&history, &JsValue::NULL, "", Some(&route.hash())).ok();
+        }
+        self.0.set(route);
+    }
+}
+
+/// A link to the route that `to` makes of the current one.
+#[component]
+pub fn Link(to: impl Fn(&Route) -> Route + Send + Sync + 'static, children: Children) -> impl IntoView {
+    let router: Router = expect_context();
+    let target = router.part(to);
+    let follow = move |event: MouseEvent| {
+        if !(event.ctrl_key() || event.meta_key() || event.shift_key()) {
+            event.prevent_default();
+            router.go(|route| *route = target.get_untracked());
+        }
+    };
+    view! { <a href=move || target.read().hash() on:click=follow>{children()}</a> }
+}

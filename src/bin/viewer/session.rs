@@ -1,0 +1,247 @@
+//! From chosen files to an open run. What is open stays open until its successor has loaded.
+
+use std::rc::Rc;
+
+use leptos::prelude::*;
+use leptos::task::spawn_local;
+use stepscope::query::RunInfo;
+use stepscope::query::protocol::{ToPage, ToWorker};
+use stepscope::source::{Catalogue, PassedOver};
+
+use crate::browser::set_body_data;
+use crate::client::{Client, News};
+use crate::intake::Chosen;
+use crate::route::{Route, Router};
+
+/// The chosen files, and what was found in them.
+#[derive(Clone)]
+pub struct Shelf {
+    chosen: Chosen,
+    pub catalogue: Catalogue,
+}
+
+#[derive(Clone)]
+pub struct Loaded {
+    /// Differs from load to load.
+    pub id: u32,
+    pub client: Rc<Client>,
+    pub info: RunInfo,
+    pub shelf: Rc<Shelf>,
+    pub index: usize,
+}
+
+#[derive(Clone)]
+pub struct Loading {
+    pub title: String,
+    pub total_bytes: u64,
+    /// Once the survey is done: all runs, and which is being loaded.
+    pub choice: Option<(Rc<Shelf>, usize)>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Session {
+    pub loaded: RwSignal<Option<Loaded>, LocalStorage>,
+    pub loading: RwSignal<Option<Loading>, LocalStorage>,
+    pub bytes_read: RwSignal<u64>,
+    pub error: RwSignal<Option<String>>,
+    /// Whether the open run's worker has died, so that it must be loaded again.
+    pub is_lost: RwSignal<bool>,
+    is_drawn: StoredValue<bool>,
+    router: Router,
+    loader: StoredValue<Option<Rc<Client>>, LocalStorage>,
+    /// Started ahead of need, which takes its start-up off the first load.
+    spare: StoredValue<Option<Rc<Client>>, LocalStorage>,
+    attempt: StoredValue<u32>,
+}
+
+impl Session {
+    pub fn new(router: Router) -> Session {
+        let session = Session {
+            loaded: RwSignal::new_local(None),
+            loading: RwSignal::new_local(None),
+            bytes_read: RwSignal::new(0),
+            error: RwSignal::new(None),
+            is_lost: RwSignal::new(false),
+            is_drawn: StoredValue::new(false),
+            router,
+            loader: StoredValue::new_local(None),
+            spare: StoredValue::new_local(None),
+            attempt: StoredValue::new(0),
+        };
+        spawn_local(async move { session.spare.set_value(Client::start().await.ok()) });
+        session.publish();
+        session
+    }
+
+    pub fn open(self, chosen: Chosen) {
+        let sizes = chosen.handles.iter().map(|file| web_sys::Blob::from(file).size() as u64);
+        let loading =
+            Loading { title: "Looking for captures".into(), total_bytes: sizes.sum(), choice: None };
+        self.with_new_worker(loading, move |client| {
+            client.send(&ToWorker::Survey(chosen.files.clone()), &chosen.handles);
+            let name = chosen.files.first().map_or(String::new(), |file| file.path.clone());
+            client.on_news(move |news| match news {
+                News::Message(ToPage::Surveyed(catalogue)) => {
+                    self.load_first(Shelf { chosen: chosen.clone(), catalogue }, None)
+                }
+                other => self.follow(other, &name),
+            });
+        });
+    }
+
+    /// Loads another of the runs that were found.
+    pub fn switch(self, shelf: Rc<Shelf>, index: usize) {
+        self.with_new_worker(shelf.loading(index), move |client| self.load(client, shelf, index, false));
+    }
+
+    pub fn cancel(self) {
+        self.attempt.update_value(|attempt| *attempt += 1);
+        self.loader.set_value(None);
+        self.loading.set(None);
+        self.publish();
+    }
+
+    pub fn fail(self, message: String) {
+        self.error.set(Some(message));
+        self.cancel();
+    }
+
+    pub fn dismiss_error(self) {
+        self.error.set(None);
+        self.publish();
+    }
+
+    pub fn mark_drawn(self) {
+        self.is_drawn.set_value(true);
+        self.publish();
+    }
+
+    fn with_new_worker(self, loading: Loading, start: impl FnOnce(&Client) + 'static) {
+        self.cancel();
+        self.error.set(None);
+        self.show(loading);
+        let attempt = self.attempt.get_value();
+        spawn_local(async move {
+            let client = match self.spare.try_update_value(Option::take).flatten() {
+                Some(client) => Ok(client),
+                None => Client::start().await,
+            };
+            match client {
+                _ if self.attempt.get_value() != attempt => {}
+                Ok(client) => {
+                    self.loader.set_value(Some(Rc::clone(&client)));
+                    start(&client);
+                }
+                Err(cause) => self
+                    .fail(format!("The browser would not start a worker ({cause}). Try Chrome or Firefox.")),
+            }
+        });
+    }
+
+    fn show(self, loading: Loading) {
+        self.bytes_read.set(0);
+        self.loading.set(Some(loading));
+        self.publish();
+    }
+
+    /// Loads the run that the address names, or else the last, which is the newest if names are dates.
+    fn load_first(self, shelf: Shelf, failure: Option<String>) {
+        let runs = &shelf.catalogue.runs;
+        let named = runs.iter().position(|run| Some(&run.name) == self.router.now().run.as_ref());
+        match (named.or(runs.len().checked_sub(1)), self.loader.get_value()) {
+            (Some(index), Some(client)) => self.load(&client, Rc::new(shelf), index, true),
+            _ => self.fail(failure.unwrap_or_else(|| shelf.catalogue.refusal())),
+        }
+    }
+
+    fn load(self, client: &Client, shelf: Rc<Shelf>, index: usize, may_try_others: bool) {
+        self.show(shelf.loading(index));
+        let (files, catalogue) = (shelf.chosen.files.clone(), shelf.catalogue.clone());
+        client.send(&ToWorker::Load { files, catalogue, run: index }, &shelf.chosen.handles);
+        client.on_news(move |news| match news {
+            News::Message(ToPage::Loaded(Ok(info))) => self.adopt(info, Rc::clone(&shelf), index),
+            News::Message(ToPage::Loaded(Err(why))) if may_try_others => {
+                let mut shelf = Shelf::clone(&shelf);
+                let run = shelf.catalogue.runs.remove(index);
+                let (size, what) = (run.size(), "unusable".into());
+                shelf.catalogue.passed_over.insert(
+                    0,
+                    PassedOver { path: run.name, size, what, advice: why.clone(), is_problem: true },
+                );
+                self.load_first(shelf, Some(why));
+            }
+            News::Message(ToPage::Loaded(Err(why))) => self.fail(why),
+            other => self.follow(other, &shelf.catalogue.runs[index].name),
+        });
+    }
+
+    fn follow(self, news: News, name: &str) {
+        match news {
+            News::Message(ToPage::Progress(bytes)) => self.bytes_read.set(bytes),
+            News::Died(cause) => self.fail(format!("{name} could not be opened: {}", explain_death(cause))),
+            News::Message(_) => {}
+        }
+    }
+
+    fn adopt(self, info: RunInfo, shelf: Rc<Shelf>, index: usize) {
+        let Some(client) = self.loader.try_update_value(Option::take).flatten() else { return };
+        let name = info.name.clone();
+        client.on_news(move |news| {
+            if let News::Died(cause) = news {
+                self.is_lost.set(true);
+                self.error.set(Some(format!("{name} can no longer be explored: {}", explain_death(cause))));
+                self.publish();
+            }
+        });
+        // A link's scope and selection are meant for the first run that is opened, not for later ones.
+        let is_another = self.loaded.with_untracked(|old| old.as_ref().is_some_and(|old| old.info != info));
+        let run = (shelf.catalogue.runs.len() > 1).then(|| info.name.clone());
+        self.router.replace(|route| {
+            let kept =
+                if is_another { Route { page: route.page, ..Route::default() } } else { route.clone() };
+            *route = Route { run, ..kept };
+        });
+        set_body_data("events", &info.slices.to_string());
+        document().set_title(&format!("{} · Stepscope", info.name));
+        self.is_drawn.set_value(false);
+        self.is_lost.set(false);
+        self.loaded.set(Some(Loaded { id: self.attempt.get_value(), client, info, shelf, index }));
+        self.loading.set(None);
+        self.publish();
+    }
+
+    /// Set at once, not by an effect, so that a script never reads a stale `ready`.
+    fn publish(self) {
+        let is_loaded = self.loaded.with_untracked(Option::is_some);
+        let state = match () {
+            () if self.loading.with_untracked(Option::is_some) => "loading",
+            () if self.error.with_untracked(Option::is_some) => "error",
+            () if is_loaded && self.is_drawn.get_value() => "ready",
+            () if is_loaded => "loading",
+            () => "empty",
+        };
+        if document().body().and_then(|body| body.get_attribute("data-state")).as_deref() != Some(state) {
+            set_body_data("state", state);
+        }
+    }
+}
+
+impl Shelf {
+    fn loading(self: &Rc<Shelf>, index: usize) -> Loading {
+        let run = &self.catalogue.runs[index];
+        Loading {
+            title: format!("Reading {}", run.name),
+            total_bytes: run.size(),
+            choice: Some((Rc::clone(self), index)),
+        }
+    }
+}
+
+fn explain_death(cause: Option<String>) -> String {
+    match cause {
+        Some(cause) => format!("the worker that reads it stopped ({cause}). Try again, or use the command line."),
+        None => "the worker that reads it ran out of memory; a browser allows it 4 GiB. Open fewer ranks or steps at \
+                 once, or use the command line."
+            .into(),
+    }
+}

@@ -1,0 +1,97 @@
+//! What stands around the pages: the start screen, progress, errors, the rail and the bars.
+
+mod help;
+mod notices;
+mod scope_bar;
+mod start;
+mod top_bar;
+
+use gloo::timers::callback::Interval;
+use leptos::prelude::*;
+use web_sys::KeyboardEvent;
+
+use crate::browser::listen;
+use crate::intake::{self, Intake};
+use crate::keys::{Action, action_of};
+use crate::open_run::OpenRun;
+use crate::pages;
+use crate::route::{Link, Page, Router};
+use crate::session::{Loaded, Session};
+use crate::theme::Theme;
+
+pub use notices::RunList;
+pub use start::Recipes;
+
+#[component]
+pub fn App() -> impl IntoView {
+    let router = Router::new();
+    let session = Session::new(router);
+    provide_context(router);
+    provide_context(session);
+    Theme::provide();
+    listen(&window(), "keydown", move |event: &KeyboardEvent| match action_of(event) {
+        Some(Action::Help) => help::show(),
+        Some(Action::Open) => {
+            event.prevent_default();
+            intake::pick_files();
+        }
+        _ => {}
+    });
+    // Keyed, so that each run gets a new view and nothing of the last one outlives it.
+    let open = move || [session.loaded.with(|loaded| loaded.as_ref().map(|loaded| loaded.id))];
+    let body = move |_| match session.loaded.get_untracked() {
+        Some(loaded) => view! { <Workspace loaded /> }.into_any(),
+        None => view! { <start::Start /> }.into_any(),
+    };
+    view! {
+        <Intake session />
+        <notices::Notices />
+        <For each=open key=|id| *id children=body />
+        <help::Help />
+    }
+}
+
+#[component]
+fn Workspace(loaded: Loaded) -> impl IntoView {
+    let (router, session): (Router, Session) = (expect_context(), expect_context());
+    let run = OpenRun::new(router, &loaded);
+    provide_context(run);
+    let is_busy = ReadSignal::from(loaded.client.is_busy.read_only());
+
+    // The first view is drawn when it has nothing more to ask. One answer can lead to another
+    // question, so this looks a moment later and not as each answer arrives.
+    let watch = StoredValue::new_local(None);
+    watch.set_value(Some(Interval::new(10, move || {
+        if !is_busy.get_untracked() && watch.try_update_value(Option::take).is_some() {
+            session.mark_drawn();
+        }
+    })));
+
+    let page = router.part(|route| route.page);
+    listen(&window(), "keydown", move |event: &KeyboardEvent| {
+        if action_of(event) == Some(Action::Clear) && page.get_untracked() != Page::Timeline {
+            router.go(|route| route.scope_to_range(None));
+        }
+    });
+    let link = move |target: Page| {
+        let current = move || (page.get() == target).then_some("page");
+        view! { <Link to=move |route| route.on(target) attr:aria-current=current>{target.title()}</Link> }
+    };
+    view! {
+        <div class="workspace" class:busy=is_busy>
+            <nav aria-label="Pages">
+                <Brand />
+                {Page::ALL.map(link)}
+                <button class="keys" on:click=|_| help::show()>"Keys " <kbd>"?"</kbd></button>
+            </nav>
+            <top_bar::TopBar loaded />
+            <scope_bar::ScopeBar />
+            <main><For each=move || [page.get()] key=|page| *page children=pages::show /></main>
+        </div>
+    }
+}
+
+#[component]
+fn Brand() -> impl IntoView {
+    view! { <div class="brand"><span class="logo"><i></i><i></i><i></i></span>"Stepscope"</div> }
+}

@@ -1,0 +1,76 @@
+//! Progress and errors, over whatever is open.
+
+use std::rc::Rc;
+
+use leptos::prelude::*;
+use stepscope::model::units;
+
+use crate::session::{Loading, Session, Shelf};
+
+#[component]
+pub fn Notices() -> impl IntoView {
+    let session: Session = expect_context();
+    let reopen = move |_| {
+        if let Some(loaded) = session.loaded.get_untracked() {
+            session.switch(loaded.shelf, loaded.index);
+        }
+    };
+    let alert = move |message: String| {
+        view! {
+            <div class="alert" role="alert">
+                <p>{message}</p>
+                {move || match session.is_lost.get() {
+                    true => view! { <button on:click=reopen>"Open it again"</button> }.into_any(),
+                    false => view! { <button on:click=move |_| session.dismiss_error()>"Dismiss"</button> }.into_any(),
+                }}
+            </div>
+        }
+    };
+    view! {
+        {move || session.error.get().map(alert)}
+        {move || session.loading.get().map(|loading| view! { <Progress loading /> })}
+    }
+}
+
+#[component]
+fn Progress(loading: Loading) -> impl IntoView {
+    let session: Session = expect_context();
+    let total = loading.total_bytes;
+    let done = move || session.bytes_read.get().min(total);
+    let status = move || match done() {
+        done if done == total && done > 0 => "Sorting and linking events".into(),
+        done => format!("{} of {}", units::bytes(done), units::bytes(total)),
+    };
+    let choice = loading.choice.filter(|(shelf, _)| shelf.catalogue.runs.len() > 1);
+    view! {
+        <div class="veil">
+            <section class="loading" role="status">
+                <h2>{loading.title}</h2>
+                <progress max=total.max(1) value=done aria-label="Bytes read"></progress>
+                <footer>
+                    <span>{status}</span>
+                    <button on:click=move |_| session.cancel()>"Cancel"</button>
+                </footer>
+                {choice.map(|(shelf, current)| view! { <h3>"Or choose another run"</h3> <RunList shelf current /> })}
+            </section>
+        </div>
+    }
+}
+
+#[component]
+pub fn RunList(shelf: Rc<Shelf>, current: usize) -> impl IntoView {
+    let session: Session = expect_context();
+    let stored = StoredValue::new_local(Rc::clone(&shelf));
+    let rows = shelf.catalogue.runs.iter().enumerate().map(|(index, run)| {
+        let size = format!("{}, {}", units::counted(run.files.len(), "file"), units::bytes(run.size()));
+        view! {
+            <li>
+                <button disabled=index == current on:click=move |_| session.switch(stored.get_value(), index)>
+                    <span>{run.name.clone()}</span>
+                    <small>{size}</small>
+                </button>
+            </li>
+        }
+    });
+    view! { <ul class="runs">{rows.collect_view()}</ul> }
+}

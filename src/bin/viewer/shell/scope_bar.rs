@@ -1,0 +1,158 @@
+//! A strip of activity and steps across the whole run, on which a drag sets the scope.
+
+use leptos::html::Canvas;
+use leptos::prelude::*;
+use stepscope::model::{Picos, Role, Span, StepRange, units};
+use stepscope::timeline::Activity;
+use web_sys::{CanvasRenderingContext2d, PointerEvent};
+
+use crate::browser::{self, Size};
+use crate::open_run::OpenRun;
+use crate::route::Page;
+use crate::theme::{self, FONT_FAMILY, Theme};
+
+const STEPS_HEIGHT: f64 = 14.0;
+/// A shorter drag is a click.
+const LEAST_DRAG: f64 = 4.0;
+
+#[component]
+pub fn ScopeBar() -> impl IntoView {
+    let (run, theme): (OpenRun, _) = (expect_context(), Theme::current());
+    let length = run.info.read_value().extent.length().max(1) as f64;
+    let canvas = NodeRef::<Canvas>::new();
+    let size = browser::size_of(canvas);
+    Effect::new(move |_| {
+        let context = browser::sharp_context(&canvas.get()?, size.get())?;
+        paint(&context, size.get(), &run.activity.read(), length, theme.get());
+        Some(())
+    });
+
+    let drag = RwSignal::new(None::<(f64, f64)>);
+    let time = move |x: f64| ((x / size.get_untracked().width).clamp(0.0, 1.0) * length) as Picos;
+    let dragged = move || {
+        let (from, to) = drag.get().filter(|(from, to)| (to - from).abs() >= LEAST_DRAG)?;
+        Some(Span::new(time(from.min(to)), time(from.max(to))))
+    };
+    let press = move |event: PointerEvent| {
+        browser::capture(&event);
+        let (x, _) = browser::pointer(&event);
+        drag.set((event.button() == 0).then_some((x, x)));
+    };
+    let extend = move |event: PointerEvent| {
+        if let Some((from, _)) = drag.get_untracked() {
+            drag.set(Some((from, browser::pointer(&event).0)));
+        }
+    };
+    let release = move |_| {
+        let Some((from, _)) = drag.get_untracked() else { return };
+        let step = run
+            .activity
+            .read()
+            .steps
+            .iter()
+            .find(|(_, span)| (span.start..span.end).contains(&time(from)))
+            .copied();
+        run.router.go(|route| match (dragged(), step) {
+            (None, Some((number, _))) => route.scope_to_steps(number, number),
+            (range, _) => route.scope_to_range(range),
+        });
+        drag.set(None);
+    };
+
+    let is_timeline = run.router.part(|route| route.page == Page::Timeline);
+    let zoomed =
+        move || run.view.get().filter(|view| is_timeline.get() && (view.length() as f64) < length * 0.98);
+    let overlay = move |class: &'static str, span: Signal<Option<Span>>| {
+        let percent = move |time: Picos| format!("{}%", (100.0 * time as f64 / length).clamp(0.0, 100.0));
+        let edge = move |edge: fn(Span, Picos) -> Picos| {
+            move || span.get().map(|span| percent(edge(span, length as Picos))).unwrap_or_default()
+        };
+        view! {
+            <div class=class hidden=move || span.get().is_none()
+                style:left=edge(|span, _| span.start) style:right=edge(|span, length| length.saturating_sub(span.end))></div>
+        }
+    };
+    view! {
+        <section class="scope-bar" aria-label="Scope">
+            <ScopeControls />
+            <div class="strip" title="Drag to set the scope, or click a step">
+                <canvas id="scope" node_ref=canvas role="img" aria-label="Activity and steps over the whole run"
+                    on:pointerdown=press on:pointermove=extend on:pointerup=release on:pointercancel=move |_| drag.set(None)></canvas>
+                {overlay("chosen", Signal::derive(move || dragged().or(run.scope_span())))}
+                {overlay("in-view", Signal::derive(zoomed))}
+            </div>
+        </section>
+    }
+}
+
+/// The scope in words, and a way to set it from the keyboard.
+#[component]
+fn ScopeControls() -> impl IntoView {
+    let run: OpenRun = expect_context();
+    let (whole, has_steps) = run.info.with_value(|info| (info.extent, info.steps > 0));
+    let is_whole = move || run.scope.with(|scope| scope.steps.is_none() && scope.range.is_none());
+    let words = move || match (run.scope.read().range, run.scope.read().steps, run.scope_span()) {
+        (Some(range), ..) => {
+            let moment = |time| units::moment(time, range.length() / 100);
+            format!("{} to {}", moment(range.start), moment(range.end))
+        }
+        (_, Some(steps), None) => format!("No step {steps}"),
+        (_, Some(steps), _) if steps.first == steps.last => format!("Step {steps}"),
+        (_, Some(steps), _) => format!("Steps {} to {}", steps.first, steps.last),
+        _ => "Whole run".into(),
+    };
+    let type_steps = move |event| {
+        let steps = event_target_value(&event).parse::<StepRange>().ok();
+        run.router.go(|route| (route.steps, route.range) = (steps, None));
+    };
+    view! {
+        <div class="scope-controls">
+            <p>
+                <b id="scope-words">{words}</b>
+                <span>{move || units::duration(run.scope_span().unwrap_or(whole).length())}</span>
+            </p>
+            <input hidden=!has_steps placeholder="Steps: 5-8" aria-label="Steps in scope, such as 5-8" on:change=type_steps
+                prop:value=move || run.scope.read().steps.map(|steps| steps.to_string()).unwrap_or_default() />
+            <button disabled=is_whole on:click=move |_| run.router.go(|route| route.scope_to_range(None))>"Reset"</button>
+        </div>
+    }
+}
+
+fn paint(context: &CanvasRenderingContext2d, size: Size, activity: &Activity, length: f64, theme: Theme) {
+    context.clear_rect(0.0, 0.0, size.width, size.height);
+    let bands = [(&activity.device, Role::Kernel), (&activity.host, Role::Op)];
+    let bands: Vec<_> = bands.into_iter().filter(|(shares, _)| !shares.is_empty()).collect();
+    let steps_height = if activity.steps.is_empty() { 0.0 } else { STEPS_HEIGHT };
+    let band_height = (size.height - steps_height) / bands.len().max(1) as f64;
+    for (index, (shares, role)) in bands.into_iter().enumerate() {
+        let floor = (index + 1) as f64 * band_height;
+        context.set_fill_style_str(&theme::of_role(role).css());
+        context.begin_path();
+        context.move_to(0.0, floor);
+        for (bin, share) in shares.iter().enumerate() {
+            let top = floor - f64::from(share.min(1.0)) * (band_height - 2.0);
+            [bin, bin + 1]
+                .iter()
+                .for_each(|edge| context.line_to(*edge as f64 * size.width / shares.len() as f64, top));
+        }
+        context.line_to(size.width, floor);
+        context.fill();
+    }
+
+    context.set_font(&format!("10px {FONT_FAMILY}"));
+    context.set_text_align("center");
+    let (top, mut drawn_until) = (size.height - steps_height, f64::MIN);
+    for (number, span) in &activity.steps {
+        let [left, right] = [span.start, span.end].map(|time| (time as f64 / length * size.width).round());
+        if right > drawn_until {
+            drawn_until = right;
+            let (width, caption) = (right - left, number.to_string());
+            context.set_fill_style_str(&theme.line.css());
+            context.fill_rect(left, top + 1.0, (width - 1.0).max(1.0), STEPS_HEIGHT);
+            if width > 6.5 * caption.len() as f64 + 4.0 {
+                context.set_fill_style_str(&theme.text.css());
+                context.fill_text(&caption, left + width / 2.0, size.height - 3.0).ok();
+            }
+        }
+    }
+}

@@ -1,0 +1,67 @@
+//! The run and host pickers, and the Health badge.
+
+use leptos::prelude::*;
+use stepscope::model::{Level, units};
+
+use crate::intake;
+use crate::open_run::OpenRun;
+use crate::route::{Link, Page};
+use crate::session::{Loaded, Session};
+
+#[component]
+pub fn TopBar(loaded: Loaded) -> impl IntoView {
+    let (run, session): (OpenRun, Session) = (expect_context(), expect_context());
+    let Loaded { info, shelf, index, .. } = loaded;
+    let names: Vec<String> = shelf.catalogue.runs.iter().map(|run| run.name.clone()).collect();
+    let shelf = StoredValue::new_local(shelf);
+    let switch = move |event| {
+        let select: web_sys::HtmlSelectElement = event_target(&event);
+        let chosen = select.selected_index() as usize;
+        // The picker names what is open, also if the load fails or is cancelled.
+        select.set_selected_index(index as i32);
+        session.switch(shelf.get_value(), chosen);
+    };
+    let run_picker = if names.len() > 1 {
+        let caption = format!("Run ({} found)", names.len());
+        let options = names
+            .into_iter()
+            .enumerate()
+            .map(|(at, name)| view! { <option selected=at == index>{name}</option> });
+        view! { <label class="run">{caption} <select id="run" on:change=switch>{options.collect_view()}</select></label> }.into_any()
+    } else {
+        view! { <h1 class="run" title=info.name.clone()>{info.name.clone()}</h1> }.into_any()
+    };
+
+    let host_picker = (info.hosts.len() > 1).then(|| {
+        let choose = move |event| run.router.go(|route| route.host = Some(event_target_value(&event)).filter(|host| !host.is_empty()));
+        let option = |(id, name): (u32, &String)| {
+            view! { <option value=name.clone() prop:selected=move || run.hosts.read().contains(&id)>{name.clone()}</option> }
+        };
+        view! {
+            <label>
+                "Host"
+                <select id="host" on:change=choose>
+                    <option value="" prop:selected=move || run.hosts.read().is_empty()>{format!("All {}", info.hosts.len())}</option>
+                    {(0..).zip(&info.hosts).map(option).collect_view()}
+                </select>
+            </label>
+        }
+    });
+
+    let level = info.health.iter().map(|note| note.code.level()).max().unwrap_or(Level::Info);
+    let problems = info.health.iter().filter(|note| note.code.level() > Level::Info).count();
+    let verdict = match (problems, info.health.len()) {
+        (0, 0) => "Read whole".into(),
+        (0, notes) => format!("Read whole, {}", units::counted(notes, "note")),
+        _ => format!("{} with the capture", units::counted(problems, "problem")),
+    };
+    view! {
+        <header class="top-bar">
+            {run_picker}
+            {host_picker}
+            <Link to=|route| route.on(Page::Health) attr:class=format!("badge {}", level.name()) attr:title="Health">{verdict}</Link>
+            <button on:click=|_| intake::pick_files()>"Open files"</button>
+            <button on:click=|_| intake::pick_folder()>"Open folder"</button>
+        </header>
+    }
+}

@@ -1,0 +1,118 @@
+//! The browser's `File` as a reader that blocks, and that tells the page how far it is.
+
+use std::cell::Cell;
+use std::io::{self, Read, Seek, SeekFrom};
+use std::rc::Rc;
+
+use js_sys::{Array, ArrayBuffer, Date, Function, Reflect, Uint8Array};
+use stepscope::query::protocol::{ChosenFile, ToPage};
+use stepscope::source::{Input, ReadSeek};
+use wasm_bindgen::prelude::*;
+use web_sys::{File, FileReaderSync};
+
+/// Each read is a round trip to another process. Reads start small, since most files are only
+/// glanced at, and grow while a file is read straight through.
+const FIRST_READ: u32 = 16 << 10;
+const LARGEST_READ: u32 = 4 << 20;
+const PROGRESS_EVERY_MILLIS: f64 = 50.0;
+
+#[derive(Default)]
+struct Progress {
+    bytes: Cell<u64>,
+    told_at: Cell<f64>,
+}
+
+pub fn inputs(files: Vec<ChosenFile>, handles: &Array) -> Vec<Input> {
+    let progress = Rc::new(Progress::default());
+    let input = |(ChosenFile { path, is_picked }, handle): (ChosenFile, JsValue)| {
+        let (file, progress): (File, _) = (handle.unchecked_into(), Rc::clone(&progress));
+        let size = file.size() as u64;
+        let open = move || -> io::Result<Box<dyn ReadSeek>> {
+            let (file, progress) = (file.clone(), Rc::clone(&progress));
+            Ok(Box::new(FileReader { file, size, position: 0, piece: None, progress }))
+        };
+        Input { path, size, is_picked, open: Box::new(open) }
+    };
+    files.into_iter().zip(handles.iter()).map(input).collect()
+}
+
+struct FileReader {
+    file: File,
+    size: u64,
+    position: u64,
+    piece: Option<Piece>,
+    progress: Rc<Progress>,
+}
+
+struct Piece {
+    start: u64,
+    length: u32,
+    buffer: ArrayBuffer,
+}
+
+/// Frees the bytes now. Left to the garbage collector, hundreds of megabytes pile up.
+impl Drop for Piece {
+    fn drop(&mut self) {
+        if let Ok(transfer) =
+            Reflect::get(&self.buffer, &"transfer".into()).and_then(JsCast::dyn_into::<Function>)
+        {
+            transfer.call1(&self.buffer, &0.into()).ok();
+        }
+    }
+}
+
+impl FileReader {
+    fn fetch(&mut self) -> Result<Piece, JsValue> {
+        let before = self.piece.take().filter(|piece| piece.start + u64::from(piece.length) == self.position);
+        let length =
+            before.map_or(FIRST_READ, |piece| piece.length.saturating_mul(4).clamp(FIRST_READ, LARGEST_READ));
+        let start = self.position as f64;
+        let blob = self.file.slice_with_f64_and_f64(start, start + f64::from(length))?;
+        let buffer = FileReaderSync::new()?.read_as_array_buffer(&blob)?;
+        let piece = Piece { start: self.position, length: buffer.byte_length(), buffer };
+        let Progress { bytes, told_at } = &*self.progress;
+        bytes.set(bytes.get() + u64::from(piece.length));
+        if Date::now() - told_at.get() > PROGRESS_EVERY_MILLIS {
+            told_at.set(Date::now());
+            crate::post(&ToPage::Progress(bytes.get()));
+        }
+        Ok(piece)
+    }
+}
+
+impl Read for FileReader {
+    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
+        if self.position >= self.size {
+            return Ok(0);
+        }
+        let position = self.position;
+        let piece = match self
+            .piece
+            .take_if(|piece| (piece.start..piece.start + u64::from(piece.length)).contains(&position))
+        {
+            Some(piece) => piece,
+            None => self
+                .fetch()
+                .map_err(|_| io::Error::other("the file has changed, moved or may not be read"))?,
+        };
+        let offset = (position - piece.start) as u32;
+        let length = out.len().min((piece.length - offset) as usize);
+        Uint8Array::new_with_byte_offset_and_length(&piece.buffer, offset, length as u32)
+            .copy_to(&mut out[..length]);
+        self.position += length as u64;
+        self.piece = Some(piece);
+        Ok(length)
+    }
+}
+
+impl Seek for FileReader {
+    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
+        let position = match to {
+            SeekFrom::Start(position) => Some(position),
+            SeekFrom::Current(offset) => self.position.checked_add_signed(offset),
+            SeekFrom::End(offset) => self.size.checked_add_signed(offset),
+        };
+        self.position = position.ok_or(io::ErrorKind::InvalidInput)?;
+        Ok(self.position)
+    }
+}

@@ -1,0 +1,206 @@
+// Opens the built page in real browsers. A test fails on any uncaught error, and on any request
+// that leaves the page.
+import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
+import fs from "node:fs";
+import os from "node:os";
+import path from "node:path";
+import { after, before, describe, test } from "node:test";
+import { fileURLToPath, pathToFileURL } from "node:url";
+import puppeteer from "puppeteer-core";
+
+export const ROOT = path.resolve(fileURLToPath(import.meta.url), "../../..");
+export const PAGE = path.join(ROOT, "dist/index.html");
+export const CORPUS = process.env.STEPSCOPE_CORPUS ?? path.join(ROOT, "../shared/corpus");
+export const PYTORCH = path.join(ROOT, "tests/fixtures/pytorch-dataloader-bound.pt.trace.json.gz");
+export const TENSORFLOW = path.join(ROOT, "tests/fixtures/tensorflow-compute-bound.xplane.pb.gz");
+
+const scratch = fs.mkdtempSync(path.join(os.tmpdir(), "stepscope-"));
+process.on("exit", () => fs.rmSync(scratch, { recursive: true, force: true }));
+
+/** Writes a file under a folder that is removed at exit. */
+export function write(name, content) {
+  const file = path.join(scratch, name);
+  fs.mkdirSync(path.dirname(file), { recursive: true });
+  fs.writeFileSync(file, content);
+  return file;
+}
+
+export function commandLine(...args) {
+  const options = { maxBuffer: 1 << 30, stdio: ["ignore", "pipe", "ignore"] };
+  return execFileSync(path.join(ROOT, "target/release/stepscope"), args, options).toString();
+}
+
+function program(setting, names) {
+  const folders = process.env.PATH.split(path.delimiter);
+  const found = process.env[setting] ?? names.flatMap((name) => folders.map((at) => path.join(at, name))).find(fs.existsSync);
+  assert.ok(found, `no ${names[0]} on PATH; install it or set ${setting}`);
+  return found;
+}
+
+export function launch(name) {
+  if (name === "firefox") {
+    return puppeteer.launch({
+      browser: "firefox",
+      executablePath: program("FIREFOX", ["firefox-esr", "firefox"]),
+      // The driver turns this off, and users have it on.
+      extraPrefsFirefox: { "security.fileuri.strict_origin_policy": true },
+    });
+  }
+  const args = ["--disable-gpu", "--disable-quic", "--disable-component-update", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"];
+  return puppeteer.launch({
+    executablePath: program("CHROMIUM", ["chromium", "chromium-browser", "google-chrome"]),
+    args: process.getuid?.() === 0 ? [...args, "--no-sandbox"] : args,
+    ignoreDefaultArgs: ["--hide-scrollbars"],
+  });
+}
+
+export class Viewer {
+  problems = [];
+
+  static async open(browser, url = pathToFileURL(PAGE).href) {
+    const viewer = new Viewer();
+    const page = (viewer.page = await browser.newPage());
+    const isOwn = (to) => /^(blob|data|about):/.test(to) || to.split("#")[0] === url.split("#")[0];
+    page.on("request", (request) => isOwn(request.url()) || viewer.problems.push(`request for ${request.url()}`));
+    page.on("pageerror", (error) => viewer.problems.push(`uncaught: ${error.message}`));
+    await page.setViewport({ width: 1440, height: 900 });
+    // What the policy stops never becomes a request, and is a fault all the same.
+    await page.evaluateOnNewDocument(() => {
+      window.violations = [];
+      addEventListener("securitypolicyviolation", (event) => window.violations.push(`refused: ${event.blockedURI}`));
+    });
+    await page.goto(url);
+    await page.waitForSelector("body[data-state]");
+    return viewer;
+  }
+
+  async allProblems() {
+    return [...this.problems, ...(await this.page.evaluate(() => window.violations))];
+  }
+
+  /** Gives files to the picker, and returns the state in which the page comes to rest. */
+  async choose(...files) {
+    const input = await this.page.$("input#open-files");
+    return this.loading(() => input.uploadFile(...files));
+  }
+
+  async loading(start) {
+    await this.page.evaluate(() => {
+      window.settled = new Promise((resolve) => {
+        const look = () => ["ready", "error"].includes(document.body.dataset.state) && resolve(document.body.dataset.state);
+        new MutationObserver(look).observe(document.body, { attributeFilter: ["data-state"] });
+      });
+    });
+    await start();
+    return this.page.evaluate(() => window.settled);
+  }
+
+  /** Waits until the worker has answered everything, and the answers are drawn. */
+  idle() {
+    return this.page.evaluate(async () => {
+      for (let quiet = 0; quiet < 3; ) {
+        await new Promise(requestAnimationFrame);
+        quiet = document.querySelector(".workspace.busy") ? 0 : quiet + 1;
+      }
+    });
+  }
+
+  async go(route) {
+    await this.page.evaluate((hash) => (location.hash = hash), `#/${route}`);
+    await this.idle();
+  }
+
+  async click(selector) {
+    await this.page.click(selector);
+    await this.idle();
+  }
+
+  async press(...keys) {
+    for (const key of keys) {
+      await this.page.keyboard.press(key);
+      await this.idle();
+    }
+  }
+
+  async drag(from, to) {
+    await this.page.mouse.move(...from);
+    await this.page.mouse.down();
+    await this.page.mouse.move(...to, { steps: 4 });
+    await this.page.mouse.up();
+    await this.idle();
+  }
+
+  text(selector) {
+    return this.page.$eval(selector, (element) => element.innerText.replace(/\s+/g, " ").trim());
+  }
+
+  box(selector) {
+    return this.page.$eval(selector, (element) => element.getBoundingClientRect().toJSON());
+  }
+
+  hash() {
+    return this.page.evaluate(() => location.hash);
+  }
+
+  events() {
+    return this.page.evaluate(() => Number(document.body.dataset.events));
+  }
+
+  /** The rows in view, each as an object by column title. */
+  rows(table) {
+    return this.page.$eval(`[data-table=${table}]`, (section) => {
+      const titles = [...section.querySelectorAll("th")].map((cell) => cell.textContent);
+      const toObject = (row) => Object.fromEntries([...row.cells].map((cell, at) => [titles[at], cell.textContent.trim()]));
+      return [...section.querySelectorAll("tbody tr")].map(toObject);
+    });
+  }
+
+  /** How many of a canvas's pixels are coloured, as opposed to grey. */
+  colouredPixels(selector) {
+    return this.page.$eval(selector, (canvas) => {
+      const { data } = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
+      let count = 0;
+      for (let at = 0; at < data.length; at += 4) count += Math.abs(data[at] - data[at + 2]) > 60;
+      return count;
+    });
+  }
+
+  /** What a click on a button would save. */
+  async saved(selector) {
+    await this.page.evaluate(() => {
+      const create = URL.createObjectURL;
+      let blob;
+      URL.createObjectURL = (object) => create((blob = object));
+      window.saving = new Promise((resolve) => {
+        HTMLAnchorElement.prototype.click = async function () {
+          resolve({ name: this.download, content: this.href.startsWith("blob:") ? await blob.text() : this.href });
+        };
+      });
+    });
+    await this.page.click(selector);
+    return this.page.evaluate(() => window.saving);
+  }
+}
+
+/** Declares tests once for each browser. Each test gets a fresh page. */
+export function inBrowsers(title, declare) {
+  for (const name of ["chromium", "firefox"]) {
+    describe(`${title}, in ${name}`, () => {
+      let browser;
+      before(async () => (browser = await launch(name)));
+      after(() => browser?.close());
+      const it = (what, run, { url, ...options } = {}) =>
+        test(what, { timeout: 240_000, ...options }, async () => {
+          const viewer = await Viewer.open(browser, await url?.());
+          try {
+            await run(viewer);
+            assert.deepEqual(await viewer.allProblems(), []);
+          } finally {
+            await viewer.page.close();
+          }
+        });
+      declare(it, name);
+    });
+  }
+}
