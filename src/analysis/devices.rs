@@ -18,10 +18,7 @@ struct Row {
     span: Picos,
 }
 
-/// Unless the scope has a range of time, it is narrowed to the steps: a device is idle before the
-/// first and after the last only because the profiler is starting and stopping.
 pub async fn table<'run>(run: &'run Run, scope: &Scope) -> Table<'run> {
-    let spans = scope.spans_by_host(run);
     let (mut devices, mut pace) = (BTreeMap::<u32, Device>::new(), Pace::default());
     for track in scope.by_track(run).into_iter().filter(|track| track.is_device) {
         let mut work = Intervals::default();
@@ -38,13 +35,18 @@ pub async fn table<'run>(run: &'run Run, scope: &Scope) -> Table<'run> {
     }
     let row = |(process, device): (u32, Device)| {
         let process = &run.processes[process as usize];
-        let span: Span = spans[process.host as usize]?;
-        let busy = device.computes.then(|| Intervals::union_of(device.work).length_within(span).into());
-        Some(Row { name: run.process_path(process), busy, span: span.length() })
+        let (time, work) = (scope.time_on(run, process.host), Intervals::union_of(device.work));
+        let busy = time.spans().iter().map(|&span| Total::from(work.length_within(span))).sum();
+        Row {
+            name: run.process_path(process),
+            busy: device.computes.then_some(busy),
+            span: time.length_within(Span::ALL),
+        }
     };
     let busy_help = "Time in which any stream ran a kernel, op or copy. Absent if no kernel was recorded.";
-    let span_help = "The time looked at: the scope's range of time if it has one, else its steps.";
-    Table::of(devices.into_iter().filter_map(row).collect())
+    let span_help =
+        "The time looked at: the recorded part of the scope's range if it has one, else its steps.";
+    Table::of(devices.into_iter().map(row).collect())
         .text(("device", "Device", "A GPU, TPU core or other accelerator."), |row| row.name.clone())
         .share(("busy_percent", "Busy", "The busy time, as a share of the span."), |row| {
             Some((row.busy?, row.span.into()))

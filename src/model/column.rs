@@ -3,12 +3,13 @@
 
 use std::ops::{Index, IndexMut, Range};
 
-const CHUNK_BITS: u32 = 15;
+const CHUNK_BITS: u32 = 13;
 const CHUNK: usize = 1 << CHUNK_BITS;
 
 #[derive(Clone, Debug)]
 pub struct Column<T> {
-    chunks: Vec<Vec<T>>,
+    /// Of a fixed size, which spares a bounds check on every access.
+    chunks: Vec<Box<[T; CHUNK]>>,
     len: u32,
 }
 
@@ -20,7 +21,7 @@ impl<T> Default for Column<T> {
 
 impl<T: Copy> Column<T> {
     pub fn filled(value: T, len: u32) -> Self {
-        std::iter::repeat_n(value, len as usize).collect()
+        Column { chunks: (0..len.div_ceil(CHUNK as u32)).map(|_| chunk_of(value)).collect(), len }
     }
 
     pub fn len(&self) -> u32 {
@@ -31,30 +32,42 @@ impl<T: Copy> Column<T> {
         self.len == 0
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, value: T) {
-        match self.chunks.last_mut() {
-            Some(chunk) if chunk.len() < CHUNK => chunk.push(value),
-            _ => self.start_chunk(value),
+        match self.chunks.get_mut((self.len >> CHUNK_BITS) as usize) {
+            Some(chunk) => chunk[self.len as usize % CHUNK] = value,
+            None => self.chunks.push(chunk_of(value)),
         }
         self.len += 1;
     }
 
-    #[cold]
-    fn start_chunk(&mut self, value: T) {
-        // Most small columns stay small, so only later chunks are allocated whole.
-        let mut chunk = Vec::with_capacity(if self.chunks.is_empty() { 4 } else { CHUNK });
-        chunk.push(value);
-        self.chunks.push(chunk);
-    }
-
     pub fn iter(&self) -> impl Iterator<Item = T> + '_ {
-        self.chunks.iter().flatten().copied()
+        (0..self.len).map(|index| self[index])
     }
 
     /// Frees each chunk as soon as it has been read.
     pub fn drain(self) -> impl Iterator<Item = T> {
-        self.chunks.into_iter().flatten()
+        self.chunks.into_iter().flat_map(|chunk| Vec::from(chunk as Box<[T]>)).take(self.len as usize)
+    }
+
+    /// Moves another column's values to the end. The first to be appended is not even copied.
+    pub fn append(&mut self, other: Column<T>) {
+        if self.is_empty() { *self = other } else { self.extend(other.drain()) }
+    }
+
+    /// Changes the values in `range`. A chunk is a call of its own, since a browser compiles a
+    /// function well only after it has run for a while, and only for its next call.
+    pub fn update(&mut self, range: Range<u32>, mut change: impl FnMut(&mut T)) {
+        #[inline(never)]
+        fn update_piece<T>(piece: &mut [T], change: &mut impl FnMut(&mut T)) {
+            piece.iter_mut().for_each(change);
+        }
+        let (start, end) = (range.start as usize, range.end as usize);
+        for (index, chunk) in self.chunks.iter_mut().enumerate().take(end.div_ceil(CHUNK)).skip(start / CHUNK)
+        {
+            let first = index * CHUNK;
+            update_piece(&mut chunk[start.saturating_sub(first)..(end - first).min(CHUNK)], &mut change);
+        }
     }
 
     /// The first index in `range` whose value fails `is_before`.
@@ -72,23 +85,33 @@ impl<T: Copy> Column<T> {
     }
 }
 
+#[cold]
+#[inline(never)]
+fn chunk_of<T: Copy>(value: T) -> Box<[T; CHUNK]> {
+    // Through a `Vec`, so that the chunk is never on the stack.
+    vec![value; CHUNK].try_into().unwrap_or_else(|_| unreachable!("the length is CHUNK"))
+}
+
 impl<T> Index<u32> for Column<T> {
     type Output = T;
 
-    #[inline]
+    #[inline(always)]
     fn index(&self, index: u32) -> &T {
+        debug_assert!(index < self.len);
         &self.chunks[(index >> CHUNK_BITS) as usize][index as usize % CHUNK]
     }
 }
 
 impl<T> IndexMut<u32> for Column<T> {
-    #[inline]
+    #[inline(always)]
     fn index_mut(&mut self, index: u32) -> &mut T {
+        debug_assert!(index < self.len);
         &mut self.chunks[(index >> CHUNK_BITS) as usize][index as usize % CHUNK]
     }
 }
 
 impl<T: Copy> Extend<T> for Column<T> {
+    #[inline]
     fn extend<I: IntoIterator<Item = T>>(&mut self, values: I) {
         values.into_iter().for_each(|value| self.push(value));
     }
@@ -99,5 +122,26 @@ impl<T: Copy> FromIterator<T> for Column<T> {
         let mut column = Column::default();
         column.extend(values);
         column
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #[test]
+        fn behaves_like_a_vec(first in 0..20_000u32, second in 0..20_000u32, a in 0..40_000u32, b in 0..40_000u32) {
+            let (mut column, mut plain) = (Column::filled(7, first), vec![7; first as usize]);
+            column.append((0..second).collect());
+            plain.extend(0..second);
+            let range = a.min(b).min(column.len())..a.max(b).min(column.len());
+            column.update(range.clone(), |value| *value += 1);
+            range.for_each(|at| plain[at as usize] += 1);
+            prop_assert!(column.iter().eq(plain.iter().copied()));
+            prop_assert!(column.drain().eq(plain));
+        }
     }
 }

@@ -49,10 +49,25 @@ impl Intervals {
         sets.pop().unwrap_or_default()
     }
 
+    pub fn spans(&self) -> &[Span] {
+        &self.0
+    }
+
     /// How much of `window` is in the set.
     pub fn length_within(&self, window: Span) -> Picos {
         let first = self.0.partition_point(|span| span.end <= window.start);
         self.0[first..].iter().map_while(|span| span.clip(window)).map(Span::length).sum()
+    }
+}
+
+/// From spans in any order.
+impl FromIterator<Span> for Intervals {
+    fn from_iter<I: IntoIterator<Item = Span>>(spans: I) -> Intervals {
+        let mut spans: Vec<Span> = spans.into_iter().collect();
+        spans.sort_unstable();
+        let mut set = Intervals::default();
+        spans.into_iter().for_each(|span| set.push(span));
+        set
     }
 }
 
@@ -64,21 +79,16 @@ mod tests {
     use super::*;
 
     proptest! {
-        #[test]
-        fn agrees_with_counting_moments(
-            sets in vec(vec((0..100i64, 0..20i64), 0..8), 0..6),
-            (from, length) in (0..110i64, 0..110i64),
-        ) {
-            let build = |spans: &Vec<(i64, i64)>| {
-                let (mut spans, mut set) = (spans.clone(), Intervals::default());
-                spans.sort();
-                spans.iter().for_each(|&(start, length)| set.push(Span::new(start, start + length)));
-                set
-            };
-            let union = Intervals::union_of(sets.iter().map(build).collect());
-            let is_covered = |moment: &i64| sets.iter().flatten().any(|(s, l)| (*s..s + l).contains(moment));
-            let expected = (from..from + length).filter(is_covered).count() as i64;
-            prop_assert_eq!(union.length_within(Span::new(from, from + length)), expected);
+            #[test]
+            fn agrees_with_counting_moments(
+                sets in vec(vec((0..100i64, 0..20i64), 0..8), 0..6),
+                (from, length) in (0..110i64, 0..110i64),
+            ) {
+                let build = |spans: &Vec<(i64, i64)>| spans.iter().map(|&(start, length)| Span::new(start, start + length)).collect();
+    let union = Intervals::union_of(sets.iter().map(build).collect());
+                let is_covered = |moment: &i64| sets.iter().flatten().any(|(s, l)| (*s..s + l).contains(moment));
+                let expected = (from..from + length).filter(is_covered).count() as i64;
+                prop_assert_eq!(union.length_within(Span::new(from, from + length)), expected);
+            }
         }
-    }
 }

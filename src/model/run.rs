@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Arguments, Column, Health, Label, LabelId, Labels, Picos, Role, Span};
+use super::{Arguments, Column, Health, Intervals, Label, LabelId, Labels, Picos, Role, Span};
 
 /// A row of `Slices`.
 pub type SliceId = u32;
@@ -48,14 +48,14 @@ pub struct Source {
     pub host: HostId,
     /// Where the file's own time 0 lies in the run.
     pub offset: Picos,
+    /// From its first slice to its last.
+    pub extent: Span,
 }
 
 /// A machine or, where a job has ranks, a rank.
 pub struct Host {
     pub name: String,
     pub rank: Option<u32>,
-    /// From its first slice to its last.
-    pub extent: Span,
 }
 
 /// A process of a host, or one of its devices.
@@ -226,6 +226,11 @@ impl Run {
 
     pub fn is_on_device(&self, slice: SliceId) -> bool {
         self.process_of(self.track_of(slice)).is_device
+    }
+
+    /// When the profiler was on. Between a host's profiling cycles it was not.
+    pub fn recorded(&self, has_host: impl Fn(HostId) -> bool) -> Intervals {
+        self.sources.iter().filter(|source| has_host(source.host)).map(|source| source.extent).collect()
     }
 
     /// A process's name, with its host's where the run has several.

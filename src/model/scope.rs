@@ -8,7 +8,7 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use super::pace::Pace;
-use super::{HostId, Run, SliceId, Span, Step, StepSpan, TrackId};
+use super::{HostId, Intervals, Run, SliceId, Span, Step, StepSpan, TrackId};
 
 /// The default is the whole run.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -81,27 +81,24 @@ impl Scope {
         run.steps.iter().filter(move |step| range.is_none_or(|range| range.contains(step.number)))
     }
 
-    /// For each host, the hull of its steps in scope: as marked, and whole.
-    fn step_hulls(&self, run: &Run) -> Vec<Option<(Span, Span)>> {
-        let mut hulls = vec![None; run.hosts.len()];
+    /// For each host, from the first marker of the steps in scope to the last.
+    fn step_hulls(&self, run: &Run) -> Vec<Option<Span>> {
+        let mut hulls: Vec<Option<Span>> = vec![None; run.hosts.len()];
         for span in self.numbered_steps(run).flat_map(|step| &step.spans) {
-            let hull: &mut Option<(Span, Span)> = &mut hulls[span.host as usize];
-            let (marked, whole) = hull.unwrap_or((span.marked, span.whole));
-            *hull = Some((marked.hull(span.marked), whole.hull(span.whole)));
+            let hull = &mut hulls[span.host as usize];
+            *hull = Some(hull.unwrap_or(span.marked).hull(span.marked));
         }
         hulls
     }
 
-    /// The time on each host against which shares are taken: the scope's range, its steps, or both.
-    pub fn spans_by_host(&self, run: &Run) -> Vec<Option<Span>> {
-        let spans = self.step_hulls(run).into_iter().zip(&run.hosts).zip(0..).map(|((hull, host), id)| {
-            let span = match (self.steps, self.range, hull) {
-                (Some(_), ..) | (None, None, Some(_)) => hull?.1,
-                _ => host.extent,
-            };
-            span.clip(self.window()).filter(|_| self.has_host(id))
-        });
-        spans.collect()
+    /// The time on a host against which shares are taken. Without a range it is the steps, since
+    /// outside of them the profiler is starting and stopping. It is never time that was not recorded.
+    pub fn time_on(&self, run: &Run, host: HostId) -> Intervals {
+        let steps: Intervals =
+            self.numbered_steps(run).filter_map(|step| Some(step.on_host(host)?.whole)).collect();
+        let is_by_steps = self.steps.is_some() || (self.range.is_none() && !steps.is_empty());
+        let time = if is_by_steps { steps } else { run.recorded(|other| other == host) };
+        time.spans().iter().filter_map(|span| span.clip(self.window())).collect()
     }
 
     /// The scope as it applies to each track in it.
@@ -114,7 +111,7 @@ impl Scope {
                 return None;
             }
             let window = match &hulls {
-                Some(hulls) if !process.is_device => hulls[process.host as usize]?.0.clip(self.window())?,
+                Some(hulls) if !process.is_device => hulls[process.host as usize]?.clip(self.window())?,
                 _ => self.window(),
             };
             let starts = &run.slices.start;
@@ -151,7 +148,7 @@ impl TrackScope<'_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn clip(&self, slice: SliceId) -> Option<Span> {
         if let Some(steps) = self.steps {
             let step = &self.run.steps[self.run.slices.step[slice].get()? as usize];

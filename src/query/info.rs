@@ -16,6 +16,8 @@ pub struct RunInfo {
     pub steps: u32,
     pub step_basis: StepBasis,
     pub extent: Span,
+    /// The parts of the extent in which the profiler was on.
+    pub recorded: Vec<Span>,
     pub has_device: bool,
     pub health: Vec<Note>,
 }
@@ -36,6 +38,7 @@ impl RunInfo {
             steps: run.steps.len() as u32,
             step_basis: run.step_basis.clone(),
             extent: run.extent,
+            recorded: run.recorded(|_| true).spans().into(),
             has_device: run.processes.iter().any(|process| process.is_device),
             health: run.health.notes(),
         }

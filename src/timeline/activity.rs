@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::Strip;
 use crate::model::pace::Pace;
 use crate::model::{HostId, Picos, Role, Run, Scope, Span, Step};
 
@@ -9,7 +10,8 @@ const BINS: usize = 1024;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Activity {
-    /// For each of some equal parts of the run, the share in which the busiest thread ran ops.
+    pub strip: Strip,
+    /// For each of some equal parts of the strip, the share in which the busiest thread ran ops.
     pub host: Vec<f32>,
     /// Likewise for the busiest stream. Empty with no device.
     pub device: Vec<f32>,
@@ -24,19 +26,17 @@ pub async fn activity(run: &Run, hosts: Vec<HostId>) -> Activity {
     let mut activity =
         Activity { steps: run.steps.iter().filter_map(first_span).collect(), ..Activity::default() };
     activity.steps.sort_by_key(|(_, span)| *span);
-    let (bin_length, mut pace) = (run.extent.length().max(1) as f64 / BINS as f64, Pace::default());
+    let (strip, mut pace) = (Strip::new(run.recorded(|_| true).spans()), Pace::default());
     for track in scope.by_track(run) {
         let (mut shares, mut covered_until) = (Vec::new(), Picos::MIN);
         let add = |slice, span: Span| {
             let role = run.role(slice);
             let is_work = role.is_device_work() || matches!(role, Role::Launch | Role::Compile);
-            if is_work && span.end > covered_until {
+            if is_work && span.end > covered_until.max(span.start) {
                 shares.resize(BINS, 0.0);
-                spread(
-                    &mut shares,
-                    span.start.max(covered_until) as f64 / bin_length,
-                    span.end as f64 / bin_length,
-                );
+                let [start, end] =
+                    [span.start.max(covered_until), span.end].map(|time| strip.place(time) * BINS as f64);
+                spread(&mut shares, start, end);
                 covered_until = span.end;
             }
         };
@@ -45,7 +45,7 @@ pub async fn activity(run: &Run, hosts: Vec<HostId>) -> Activity {
         busiest.resize(busiest.len().max(shares.len()), 0.0);
         busiest.iter_mut().zip(shares).for_each(|(most, share)| *most = most.max(share));
     }
-    activity
+    Activity { strip, ..activity }
 }
 
 /// Adds to each bin its overlap with a range that is measured in bins.

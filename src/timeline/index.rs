@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::pyramid::Pyramid;
 use crate::model::pace::Pace;
-use crate::model::{Column, EventNumber, Picos, Run, SliceId, Span, TrackId};
+use crate::model::{EventNumber, Picos, Run, SliceId, Span, TrackId};
 
 /// A row of any track. A track's rows have consecutive ids.
 pub type RowId = u32;
@@ -38,24 +38,25 @@ impl ZoomIndex {
         let (mut row_starts, mut first_rows, mut pace) = (Vec::new(), Vec::new(), Pace::default());
         for track in &run.tracks {
             let (first, mut depths, mut rows) =
-                (track.slices.start, Column::<u32>::default(), FreeRows::default());
+                (track.slices.start, Vec::with_capacity(track.slices.len()), FreeRows::default());
             for piece in Pace::pieces(track.slices.clone()) {
                 pace.worked(piece.len()).await;
                 for slice in piece {
-                    let below_parent =
-                        run.slices.parent[slice].get().map_or(0, |parent| depths[parent - first] + 1);
+                    let below_parent = run.slices.parent[slice]
+                        .get()
+                        .map_or(0, |parent| depths[(parent - first) as usize] + 1);
                     depths.push(rows.take(below_parent as usize, run.slices.span(slice)) as u32);
                 }
             }
             first_rows.push(row_starts.len() as RowId);
             let mut next = vec![0; rows.used];
-            depths.iter().for_each(|depth| next[depth as usize] += 1);
+            depths.iter().for_each(|&depth: &u32| next[depth as usize] += 1);
             let mut position = first;
             for count in &mut next {
                 row_starts.push(position);
                 position += std::mem::replace(count, position);
             }
-            for (slice, depth) in track.slices.clone().zip(depths.drain()) {
+            for (slice, depth) in track.slices.clone().zip(depths) {
                 order[next[depth as usize] as usize] = slice;
                 next[depth as usize] += 1;
             }

@@ -39,8 +39,8 @@ fn page(staging: &Path, source: &Path) -> Result<String> {
     }
     let worker_script = text(&staging.join("worker.js"))? + &text(&source.join("src/bin/worker/start.js"))?;
     let blocks = [
-        ("viewer-wasm", gzip(&fs::read(staging.join("viewer_bg.wasm"))?)?),
-        ("worker-wasm", gzip(&fs::read(staging.join("worker_bg.wasm"))?)?),
+        ("viewer-wasm", gzip(&module(&staging.join("viewer_bg.wasm"))?)?),
+        ("worker-wasm", gzip(&module(&staging.join("worker_bg.wasm"))?)?),
         ("worker-script", gzip(worker_script.as_bytes())?),
         ("sample", fs::read(source.join(SAMPLE))?),
     ];
@@ -74,6 +74,23 @@ fn text(path: &Path) -> Result<String> {
     Ok(fs::read_to_string(path)
         .map_err(|error| format!("{}: {error}", path.display()))?
         .replace("\r\n", "\n"))
+}
+
+/// Without its custom sections, which hold function names, unless someone wants to profile the page.
+fn module(path: &Path) -> Result<Vec<u8>> {
+    let bytes = fs::read(path)?;
+    let keeps_names = std::env::var_os("STEPSCOPE_KEEP_NAMES").is_some();
+    let (header, mut rest) = bytes.split_at_checked(8).ok_or("the wasm module is empty")?;
+    let mut kept = header.to_vec();
+    while let Some((&id, mut body)) = rest.split_first() {
+        let length = prost::encoding::decode_varint(&mut body)? as usize;
+        let section =
+            rest.split_off(..rest.len() - body.len() + length).ok_or("the wasm module is cut short")?;
+        if id != 0 || keeps_names {
+            kept.extend_from_slice(section);
+        }
+    }
+    Ok(kept)
 }
 
 fn gzip(bytes: &[u8]) -> Result<Vec<u8>> {

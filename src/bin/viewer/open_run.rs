@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use leptos::prelude::*;
-use stepscope::model::{HostId, Scope, Span};
+use stepscope::model::{HostId, Picos, Scope, Span};
 use stepscope::query::{GetActivity, GetRows, Question, RunInfo, TableName, TablePage, TableView};
 use stepscope::timeline::Activity;
 
@@ -92,6 +92,19 @@ impl OpenRun {
     /// All rows of a small table, in the scope.
     pub fn whole_table(self, name: TableName) -> ReadSignal<Option<TablePage>> {
         self.live(move || GetRows { view: TableView::new(name, self.scope.get()), rows: 0..u32::MAX })
+    }
+
+    /// How much of the scope the profiler was on for.
+    pub fn recorded_length(self) -> Picos {
+        let scope = self.scope_span().unwrap_or(Span::ALL);
+        self.info.read_value().recorded.iter().filter_map(|span| span.clip(scope)).map(Span::length).sum()
+    }
+
+    /// All of the run, unless it is mostly pauses between profiling cycles: then its first cycle.
+    pub fn first_view(self) -> Option<Span> {
+        let info = self.info.read_value();
+        let recorded: Picos = info.recorded.iter().map(|span| span.length()).sum();
+        info.recorded.first().copied().filter(|_| recorded < info.extent.length() / 4)
     }
 
     /// The time that the scope covers, unless that is all of it.

@@ -54,10 +54,11 @@ impl Assembly {
         let events = first..end.ok_or(Unusable::TooLarge)?;
         let (extent, is_used) = measure(&capture);
         let labels = self.run.labels.absorb(&capture.labels);
-        self.events.start.extend(capture.events.start.drain());
-        self.events.duration.extend(capture.events.duration.drain());
-        self.events.track.extend(capture.events.track.drain());
-        self.events.label.extend(capture.events.label.drain().map(|label| labels[label.0 as usize]));
+        self.events.start.append(capture.events.start);
+        self.events.duration.append(capture.events.duration);
+        self.events.track.append(capture.events.track);
+        self.events.label.append(capture.events.label);
+        self.events.label.update(events.clone(), |label| *label = labels[label.0 as usize]);
         self.causes.extend(capture.causes.drain().map(|(effect, cause)| (first + effect, first + cause)));
         self.run.arguments.absorb(capture.arguments);
         self.run.health.absorb(capture.health, &file.path);
@@ -94,11 +95,10 @@ impl Assembly {
         let (mut arrows, mut marks) = (Vec::new(), Vec::new());
         for ((part, source), ids) in self.parts.into_iter().zip(&self.run.sources).zip(track_ids) {
             let shift = |time: Picos| time.saturating_add(source.offset).clamp(-LONGEST_RUN, LONGEST_RUN);
-            for event in part.events.clone() {
-                self.events.start[event] = shift(self.events.start[event]);
-                self.events.track[event] =
-                    MaybeIndex::from(self.events.track[event].get().and_then(|t| ids[t as usize]));
-            }
+            self.events.start.update(part.events.clone(), |start| *start = shift(*start));
+            let renumber =
+                |track: &mut MaybeIndex| *track = track.get().and_then(|track| ids[track as usize]).into();
+            self.events.track.update(part.events.clone(), renumber);
             let anchor = |anchor| match anchor {
                 Anchor::Event(event) => Some(Anchor::Event(part.events.start + event)),
                 Anchor::Around(track, time) => Some(Anchor::Around(ids[track as usize]?, shift(time))),
@@ -137,7 +137,6 @@ impl Assembly {
         self.run.origin_unix_nanos = unix_nanos.filter(|_| has_unix_time);
 
         let host_ids = self.name_hosts();
-        let mut extents: Vec<Option<Span>> = vec![None; self.run.hosts.len()];
         for (part, host) in self.parts.iter().zip(host_ids) {
             let latest = i128::from(LONGEST_RUN - part.extent.length());
             let aligned = Some(start(part) - origin).filter(|start| (0..=latest).contains(start));
@@ -145,13 +144,15 @@ impl Assembly {
                 self.run.health.count(Code::UnalignedClock, || part.file.path.clone());
             }
             let offset = aligned.unwrap_or(0) as Picos - part.extent.start;
-            let (extent, known) = (part.extent.shifted(offset), &mut extents[host as usize]);
-            *known = Some(known.unwrap_or(extent).hull(extent));
+            let extent = part.extent.shifted(offset);
             self.run.extent = self.run.extent.hull(extent);
-            self.run.sources.push(Source { path: part.file.path.clone(), format: part.format, host, offset });
-        }
-        for (host, extent) in self.run.hosts.iter_mut().zip(extents) {
-            host.extent = extent.unwrap_or_default();
+            self.run.sources.push(Source {
+                path: part.file.path.clone(),
+                format: part.format,
+                host,
+                offset,
+                extent,
+            });
         }
     }
 
@@ -170,7 +171,7 @@ impl Assembly {
                 (Some(rank), _) => format!("rank {rank}"),
                 (None, stated) => stated.unwrap_or(&part.file.host).clone(),
             };
-            Host { name, rank: part.rank, extent: Span::default() }
+            Host { name, rank: part.rank }
         };
         self.run.hosts = hosts.iter().map(host).collect();
         self.parts.iter().map(|part| hosts.partition_point(|host| key(host) < key(part)) as HostId).collect()

@@ -165,21 +165,32 @@ impl Assigner<'_> {
 
     /// Follows causes and parents to a slice whose step is known, then fills in the way back.
     fn resolve(&mut self, slice: SliceId) {
-        let mut next = Some(slice);
+        let (slices, mut next) = (&self.run.slices, Some(slice));
+        let source = slices.cause[slice].get().or(slices.parent[slice].get());
+        // Slices come in order, so most find their source resolved.
+        if self.states[slice] == State::Unknown
+            && source.is_none_or(|source| self.states[source] != State::Unknown)
+        {
+            return self.inherit(slice);
+        }
         while let Some(slice) = next.filter(|&slice| self.states[slice] == State::Unknown) {
             self.states[slice] = State::Visiting;
             self.chain.push(slice);
             next = self.run.slices.cause[slice].get().or(self.run.slices.parent[slice].get());
         }
         while let Some(slice) = self.chain.pop() {
-            let cause =
-                self.run.slices.cause[slice].get().filter(|&cause| self.states[cause] != State::Visiting);
-            let parent =
-                self.run.slices.parent[slice].get().filter(|&parent| self.states[parent] == State::Tied);
-            match cause.or(parent) {
-                Some(source) => self.set(slice, self.run.slices.step[source].get(), State::Tied),
-                None => self.set(slice, self.by_time(slice), State::ByTime),
-            }
+            self.inherit(slice);
+        }
+    }
+
+    #[inline(always)]
+    fn inherit(&mut self, slice: SliceId) {
+        let cause = self.run.slices.cause[slice].get().filter(|&cause| self.states[cause] != State::Visiting);
+        let parent =
+            || self.run.slices.parent[slice].get().filter(|&parent| self.states[parent] == State::Tied);
+        match cause.or_else(parent) {
+            Some(source) => self.set(slice, self.run.slices.step[source].get(), State::Tied),
+            None => self.set(slice, self.by_time(slice), State::ByTime),
         }
     }
 

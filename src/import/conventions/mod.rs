@@ -207,7 +207,7 @@ pub fn place_processes(processes: &[Entity]) -> Vec<ProcessPlace> {
         let number = process.id.parse::<i64>().ok();
         let name = match process.name.trim() {
             "" if number.is_some() => format!("Process {}", process.id),
-            "" if process.id.is_empty() => "Process".into(),
+            "" if process.id.is_empty() => "Global".into(),
             "" => process.id.clone(),
             name if uses.get(process.name.as_str()) > Some(&1) => format!("{name} ({})", process.id),
             name => name.into(),
@@ -221,7 +221,7 @@ pub fn place_processes(processes: &[Entity]) -> Vec<ProcessPlace> {
 
 fn track_name(track: &Entity) -> String {
     match track.name.trim() {
-        "" if track.id.is_empty() => "Main".into(),
+        "" if track.id.is_empty() => "Events".into(),
         "" if track.id.parse::<i128>().is_ok() => format!("Thread {}", track.id),
         "" => track.id.clone(),
         name => name.into(),

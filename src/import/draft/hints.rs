@@ -36,6 +36,8 @@ pub enum Key {
 }
 
 pub const TEXT_KEYS: usize = Key::HloCategory as usize + 1;
+/// The hints whose presence alone can change a role.
+pub const TELLING: u32 = (Key::Correlation.bit() << 1) - 1;
 const KEYS: usize = Key::CoreType as usize + 1;
 
 impl Key {
@@ -80,8 +82,8 @@ impl Key {
 
 #[derive(Clone, Default)]
 pub struct Hints<'a> {
-    pub(super) present: u32,
-    pub(super) texts: [&'a [u8]; TEXT_KEYS],
+    present: u32,
+    texts: [&'a [u8]; TEXT_KEYS],
     numbers: [i64; KEYS - Key::StepNumber as usize],
 }
 
@@ -98,6 +100,7 @@ impl<'a> Hints<'a> {
         }
     }
 
+    #[inline]
     pub fn set_number(&mut self, key: Key, number: i64) {
         if let Some(index) = (key as usize).checked_sub(Key::StepNumber as usize) {
             self.numbers[index] = number;
@@ -128,9 +131,19 @@ impl<'a> Hints<'a> {
         self.set_number(Key::Consumer, id);
     }
 
+    /// All that bears on an event's role, apart from its texts.
+    pub fn shape(&self) -> u32 {
+        let is_function = self.number(Key::IsFunction).is_some_and(|flag| flag != 0);
+        self.present & TELLING | if is_function { Key::IsFunction.bit() } else { 0 }
+    }
+
+    pub fn has_text(&self) -> bool {
+        self.present & ((1 << TEXT_KEYS) - 1) != 0
+    }
+
     pub(super) fn texts(&self) -> impl Iterator<Item = (usize, &'a [u8])> {
-        let present = self.present;
-        self.texts.into_iter().enumerate().filter(move |(index, _)| present & (1 << index) != 0)
+        let texts = self.texts.iter().copied().enumerate().take(if self.has_text() { TEXT_KEYS } else { 0 });
+        texts.filter(|(index, _)| self.present & (1 << index) != 0)
     }
 }
 

@@ -42,8 +42,10 @@ impl LinkClues {
         if let Some(id) = correlation.filter(|&id| id != 0) {
             self.correlated.push(Tagged { id: id as u64, event });
         }
+        // The types are spread far apart, but a type's ids keep their order, which keeps sorting quick.
         let context = |kind, id| {
-            Some(Tagged { id: combined((hints.number(id)?, hints.number(kind).unwrap_or(0))), event })
+            let spread = (hints.number(kind).unwrap_or(0) as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+            Some(Tagged { id: spread.wrapping_add(hints.number(id)? as u64), event })
         };
         self.producers.extend(context(Key::ProducerType, Key::Producer));
         self.consumers.extend(context(Key::ConsumerType, Key::Consumer));
@@ -108,18 +110,23 @@ impl<'a> Producers<'a> {
         Producers { capture, sorted }
     }
 
-    /// Ids can be reused, so a consumer takes the latest producer that began before it, else the
-    /// first. Returns the consumers that found none.
+    /// Ids can be reused, so a consumer takes the latest producer that began before it, else the first.
+    #[inline(never)]
+    fn find(&self, id: u64, event: EventNumber) -> Option<EventNumber> {
+        let start = |event| self.capture.events.start[event];
+        let is_earlier =
+            |other: &Tagged| other.id < id || (other.id == id && start(other.event) <= start(event));
+        let after = self.sorted.partition_point(is_earlier);
+        let mut nearest = [after.wrapping_sub(1), after].into_iter().filter_map(|at| self.sorted.get(at));
+        nearest.find(|other| other.id == id && other.event != event).map(|producer| producer.event)
+    }
+
+    /// Returns the consumers that found no producer.
     fn link(&self, consumers: impl Iterator<Item = Tagged>, causes: &mut Causes) -> Column<EventNumber> {
         let mut orphans = Column::default();
-        let start = |event| self.capture.events.start[event];
         for Tagged { id, event } in consumers {
-            let is_earlier =
-                |other: &Tagged| other.id < id || (other.id == id && start(other.event) <= start(event));
-            let after = self.sorted.partition_point(is_earlier);
-            let mut nearest = [after.wrapping_sub(1), after].into_iter().filter_map(|at| self.sorted.get(at));
-            match nearest.find(|other| other.id == id && other.event != event) {
-                Some(producer) => causes.push((event, producer.event)),
+            match self.find(id, event) {
+                Some(producer) => causes.push((event, producer)),
                 None => orphans.push(event),
             }
         }

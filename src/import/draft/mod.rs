@@ -150,10 +150,17 @@ impl Draft {
     fn label_events(&mut self, lanes: &[Lane]) {
         let Capture { events, labels, .. } = &mut self.capture;
         let mut known: Map<(LabelId, Lane), LabelId> = Map::default();
-        for event in events.numbers() {
-            let lane = events.track[event].get().map_or(Lane::Plain, |track| lanes[track as usize]);
-            let sketch = events.label[event];
-            events.label[event] = *known.entry((sketch, lane)).or_insert_with(|| {
+        // Nearly every sketch is on one kind of track only.
+        let mut latest: Vec<Option<(Lane, LabelId)>> = self.sketches.iter().map(|_| None).collect();
+        let mut tracks = events.track.iter();
+        events.label.update(0..events.track.len(), |label| {
+            let lane =
+                tracks.next().and_then(MaybeIndex::get).map_or(Lane::Plain, |track| lanes[track as usize]);
+            let (sketch, latest) = (*label, &mut latest[label.0 as usize]);
+            if let Some((_, known)) = latest.filter(|(known_lane, _)| *known_lane == lane) {
+                return *label = known;
+            }
+            *label = *known.entry((sketch, lane)).or_insert_with(|| {
                 let sketch = &self.sketches[sketch];
                 let verdict = conventions::classify(&sketch.read(labels), lane);
                 let op = verdict.op.map(|op| labels.op(&op.name, &op.kind, &op.program));
@@ -166,6 +173,7 @@ impl Draft {
                     op,
                 })
             });
-        }
+            *latest = Some((lane, *label));
+        });
     }
 }

@@ -2,11 +2,8 @@
 
 use std::ops::Index;
 
-use super::hints::{Hints, Key, TEXT_KEYS};
+use super::hints::{Hints, Key, TELLING, TEXT_KEYS};
 use crate::model::{LabelId, Labels, Map, TextId};
-
-/// The hints whose presence alone tells two sketches apart.
-const TELLING: u32 = (Key::Correlation.bit() << 1) - 1;
 
 /// What a reader knows of a new kind of event.
 pub struct Naming {
@@ -76,8 +73,7 @@ impl Sketches {
         hints: &Hints,
         name: impl FnOnce() -> Naming,
     ) -> LabelId {
-        let is_function = hints.number(Key::IsFunction).is_some_and(|flag| flag != 0);
-        let mut present = hints.present & TELLING | if is_function { Key::IsFunction.bit() } else { 0 };
+        let mut present = hints.shape();
         self.key.clear();
         self.key.extend_from_slice(&present.to_le_bytes());
         for part in identity.iter().copied().chain(hints.texts().map(|(_, text)| text)) {

@@ -22,6 +22,7 @@ pub struct Collector {
     processes: Map<Box<[u8]>, u32>,
     tracks: Map<Box<[u8]>, u32>,
     track_key: Vec<u8>,
+    latest_track: u32,
     edges: Vec<Edge>,
     flow_points: Vec<FlowPoint>,
     latest_correlation: Option<i64>,
@@ -187,6 +188,19 @@ impl Collector {
 
     /// Ids are compared as text, so `5` and `"5"` are one thread.
     fn track(&mut self, pid: Value, tid: Value, is_async: bool) -> u32 {
+        // Events come in long stretches of one track.
+        let (pid_bytes, tid_bytes) = (pid.bytes(), tid.bytes());
+        if let Some((latest_pid, [b'"', flag, latest_tid @ ..])) =
+            self.track_key.split_at_checked(pid_bytes.len())
+            && (latest_pid, *flag, latest_tid) == (pid_bytes, u8::from(is_async), tid_bytes)
+        {
+            return self.latest_track;
+        }
+        self.latest_track = self.look_up_track(pid, tid, is_async);
+        self.latest_track
+    }
+
+    fn look_up_track(&mut self, pid: Value, tid: Value, is_async: bool) -> u32 {
         self.track_key.clear();
         self.track_key.extend_from_slice(pid.bytes());
         self.track_key.extend_from_slice(&[b'"', u8::from(is_async)]);

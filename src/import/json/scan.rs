@@ -79,13 +79,18 @@ impl<'a> Cursor<'a> {
     /// Skips white space, and returns the next byte without taking it.
     #[inline(always)]
     pub fn peek(&mut self) -> Scan<u8> {
-        loop {
-            match *self.bytes.get(self.at).ok_or(Stop::NeedMore)? {
-                byte if byte > b' ' => return Ok(byte),
-                b' ' | b'\n' | b'\r' | b'\t' => self.at += 1,
-                byte => return Ok(byte),
+        let mut at = self.at;
+        let next = loop {
+            match self.bytes.get(at) {
+                Some(&byte) if byte > b' ' || !matches!(byte, b' ' | b'\n' | b'\r' | b'\t') => {
+                    break Ok(byte);
+                }
+                Some(_) => at += 1,
+                None => break Err(Stop::NeedMore),
             }
-        }
+        };
+        self.at = at;
+        next
     }
 
     #[inline(always)]
@@ -101,7 +106,11 @@ impl<'a> Cursor<'a> {
     #[inline(always)]
     pub fn key(&mut self) -> Scan<&'a [u8]> {
         let key = self.string()?;
-        self.expect(b':')?;
+        if self.bytes.get(self.at..self.at + 2) == Some(b": ") {
+            self.at += 2;
+        } else {
+            self.expect(b':')?;
+        }
         Ok(key)
     }
 

@@ -1,7 +1,5 @@
 //! One XEvent, decoded in place. This runs for every event, and prost would allocate for each.
 
-use prost::encoding::decode_varint;
-
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Value<'a> {
     None,
@@ -42,7 +40,7 @@ impl Event {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn decode_stat(mut bytes: &[u8]) -> Option<(i64, Value<'_>)> {
     let (mut id, mut value) = (0, Value::None);
     while !bytes.is_empty() {
@@ -63,13 +61,26 @@ fn decode_stat(mut bytes: &[u8]) -> Option<(i64, Value<'_>)> {
 /// A field's number, and its value as a varint or as bytes.
 #[inline(always)]
 fn field<'a>(bytes: &mut &'a [u8]) -> Option<(u64, u64, &'a [u8])> {
-    let tag = decode_varint(bytes).ok()?;
+    let tag = varint(bytes)?;
     let length = match tag & 7 {
-        0 => return Some((tag >> 3, decode_varint(bytes).ok()?, &[])),
+        0 => return Some((tag >> 3, varint(bytes)?, &[])),
         1 => 8,
-        2 => usize::try_from(decode_varint(bytes).ok()?).ok()?,
+        2 => usize::try_from(varint(bytes)?).ok()?,
         5 => 4,
         _ => return None,
     };
     Some((tag >> 3, 0, bytes.split_off(..length)?))
+}
+
+#[inline(always)]
+pub fn varint(bytes: &mut &[u8]) -> Option<u64> {
+    let mut value = 0;
+    for shift in (0..64).step_by(7) {
+        let byte = *bytes.split_off_first()?;
+        value |= u64::from(byte & 0x7f) << shift;
+        if byte < 0x80 {
+            return Some(value);
+        }
+    }
+    None
 }

@@ -3,6 +3,7 @@
 //! A plane names its events only after the last of them. So its events go, undecoded, into the
 //! blocks that will serve as their arguments, and are read back from there when the plane ends.
 
+mod adder;
 mod environment;
 mod event;
 mod names;

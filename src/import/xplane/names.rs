@@ -5,10 +5,14 @@ use super::proto::{EventMetadata, Stat, stat};
 use crate::import::draft::{Hints, Key, Naming};
 use crate::model::{Argument, ArgumentFormat, Map, units};
 
+const MOST_FIRST_KEYS: i64 = 1 << 16;
+
 #[derive(Default)]
 pub struct Names {
     pub events: Map<i64, EventMetadata>,
     stats: Map<i64, (Vec<u8>, Option<Key>)>,
+    /// The keys again, for the small ids that writers use: this is looked up for every stat.
+    first_keys: Vec<Option<Key>>,
     /// The names of a TPU's programs by id, from its `XLA Modules` events, `<name>(<id>)`.
     programs: Map<u64, String>,
 }
@@ -41,6 +45,10 @@ impl Names {
     pub fn add_stat(&mut self, id: i64, name: Vec<u8>) {
         // `name` is a node's name in TensorFlow 1's timelines only.
         let key = Key::named(&name).filter(|key| *key != Key::NodeName);
+        if (0..MOST_FIRST_KEYS).contains(&id) {
+            self.first_keys.resize(self.first_keys.len().max(id as usize + 1), None);
+            self.first_keys[id as usize] = key;
+        }
         self.stats.insert(id, (name, key));
     }
 
@@ -52,9 +60,10 @@ impl Names {
         self.events.get(&id).map_or_else(|| format!("event {id}"), |metadata| lossy(&metadata.name))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn hint<'a>(&'a self, hints: &mut Hints<'a>, id: i64, value: Value<'a>) {
-        let Some((_, Some(key))) = self.stats.get(&id) else { return };
+        let listed = usize::try_from(id).ok().and_then(|id| self.first_keys.get(id));
+        let Some(Some(key)) = listed.or_else(|| self.stats.get(&id).map(|(_, key)| key)) else { return };
         match value {
             Value::Unsigned(number) => hints.set_number(*key, number as i64),
             Value::Signed(number) => hints.set_number(*key, number),

@@ -2,12 +2,12 @@
 
 use prost::Message;
 
-use super::event::{Event, Value};
+use super::adder::{Adder, PlacedLine};
 use super::names::Names;
 use super::proto::{EventMetadataEntry, Stat, StatMetadataEntry};
 use super::wire::{Field, Stop, Wire};
-use crate::import::draft::{Draft, Entity, Hints, LONGEST_DURATION, MOST_EVENTS, Stamp};
-use crate::model::{ArgumentBlocks, Code, Health, Map, MaybeIndex, NANOSECOND, units};
+use crate::import::draft::{Draft, Entity, MOST_EVENTS, Stamp};
+use crate::model::{ArgumentBlocks, Code, Health, Map, NANOSECOND, units};
 
 #[derive(Default)]
 pub struct Plane {
@@ -128,12 +128,12 @@ impl Plane {
             holds_counters: line.name == "_counters_",
         };
         let placed: Vec<PlacedLine> = lines.iter().map(place_line).collect();
-        let plane_id = draft.capture.events.start.len().to_le_bytes();
-        let mut adder = Adder { draft, names: &names, plane_id, region: None };
+        let mut adder = Adder::new(draft, &names);
         let (mut line, mut number) = (0, 0);
         events.for_each(|record| {
             if number == lines[line].end {
-                (line, adder.region) = (line + 1, None);
+                line += 1;
+                adder.start_line();
             }
             number += 1;
             adder.add(record, &placed[line]);
@@ -169,91 +169,5 @@ impl Places {
             draft.tracks.push((process, entity));
             draft.tracks.len() as u32 - 1
         })
-    }
-}
-
-struct PlacedLine {
-    process: u32,
-    track: u32,
-    start: Stamp,
-    holds_counters: bool,
-}
-
-struct Adder<'a> {
-    draft: &'a mut Draft,
-    names: &'a Names,
-    /// Tells this plane's metadata ids from another's.
-    plane_id: [u8; 4],
-    region: Option<Region>,
-}
-
-/// A thread pool marks a task with one instant at each end. The first has the link to whoever
-/// queued the task, and lends it to the outermost events in between.
-struct Region {
-    consumer: (i64, i64),
-    covered_until: i64,
-}
-
-impl Adder<'_> {
-    fn add(&mut self, record: &[u8], line: &PlacedLine) {
-        let (names, mut hints) = (self.names, Hints::default());
-        let decoded = Event::decode(record, |id, value| names.hint(&mut hints, id, value));
-        let is_sound = decoded.is_some();
-        let event = decoded.unwrap_or_default();
-        let (start, id) = (line.start.plus(event.offset), event.metadata_id);
-        let name = names.events.get(&id).map(|metadata| metadata.name.as_slice());
-        let is_plausible = (0..=LONGEST_DURATION).contains(&event.duration);
-        let (fault, is_kept) = match () {
-            () if !is_sound => (Some(Code::DamagedEvent), false),
-            () if event.is_total => (Some(Code::NotDrawn), false),
-            () if start.is_none() => (Some(Code::BadTimestamp), false),
-            () if !is_plausible => (Some(Code::BadDuration), true),
-            () => (name.is_none().then_some(Code::UnnamedEvent), true),
-        };
-        let (start, duration) = (start.unwrap_or_default(), if is_plausible { event.duration } else { 0 });
-        self.lend_link(name.unwrap_or_default(), &event, &mut hints);
-
-        let sketch = self.draft.sketch(&[&self.plane_id, &id.to_le_bytes()], &hints, || names.naming(id));
-        let number =
-            self.draft.push(MaybeIndex::from(is_kept.then_some(line.track)), start, duration, sketch);
-        self.draft.observe(number, &hints);
-        if let Some(code) = fault {
-            self.draft.count(code, number);
-        } else if (start, duration) == (Stamp::default(), 0) {
-            self.draft.suspect_untimed(number);
-        }
-        if is_kept && line.holds_counters {
-            self.add_sample(record, line.process, id, start);
-        }
-    }
-
-    fn lend_link(&mut self, name: &[u8], event: &Event, hints: &mut Hints) {
-        match (name.strip_prefix(b"ThreadpoolListener::"), &mut self.region) {
-            (Some(b"StartRegion"), region) => {
-                *region = hints.consumer().map(|consumer| Region { consumer, covered_until: i64::MIN });
-            }
-            (Some(b"StopRegion"), region) => *region = None,
-            (_, Some(region)) if event.offset >= region.covered_until => {
-                region.covered_until = event.offset.saturating_add(event.duration);
-                hints.set_consumer(hints.consumer().unwrap_or(region.consumer));
-            }
-            _ => {}
-        }
-    }
-
-    /// On a counter line, an event's name is the counter and its one number the value.
-    fn add_sample(&mut self, record: &[u8], process: u32, id: i64, time: Stamp) {
-        let mut sample = None;
-        Event::decode(record, |_, value| {
-            sample = sample.or(match value {
-                Value::Real(real) => real.is_finite().then_some(real),
-                Value::Unsigned(number) => Some(number as f64),
-                Value::Signed(number) => Some(number as f64),
-                _ => None,
-            });
-        });
-        if let Some(value) = sample {
-            self.draft.sample(process, self.names.event_name(id), time, value);
-        }
     }
 }

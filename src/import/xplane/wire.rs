@@ -2,6 +2,7 @@
 
 use std::io::{BufRead, BufReader, Read};
 
+use super::event;
 use crate::source::Stream;
 
 /// The largest field that is held in memory: an event, a name or a message to the user.
@@ -46,8 +47,16 @@ impl<'s, 'a> Wire<'s, 'a> {
         self.buffer().is_empty()
     }
 
-    #[inline]
+    #[inline(always)]
     fn varint(&mut self) -> Result<u64, Stop> {
+        let mut rest = self.reader.buffer();
+        let Some(value) = event::varint(&mut rest) else { return self.varint_across_buffers() };
+        self.consume(self.reader.buffer().len() - rest.len());
+        Ok(value)
+    }
+
+    #[cold]
+    fn varint_across_buffers(&mut self) -> Result<u64, Stop> {
         let mut value = 0;
         for shift in (0..64).step_by(7) {
             let byte = *self.buffer().first().ok_or(Stop::Cut)?;

@@ -124,9 +124,8 @@ fn Figures(parts: Answer, devices: Answer) -> impl IntoView {
         )
     };
     let length = move || {
-        let span = run.scope_span().unwrap_or(info.read_value().extent);
         (
-            units::duration(span.length()),
+            units::duration(run.recorded_length()),
             format!("of a run with {}", units::counted(info.read_value().slices as usize, "slice")),
         )
     };

@@ -2,7 +2,7 @@
 
 use leptos::html::Canvas;
 use leptos::prelude::*;
-use stepscope::model::{Picos, Role, Span, StepRange, units};
+use stepscope::model::{Role, Span, StepRange, units};
 use stepscope::timeline::Activity;
 use web_sys::{CanvasRenderingContext2d, PointerEvent};
 
@@ -18,17 +18,16 @@ const LEAST_DRAG: f64 = 4.0;
 #[component]
 pub fn ScopeBar() -> impl IntoView {
     let (run, theme): (OpenRun, _) = (expect_context(), Theme::current());
-    let length = run.info.read_value().extent.length().max(1) as f64;
     let canvas = NodeRef::<Canvas>::new();
     let size = browser::size_of(canvas);
     Effect::new(move |_| {
         let context = browser::sharp_context(&canvas.get()?, size.get())?;
-        paint(&context, size.get(), &run.activity.read(), length, theme.get());
+        paint(&context, size.get(), &run.activity.read(), theme.get());
         Some(())
     });
 
     let drag = RwSignal::new(None::<(f64, f64)>);
-    let time = move |x: f64| ((x / size.get_untracked().width).clamp(0.0, 1.0) * length) as Picos;
+    let time = move |x: f64| run.activity.read().strip.time(x / size.get_untracked().width);
     let dragged = move || {
         let (from, to) = drag.get().filter(|(from, to)| (to - from).abs() >= LEAST_DRAG)?;
         Some(Span::new(time(from.min(to)), time(from.max(to))))
@@ -60,16 +59,15 @@ pub fn ScopeBar() -> impl IntoView {
     };
 
     let is_timeline = run.router.part(|route| route.page == Page::Timeline);
-    let zoomed =
-        move || run.view.get().filter(|view| is_timeline.get() && (view.length() as f64) < length * 0.98);
+    let places = move |span: Span| [span.start, span.end].map(|time| run.activity.read().strip.place(time));
+    let zoomed = move || run.view.get().filter(|&view| is_timeline.get() && places(view) != [0.0, 1.0]);
     let overlay = move |class: &'static str, span: Signal<Option<Span>>| {
-        let percent = move |time: Picos| format!("{}%", (100.0 * time as f64 / length).clamp(0.0, 100.0));
-        let edge = move |edge: fn(Span, Picos) -> Picos| {
-            move || span.get().map(|span| percent(edge(span, length as Picos))).unwrap_or_default()
+        let edge = move |edge: fn([f64; 2]) -> f64| {
+            move || format!("{:.2}%", 100.0 * span.get().map(places).map_or(0.0, edge))
         };
         view! {
             <div class=class hidden=move || span.get().is_none()
-                style:left=edge(|span, _| span.start) style:right=edge(|span, length| length.saturating_sub(span.end))></div>
+                style:left=edge(|[start, _]| start) style:right=edge(|[_, end]| 1.0 - end)></div>
         }
     };
     view! {
@@ -89,7 +87,7 @@ pub fn ScopeBar() -> impl IntoView {
 #[component]
 fn ScopeControls() -> impl IntoView {
     let run: OpenRun = expect_context();
-    let (whole, has_steps) = run.info.with_value(|info| (info.extent, info.steps > 0));
+    let has_steps = run.info.read_value().steps > 0;
     let is_whole = move || run.scope.with(|scope| scope.steps.is_none() && scope.range.is_none());
     let words = move || match (run.scope.read().range, run.scope.read().steps, run.scope_span()) {
         (Some(range), ..) => {
@@ -109,7 +107,7 @@ fn ScopeControls() -> impl IntoView {
         <div class="scope-controls">
             <p>
                 <b id="scope-words">{words}</b>
-                <span>{move || units::duration(run.scope_span().unwrap_or(whole).length())}</span>
+                <span title="Recorded time">{move || units::duration(run.recorded_length())}</span>
             </p>
             <input hidden=!has_steps placeholder="Steps: 5-8" aria-label="Steps in scope, such as 5-8" on:change=type_steps
                 prop:value=move || run.scope.read().steps.map(|steps| steps.to_string()).unwrap_or_default() />
@@ -118,7 +116,7 @@ fn ScopeControls() -> impl IntoView {
     }
 }
 
-fn paint(context: &CanvasRenderingContext2d, size: Size, activity: &Activity, length: f64, theme: Theme) {
+fn paint(context: &CanvasRenderingContext2d, size: Size, activity: &Activity, theme: Theme) {
     context.clear_rect(0.0, 0.0, size.width, size.height);
     let bands = [(&activity.device, Role::Kernel), (&activity.host, Role::Op)];
     let bands: Vec<_> = bands.into_iter().filter(|(shares, _)| !shares.is_empty()).collect();
@@ -139,11 +137,17 @@ fn paint(context: &CanvasRenderingContext2d, size: Size, activity: &Activity, le
         context.fill();
     }
 
+    context.set_fill_style_str(&theme.surface.css());
+    for (start, end) in activity.strip.pauses() {
+        context.fill_rect(start * size.width, 0.0, (end - start) * size.width, size.height);
+    }
+
     context.set_font(&format!("10px {FONT_FAMILY}"));
     context.set_text_align("center");
     let (top, mut drawn_until) = (size.height - steps_height, f64::MIN);
     for (number, span) in &activity.steps {
-        let [left, right] = [span.start, span.end].map(|time| (time as f64 / length * size.width).round());
+        let [left, right] =
+            [span.start, span.end].map(|time| (activity.strip.place(time) * size.width).round());
         if right > drawn_until {
             drawn_until = right;
             let (width, caption) = (right - left, number.to_string());

@@ -253,7 +253,7 @@ impl State {
                 (Some(last), scope) if scope.is_none_or(|scope| scope.contains(last)) => {
                     self.camera.show(last)
                 }
-                (_, scope) => self.camera.fit(scope.unwrap_or(self.camera.reach)),
+                (_, scope) => self.camera.fit(scope.or(self.run.first_view()).unwrap_or(self.camera.reach)),
             }
         }
         let place = self.selection.as_ref().map(|slice| slice.place).filter(|_| self.must_reveal);

@@ -1,0 +1,130 @@
+//! Decodes a plane's events, once their names are known, and adds them to the draft.
+
+use super::event::{Event, Value};
+use super::names::Names;
+use crate::import::draft::{Draft, Hints, LONGEST_DURATION, Stamp};
+use crate::model::{Code, LabelId, Map, MaybeIndex};
+
+pub struct PlacedLine {
+    pub process: u32,
+    pub track: u32,
+    pub start: Stamp,
+    pub holds_counters: bool,
+}
+
+pub struct Adder<'a> {
+    draft: &'a mut Draft,
+    names: &'a Names,
+    /// Tells this plane's metadata ids from another's.
+    plane_id: [u8; 4],
+    kinds: Map<i64, Kind>,
+    region: Option<Region>,
+}
+
+/// What is looked up once for each metadata id.
+#[derive(Clone, Copy)]
+struct Kind {
+    is_named: bool,
+    starts_region: bool,
+    stops_region: bool,
+    /// The sketch of its latest event, if that had no text among its hints, and those hints' shape.
+    latest: Option<(u32, LabelId)>,
+}
+
+/// A thread pool marks a task with one instant at each end. The first has the link to whoever
+/// queued the task, and lends it to the outermost events in between.
+struct Region {
+    consumer: (i64, i64),
+    covered_until: i64,
+}
+
+impl<'a> Adder<'a> {
+    pub fn new(draft: &'a mut Draft, names: &'a Names) -> Self {
+        let plane_id = draft.capture.events.start.len().to_le_bytes();
+        Adder { draft, names, plane_id, kinds: Map::default(), region: None }
+    }
+
+    pub fn start_line(&mut self) {
+        self.region = None;
+    }
+
+    // A function of its own, so that the browser's better compiler reaches it while the loop runs.
+    #[inline(never)]
+    pub fn add(&mut self, record: &[u8], line: &PlacedLine) {
+        let (names, mut hints) = (self.names, Hints::default());
+        let decoded = Event::decode(record, |id, value| names.hint(&mut hints, id, value));
+        let is_sound = decoded.is_some();
+        let event = decoded.unwrap_or_default();
+        let (start, id) = (line.start.plus(event.offset), event.metadata_id);
+        let kind = self.kinds.entry(id).or_insert_with(|| {
+            let name = names.events.get(&id).map(|metadata| metadata.name.as_slice());
+            Kind {
+                is_named: name.is_some(),
+                starts_region: name == Some(b"ThreadpoolListener::StartRegion"),
+                stops_region: name == Some(b"ThreadpoolListener::StopRegion"),
+                latest: None,
+            }
+        });
+        let is_plausible = (0..=LONGEST_DURATION).contains(&event.duration);
+        let (fault, is_kept) = match () {
+            () if !is_sound => (Some(Code::DamagedEvent), false),
+            () if event.is_total => (Some(Code::NotDrawn), false),
+            () if start.is_none() => (Some(Code::BadTimestamp), false),
+            () if !is_plausible => (Some(Code::BadDuration), true),
+            () => ((!kind.is_named).then_some(Code::UnnamedEvent), true),
+        };
+        let (start, duration) = (start.unwrap_or_default(), if is_plausible { event.duration } else { 0 });
+        lend_link(&mut self.region, kind, &event, &mut hints);
+
+        let sketch = match kind.latest {
+            Some((shape, sketch)) if shape == hints.shape() => sketch,
+            _ => {
+                let sketch =
+                    self.draft.sketch(&[&self.plane_id, &id.to_le_bytes()], &hints, || names.naming(id));
+                kind.latest = (!hints.has_text()).then_some((hints.shape(), sketch));
+                sketch
+            }
+        };
+        let number =
+            self.draft.push(MaybeIndex::from(is_kept.then_some(line.track)), start, duration, sketch);
+        self.draft.observe(number, &hints);
+        if let Some(code) = fault {
+            self.draft.count(code, number);
+        } else if (start, duration) == (Stamp::default(), 0) {
+            self.draft.suspect_untimed(number);
+        }
+        if is_kept && line.holds_counters {
+            self.add_sample(record, line.process, id, start);
+        }
+    }
+
+    /// On a counter line, an event's name is the counter and its one number the value.
+    fn add_sample(&mut self, record: &[u8], process: u32, id: i64, time: Stamp) {
+        let mut sample = None;
+        Event::decode(record, |_, value| {
+            sample = sample.or(match value {
+                Value::Real(real) => real.is_finite().then_some(real),
+                Value::Unsigned(number) => Some(number as f64),
+                Value::Signed(number) => Some(number as f64),
+                _ => None,
+            });
+        });
+        if let Some(value) = sample {
+            self.draft.sample(process, self.names.event_name(id), time, value);
+        }
+    }
+}
+
+fn lend_link(region: &mut Option<Region>, kind: &Kind, event: &Event, hints: &mut Hints) {
+    match region {
+        _ if kind.starts_region => {
+            *region = hints.consumer().map(|consumer| Region { consumer, covered_until: i64::MIN });
+        }
+        _ if kind.stops_region => *region = None,
+        Some(region) if event.offset >= region.covered_until => {
+            region.covered_until = event.offset.saturating_add(event.duration);
+            hints.set_consumer(hints.consumer().unwrap_or(region.consumer));
+        }
+        _ => {}
+    }
+}

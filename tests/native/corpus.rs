@@ -1,0 +1,159 @@
+//! Real and awkward captures against their reference answers, through the command line.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+
+use crate::support::{files_under, stepscope, stepscope_json};
+
+/// Formats that Stepscope does not read yet.
+const NOT_READ: [&str; 5] = [
+    "public/sagemaker",
+    "smdebug-loader-stall",
+    "smdebug-cut-last-line",
+    "snapshot-protocol-5",
+    "saved-model-as-graph",
+];
+
+/// Each file of that name in the corpus, read, with its folder.
+fn answers(part: &str, name: &str) -> Vec<(PathBuf, Value)> {
+    let corpus = PathBuf::from(std::env::var("STEPSCOPE_CORPUS").unwrap_or("../shared/corpus".into()));
+    if !corpus.is_dir() {
+        // Not `eprintln`, which the test runner hides.
+        writeln!(std::io::stderr(), "SKIPPED: no corpus at {}, so no {part} {name}", corpus.display())
+            .unwrap();
+        return Vec::new();
+    }
+    let is_wanted =
+        |file: &PathBuf| file.ends_with(name) && !NOT_READ.iter().any(|case| text(file).contains(case));
+    let read = |file: PathBuf| {
+        (file.parent().unwrap().into(), serde_json::from_slice(&std::fs::read(file).unwrap()).unwrap())
+    };
+    let answers: Vec<_> = files_under(corpus.join(part)).into_iter().filter(is_wanted).map(read).collect();
+    assert!(!answers.is_empty(), "the corpus has no {part} {name}");
+    answers
+}
+
+fn text(path: &Path) -> &str {
+    path.to_str().unwrap()
+}
+
+fn list(value: &Value) -> &[Value] {
+    value.as_array().unwrap()
+}
+
+fn number(value: &Value) -> f64 {
+    value.as_f64().unwrap()
+}
+
+fn table(name: &str, path: &Path) -> Vec<Value> {
+    list(&stepscope_json(&["table", name, text(path), "--format", "json"])).into()
+}
+
+fn only_run(path: &Path) -> Value {
+    let info = stepscope_json(&["info", text(path), "--json"]);
+    assert_eq!(list(&info["runs"]).len(), 1, "{path:?}");
+    info["runs"][0].clone()
+}
+
+#[test]
+fn public_captures_agree_with_their_facts() {
+    for (expected, facts) in answers("public", "facts.json") {
+        let case = expected.parent().unwrap();
+        let path = facts["file"].as_str().map_or(case.into(), |file| case.join(file));
+        let (run, slices) = (only_run(&path), table("slices", &path));
+        assert_eq!(run["slices"], facts["complete_events"], "{path:?}");
+        assert_eq!(run["slices"], slices.len(), "{path:?}");
+        let total: f64 = slices.iter().map(|slice| number(&slice["duration_us"])).sum();
+        assert!((total - number(&facts["total_duration_us"])).abs() < 0.01, "{path:?}: {total}");
+        assert!(facts["steps"].is_null() || run["steps"] == facts["steps"], "{path:?}");
+        if let Some(kernel) = facts["top_kernel"].as_object() {
+            let top = &table("kernels", &path)[0];
+            assert_eq!((&top["name"], &top["calls"]), (&kernel["name"], &kernel["calls"]), "{path:?}");
+            assert!((number(&top["total_us"]) - number(&kernel["total_us"])).abs() < 0.001, "{path:?}");
+        }
+        // These files are sound, so the only warnings are what the profiler itself said or left out.
+        let codes: Vec<&Value> =
+            list(&run["health"]).iter().filter(|note| note["level"] == "warning").collect();
+        assert!(codes.is_empty(), "{path:?}: {codes:?}");
+        assert!(number(&only_run(case)["slices"]) >= number(&run["slices"]), "{case:?} as a folder");
+    }
+}
+
+#[test]
+fn recorded_captures_have_their_true_steps() {
+    for (case, truth) in answers("recorded", "truth.json") {
+        let run = only_run(&case);
+        assert_eq!(run["steps"], truth["step_count"], "{case:?}");
+        let first_host = run["hosts"][0].as_str().unwrap();
+        let steps =
+            stepscope_json(&["table", "steps", text(&case), "--host", first_host, "--format", "json"]);
+        assert_eq!(
+            list(&steps).iter().map(|step| step["step"].clone()).collect::<Vec<_>>(),
+            list(&truth["step_numbers"])
+        );
+        for (step, millis) in list(&steps).iter().zip(list(&truth["step_ms"])) {
+            assert!(
+                (number(&step["duration_us"]) - number(millis) * 1000.0).abs() <= 0.501,
+                "{case:?}: {step}"
+            );
+        }
+    }
+}
+
+#[test]
+fn awkward_files_do_what_is_expected() {
+    for (case, expected) in answers("awkward", "expected.json") {
+        let file = files_under(&case).into_iter().find(|file| !file.ends_with("expected.json")).unwrap();
+        let output = stepscope(&["info", text(&file), "--json"]);
+        assert_eq!(output.status.code(), Some(if expected["opens"] == true { 0 } else { 1 }), "{case:?}");
+        let mut said = String::from_utf8(output.stderr).unwrap();
+        if output.status.success() {
+            let (run, slices) = (only_run(&file), table("slices", &file));
+            for (ours, theirs) in [("slices", "complete_events"), ("steps", "steps")] {
+                assert!(expected[theirs].is_null() || run[ours] == expected[theirs], "{case:?}: {run}");
+            }
+            for name in list(&expected["names"]) {
+                assert!(slices.iter().any(|slice| slice["name"] == *name), "{case:?}: no {name}");
+            }
+            let is_quiet = list(&run["health"]).iter().all(|note| note["level"] == "info");
+            assert!(is_quiet || !list(&expected["health"]).is_empty(), "{case:?} is normal: {run}");
+            said = list(&run["health"])
+                .iter()
+                .map(|note| format!("{} {}", note["code"], note["message"]))
+                .collect();
+        }
+        let (said, words) = (said.replace(text(&file), "").to_lowercase(), list(&expected["health"]));
+        assert!(
+            words.is_empty() || words.iter().any(|word| said.contains(word.as_str().unwrap())),
+            "{case:?}: {said}"
+        );
+    }
+}
+
+#[test]
+fn step_times_agree_with_the_pytorch_plugin() {
+    for (expected, by_file) in answers("public", "plugin_steps.json") {
+        for (file, theirs) in by_file.as_object().unwrap() {
+            let ours = table("steps", &expected.with_file_name(file));
+            assert!(!list(theirs).is_empty());
+            for theirs in list(theirs) {
+                let ours = ours
+                    .iter()
+                    .find(|step| theirs["step"].as_str() == Some(&step["step"].to_string()))
+                    .unwrap();
+                assert_eq!(
+                    number(&ours["duration_us"]),
+                    number(&theirs["duration_us"]),
+                    "{file}: {ours} {theirs}"
+                );
+                assert_eq!(
+                    number(&ours["device_compute_us"]),
+                    number(&theirs["kernel_us"]),
+                    "{file}: {ours} {theirs}"
+                );
+            }
+        }
+    }
+}

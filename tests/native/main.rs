@@ -1,0 +1,15 @@
+//! The engine and the command line, tested through their public doors. One binary, to link once.
+
+#![allow(clippy::unwrap_used, clippy::panic, reason = "helpers of tests may fail as tests do")]
+
+mod command_line;
+mod corpus;
+mod damage;
+mod dialects;
+mod project;
+mod sources;
+mod steps;
+mod support;
+mod tables;
+mod timeline;
+mod xplane;

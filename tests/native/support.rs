@@ -1,0 +1,166 @@
+//! Small captures made in memory, and ways to read answers.
+
+use std::cell::Cell;
+use std::io::{self, Cursor, Read, Seek, SeekFrom, Write};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output};
+use std::rc::Rc;
+
+use serde_json::{Value, json};
+use stepscope::export::Format;
+use stepscope::model::pace::finish;
+use stepscope::model::{Level, Run, Scope};
+use stepscope::query::{Engine, Question, TableName, TableView};
+use stepscope::source::{self, Input};
+
+pub const PYTORCH: &str = "tests/fixtures/pytorch-dataloader-bound.pt.trace.json.gz";
+pub const TENSORFLOW: &str = "tests/fixtures/tensorflow-compute-bound.xplane.pb.gz";
+
+struct Counting(Cursor<Rc<[u8]>>, Rc<Cell<usize>>);
+
+impl Read for Counting {
+    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
+        self.0.read(out).inspect(|read| self.1.set(self.1.get() + read))
+    }
+}
+
+impl Seek for Counting {
+    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
+        self.0.seek(to)
+    }
+}
+
+/// A file in a folder, or picked by itself if its path has no folder; and the bytes read from it.
+pub fn counted_input(path: &str, bytes: impl AsRef<[u8]>) -> (Input, Rc<Cell<usize>>) {
+    let (bytes, read) = (Rc::<[u8]>::from(bytes.as_ref()), Rc::new(Cell::new(0)));
+    let (size, counter) = (bytes.len() as u64, Rc::clone(&read));
+    let open =
+        Box::new(move || Ok(Box::new(Counting(Cursor::new(Rc::clone(&bytes)), Rc::clone(&counter))) as _));
+    (Input { path: path.into(), size, is_picked: !path.contains('/'), open }, read)
+}
+
+pub fn input(path: &str, bytes: impl AsRef<[u8]>) -> Input {
+    counted_input(path, bytes).0
+}
+
+pub fn try_open_all(inputs: &[Input]) -> Result<Run, String> {
+    let catalogue = source::survey(inputs);
+    match catalogue.runs.as_slice() {
+        [] => Err(catalogue.refusal()),
+        [run] => stepscope::import::load(inputs, run, &catalogue.passed_over),
+        runs => panic!("several runs: {runs:?}"),
+    }
+}
+
+pub fn try_open(bytes: impl AsRef<[u8]>) -> Result<Run, String> {
+    try_open_all(&[input("capture", bytes)])
+}
+
+pub fn open(bytes: impl AsRef<[u8]>) -> Run {
+    try_open(bytes).unwrap()
+}
+
+pub fn open_events(events: impl IntoIterator<Item = Value>) -> Run {
+    open(trace(events))
+}
+
+pub fn trace(events: impl IntoIterator<Item = Value>) -> String {
+    json!({ "traceEvents": events.into_iter().collect::<Vec<_>>() }).to_string()
+}
+
+pub fn ask<Q: Question>(engine: &Engine, question: Q) -> Q::Answer {
+    Q::answer_in(finish(engine.answer(question.into()))).unwrap()
+}
+
+pub fn export(run: &Run, name: TableName, scope: Scope, format: Format) -> String {
+    let mut bytes = Vec::new();
+    finish(Engine::new(run).export(&TableView::new(name, scope), format, &mut bytes)).unwrap();
+    String::from_utf8(bytes).unwrap()
+}
+
+/// Some columns of a table, a string for each row, with the cells parted by ` | `.
+pub fn rows_in(run: &Run, name: TableName, scope: Scope, keys: &str) -> Vec<String> {
+    let rows: Vec<Value> = serde_json::from_str(&export(run, name, scope, Format::Json)).unwrap();
+    let cell = |cell: &Value| cell.as_str().map_or(cell.to_string(), String::from);
+    let line =
+        |row: &Value| keys.split(' ').map(|key| cell(row.get(key).unwrap())).collect::<Vec<_>>().join(" | ");
+    rows.iter().map(line).collect()
+}
+
+pub fn rows(run: &Run, name: TableName, keys: &str) -> Vec<String> {
+    rows_in(run, name, Scope::default(), keys)
+}
+
+pub fn names(run: &Run) -> Vec<String> {
+    rows(run, TableName::Slices, "name")
+}
+
+/// Each warning and error, as `code count`.
+pub fn problems(run: &Run) -> Vec<String> {
+    let notes = run.health.notes().into_iter().filter(|note| note.code.level() > Level::Info);
+    notes.map(|note| format!("{} {}", note.code.name(), note.count)).collect()
+}
+
+pub fn gzip(bytes: impl AsRef<[u8]>) -> Vec<u8> {
+    let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    encoder.write_all(bytes.as_ref()).unwrap();
+    encoder.finish().unwrap()
+}
+
+pub fn slice(category: &str, name: &str, (pid, tid): (i64, i64), start: i64, length: i64) -> Value {
+    json!({ "ph": "X", "cat": category, "name": name, "pid": pid, "tid": tid, "ts": start, "dur": length })
+}
+
+pub fn host(category: &str, name: &str, start: i64, length: i64) -> Value {
+    slice(category, name, (100, 100), start, length)
+}
+
+pub fn with(mut event: Value, key: &str, value: Value) -> Value {
+    event[key] = value;
+    event
+}
+
+/// A launch of 2 µs, and its kernel on stream 7.
+pub fn launch(name: &str, at: i64, start: i64, length: i64) -> [Value; 2] {
+    let events =
+        [host("cuda_runtime", "cudaLaunchKernel", at, 2), slice("kernel", name, (0, 7), start, length)];
+    events.map(|event| with(event, "args", json!({ "correlation": at })))
+}
+
+/// Steps of 100 µs: 20 of loading, then a linear layer whose kernel takes 50.
+pub fn training(steps: std::ops::Range<i64>) -> Vec<Value> {
+    let step = |number: i64| {
+        let at = 100 * number;
+        let ranges = [
+            host("user_annotation", &format!("ProfilerStep#{number}"), at, 100),
+            host("user_annotation", "enumerate(DataLoader)#_SingleProcessDataLoaderIter.__next__", at, 20),
+            host("cpu_op", "aten::linear", at + 20, 20),
+            host("cpu_op", "aten::addmm", at + 25, 10),
+        ];
+        ranges.into_iter().chain(launch("gemm", at + 28, at + 40, 50))
+    };
+    steps.flat_map(step).collect()
+}
+
+pub fn stepscope(arguments: &[&str]) -> Output {
+    Command::new(env!("CARGO_BIN_EXE_stepscope")).args(arguments).output().unwrap()
+}
+
+pub fn stepscope_json(arguments: &[&str]) -> Value {
+    let output = stepscope(arguments);
+    assert!(output.status.success(), "{arguments:?}: {}", String::from_utf8_lossy(&output.stderr));
+    serde_json::from_slice(&output.stdout).unwrap()
+}
+
+/// Writes a file under Cargo's folder for tests.
+pub fn write(path: &str, bytes: impl AsRef<[u8]>) -> String {
+    let path = Path::new(env!("CARGO_TARGET_TMPDIR")).join(path);
+    std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+    std::fs::write(&path, bytes).unwrap();
+    path.to_str().unwrap().into()
+}
+
+pub fn files_under(folder: impl AsRef<Path>) -> Vec<PathBuf> {
+    let entries = walkdir::WalkDir::new(folder).sort_by_file_name().into_iter().map(Result::unwrap);
+    entries.filter(|entry| entry.file_type().is_file()).map(walkdir::DirEntry::into_path).collect()
+}
