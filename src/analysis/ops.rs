@@ -140,6 +140,9 @@ fn columns(rows: Vec<Row>, has_device: bool) -> Table {
         .maybe_time(("device_self_us", "Device self", "Device work of the op itself."), move |row| {
             on_device(row.sums.device.own)
         })
+        .maybe_time(("device_mean_us", "Device mean", "The device total divided by the calls."), move |row| {
+            on_device(row.sums.device.total)?.checked_div(row.own_side().calls.into())
+        })
         .share(("device_percent", "Device share", "Its share of all device work."), move |row| {
             Some((row.sums.device.own, device_time))
         })

@@ -4,6 +4,7 @@
 //! steps takes host work by time, and device work by the step that launched it.
 
 use std::ops::Range;
+use std::rc::Rc;
 
 use serde::{Deserialize, Serialize};
 
@@ -81,14 +82,24 @@ impl Scope {
         run.steps.iter().filter(move |step| range.is_none_or(|range| range.contains(step.number)))
     }
 
-    /// For each host, from the first marker of the steps in scope to the last.
-    fn step_hulls(&self, run: &Run) -> Vec<Option<Span>> {
-        let mut hulls: Vec<Option<Span>> = vec![None; run.hosts.len()];
-        for span in self.numbered_steps(run).flat_map(|step| &step.spans) {
-            let hull = &mut hulls[span.host as usize];
-            *hull = Some(hull.unwrap_or(span.marked).hull(span.marked));
+    /// For each host, from the first marker of the steps in scope to the last. Where numbers come round
+    /// again, as in each epoch, there is a stretch for each round.
+    fn stretches(&self, run: &Run, steps: StepRange) -> Vec<Rc<[Span]>> {
+        let mut hosts: Vec<(Vec<Span>, bool)> = vec![(Vec::new(), false); run.hosts.len()];
+        for (step, span) in run.steps.iter().flat_map(|step| step.spans.iter().map(move |span| (step, span)))
+        {
+            let ((stretches, was_in_scope), is_in_scope) =
+                (&mut hosts[span.host as usize], steps.contains(step.number));
+            match stretches.last_mut() {
+                Some(last) if is_in_scope && *was_in_scope => *last = last.hull(span.marked),
+                _ => stretches.extend(is_in_scope.then_some(span.marked)),
+            }
+            *was_in_scope = is_in_scope;
         }
-        hulls
+        let in_window = |stretches: Vec<Span>| {
+            stretches.into_iter().filter_map(|span| span.clip(self.window())).collect()
+        };
+        hosts.into_iter().map(|(stretches, _)| in_window(stretches)).collect()
     }
 
     /// The time on a host against which shares are taken. Without a range it is the steps, since
@@ -103,16 +114,20 @@ impl Scope {
 
     /// The scope as it applies to each track in it.
     pub fn by_track<'run>(&self, run: &'run Run) -> Vec<TrackScope<'run>> {
-        let hulls = self.steps.map(|_| self.step_hulls(run));
+        let by_host = self.steps.map(|steps| self.stretches(run, steps));
         let on_track = |id: TrackId| {
             let (track, process) = (run.track(id), run.process_of(id));
             let is_named = self.tracks.as_ref().is_none_or(|tracks| tracks.binary_search(&id).is_ok());
             if !is_named || !self.has_host(process.host) {
                 return None;
             }
-            let window = match &hulls {
-                Some(hulls) if !process.is_device => hulls[process.host as usize]?.clip(self.window())?,
-                _ => self.window(),
+            let stretches = by_host
+                .as_ref()
+                .filter(|_| !process.is_device)
+                .map(|all| Rc::clone(&all[process.host as usize]));
+            let window = match &stretches {
+                Some(stretches) => stretches.iter().copied().reduce(Span::hull)?,
+                None => self.window(),
             };
             let starts = &run.slices.start;
             let earliest = window.start.saturating_sub(track.longest);
@@ -120,7 +135,7 @@ impl Scope {
             let end = starts.partition_point(first..track.slices.end, |start| start < window.end);
             let steps = self.steps.filter(|_| process.is_device);
             let is_device = process.is_device;
-            Some(TrackScope { run, id, is_device, candidates: first..end, window, steps })
+            Some(TrackScope { run, id, is_device, candidates: first..end, window, stretches, steps })
         };
         run.track_ids().filter_map(on_track).collect()
     }
@@ -132,6 +147,8 @@ pub struct TrackScope<'run> {
     pub is_device: bool,
     candidates: Range<SliceId>,
     window: Span,
+    /// The parts of the window that count, if not all of it does.
+    stretches: Option<Rc<[Span]>>,
     steps: Option<StepRange>,
 }
 
@@ -154,6 +171,10 @@ impl TrackScope<'_> {
             let step = &self.run.steps[self.run.slices.step[slice].get()? as usize];
             steps.contains(step.number).then_some(())?;
         }
-        self.run.slices.span(slice).clip(self.window)
+        let span = self.run.slices.span(slice);
+        match &self.stretches {
+            Some(stretches) => stretches.iter().find_map(|&stretch| span.clip(stretch)),
+            None => span.clip(self.window),
+        }
     }
 }

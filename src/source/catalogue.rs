@@ -143,7 +143,7 @@ impl Visitor for Survey {
         let is_picked = self.is_picked && entry.address.len() == 1;
         let format = match content {
             Content::Capture(format) => format,
-            Content::LongJson if is_picked => Format::TraceEvents,
+            Content::Doubtful if is_picked => Format::TraceEvents,
             Content::Zip | Content::Tar if !self.opens_archives => {
                 return self.closed_archives.extend(entry.address.first());
             }

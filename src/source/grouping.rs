@@ -111,7 +111,15 @@ impl Group {
                 (Kind::Hosts, file.host.clone(), session_seconds(folder_name))
             }
             (Some(rank), _) => (Kind::Ranks(head.world_size), rank.to_string(), head.first_seconds),
-            (None, Some(_)) => (Kind::Workers, file.host.clone(), head.first_seconds),
+            (None, Some(process)) => {
+                // Containers can give two workers one process id; PyTorch's own file names still differ.
+                let is_named_by_worker = timed_worker(file_name(&file.path)).is_some();
+                (
+                    Kind::Workers,
+                    if is_named_by_worker { &file.host } else { process }.clone(),
+                    head.first_seconds,
+                )
+            }
             (None, None) => (Kind::Alone, String::new(), None),
         };
         Group { files: vec![candidate], kind, members: BTreeSet::from([member]), start_seconds }
@@ -156,11 +164,17 @@ fn session_seconds(name: &str) -> Option<f64> {
 
 /// The host or worker in `<host>.xplane.pb` or `<worker>.<time>.pt.trace.json.gz`.
 pub fn worker_name(name: &str) -> &str {
+    timed_worker(name).unwrap_or_else(|| stem(name).trim_end_matches(".pt"))
+}
+
+fn timed_worker(name: &str) -> Option<&str> {
+    let (worker, time) = stem(name).strip_suffix(".pt")?.rsplit_once('.')?;
+    (time.len() >= 10 && time.bytes().all(|byte| byte.is_ascii_digit())).then_some(worker)
+}
+
+fn stem(name: &str) -> &str {
     let endings = [".gz", ".zst", ".zstd", ".tmp", ".json", ".pb", ".xplane", ".trace"];
-    let stem = endings.iter().fold(name, |name, ending| name.strip_suffix(ending).unwrap_or(name));
-    let Some(worker) = stem.strip_suffix(".pt") else { return stem };
-    let is_time = |part: &str| part.len() >= 10 && part.bytes().all(|byte| byte.is_ascii_digit());
-    worker.rsplit_once('.').filter(|(_, last)| is_time(last)).map_or(worker, |(worker, _)| worker)
+    endings.iter().fold(name, |name, ending| name.strip_suffix(ending).unwrap_or(name))
 }
 
 /// A run is named after its folder; if it shares that with others, also after its first file.

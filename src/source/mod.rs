@@ -5,6 +5,7 @@
 mod catalogue;
 mod foreign;
 mod grouping;
+mod gzip;
 mod sniff;
 mod trace_head;
 mod unpack;

@@ -27,8 +27,9 @@ pub enum Content {
     Capture(Format),
     Zip,
     Tar,
-    /// JSON that shows no trace event in its head, though one might come later.
-    LongJson,
+    /// Worth a try if the user picked it: JSON whose events might come after its head, or other
+    /// text with a trace in it, as when a log line precedes one.
+    Doubtful,
     Other,
 }
 
@@ -44,7 +45,10 @@ pub fn sniff(stream: &mut Stream) -> Content {
         return Content::Capture(Format::XPlane);
     }
     match head.trim_ascii_start().first() {
-        Some(b'{' | b'[') => sniff_json(stream.peek(HEAD_BYTES)),
+        Some(b'{' | b'[') | None => sniff_json(stream.peek(HEAD_BYTES)),
+        Some(first) if *first != b'<' && memmem::find(head, b"\"traceEvents\"").is_some() => {
+            Content::Doubtful
+        }
         _ => Content::Other,
     }
 }
@@ -56,7 +60,7 @@ fn sniff_json(head: &[u8]) -> Content {
     if has("traceEvents") || has_event || (is_long && TRACE_HEADER_KEYS.into_iter().any(has)) {
         Content::Capture(Format::TraceEvents)
     } else if is_long && !is_execution_trace(head) {
-        Content::LongJson
+        Content::Doubtful
     } else {
         Content::Other
     }

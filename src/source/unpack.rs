@@ -4,6 +4,7 @@ use std::cell::RefCell;
 use std::io::{self, BufReader, ErrorKind, Read};
 use std::rc::Rc;
 
+use super::gzip::GzipReader;
 use super::utf16::Utf16Reader;
 use super::zstd::ZstdReader;
 
@@ -35,9 +36,7 @@ impl<'a> Stream<'a> {
         let mut stream = Stream::over(file, Rc::default(), false);
         for _ in 0..MOST_LAYERS {
             stream = match *stream.peek(4) {
-                [0x1f, 0x8b, ..] => {
-                    stream.through(|packed| flate2::bufread::MultiGzDecoder::new(buffer(packed)))
-                }
+                [0x1f, 0x8b, ..] => stream.through(|packed| GzipReader::new(buffer(packed))),
                 [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => {
                     stream.through(|packed| ZstdReader::new(buffer(packed)))
                 }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::pyramid::Pyramid;
 use crate::model::pace::Pace;
-use crate::model::{EventNumber, Picos, Run, SliceId, Span, TrackId};
+use crate::model::{EventNumber, Picos, Role, Run, SliceId, Span, TrackId};
 
 /// A row of any track. A track's rows have consecutive ids.
 pub type RowId = u32;
@@ -36,20 +36,11 @@ impl ZoomIndex {
     pub async fn build(run: &Run) -> ZoomIndex {
         let mut order = vec![0; run.slices.start.len() as usize];
         let (mut row_starts, mut first_rows, mut pace) = (Vec::new(), Vec::new(), Pace::default());
-        for track in &run.tracks {
-            let (first, mut depths, mut rows) =
-                (track.slices.start, Vec::with_capacity(track.slices.len()), FreeRows::default());
-            for piece in Pace::pieces(track.slices.clone()) {
-                pace.worked(piece.len()).await;
-                for slice in piece {
-                    let below_parent = run.slices.parent[slice]
-                        .get()
-                        .map_or(0, |parent| depths[(parent - first) as usize] + 1);
-                    depths.push(rows.take(below_parent as usize, run.slices.span(slice)) as u32);
-                }
-            }
+        for track in run.track_ids() {
+            let (depths, row_count) = depths(run, track, &mut pace).await;
+            let (track, first) = (run.track(track), run.track(track).slices.start);
             first_rows.push(row_starts.len() as RowId);
-            let mut next = vec![0; rows.used];
+            let mut next = vec![0; row_count];
             depths.iter().for_each(|&depth: &u32| next[depth as usize] += 1);
             let mut position = first;
             for count in &mut next {
@@ -105,6 +96,32 @@ impl ZoomIndex {
             span: run.slices.span(slice),
         }
     }
+}
+
+/// The row of each of a track's slices within it, and the number of rows. On a device, mirrors get
+/// rows of their own at the top, so that the real work stays in line whether or not one is above it.
+async fn depths(run: &Run, track: TrackId, pace: &mut Pace) -> (Vec<u32>, usize) {
+    let (slices, is_device) = (run.track(track).slices.clone(), run.process_of(track).is_device);
+    let is_apart = |slice| is_device && run.role(slice) == Role::Mirror;
+    let (mut depths, mut rows) =
+        (Vec::<u32>::with_capacity(slices.len()), [FreeRows::default(), FreeRows::default()]);
+    for piece in Pace::pieces(slices.clone()) {
+        pace.worked(piece.len()).await;
+        for slice in piece {
+            let parent = run.slices.parent[slice].get().filter(|&parent| is_apart(parent) == is_apart(slice));
+            let least = parent.map_or(0, |parent| depths[(parent - slices.start) as usize] + 1);
+            depths
+                .push(rows[usize::from(is_apart(slice))].take(least as usize, run.slices.span(slice)) as u32);
+        }
+    }
+    let [own_rows, mirror_rows] = rows.map(|rows| rows.used);
+    if mirror_rows > 0 {
+        slices
+            .zip(&mut depths)
+            .filter(|(slice, _)| !is_apart(*slice))
+            .for_each(|(_, depth)| *depth += mirror_rows as u32);
+    }
+    (depths, own_rows + mirror_rows)
 }
 
 fn rough_duration(run: &Run, slice: SliceId) -> (f32, SliceId) {

@@ -120,7 +120,7 @@ fn a_broken_event_costs_only_itself() {
     let broken = [
         r#"{"ph": "X", "name": "a", "pid": 1, tid": 1, "ts": 5, "dur": 1}"#,
         r#"{"ph": "X", "cat": "op", "name": "cut in its na"#,
-        r#"{"ph": "X", "name": "a", "pid": 1, "ts":"#.trim_end_matches(':'),
+        r#"{"ph": "X", "name": "a", "pid": 1, "ts""#,
         r#"{"ph": "X", "name": "a" "pid": 1, "ts": 5, "dur": 1, "args": {"name": "no event", "list": [{"id": 1}], "k": 1}}"#,
         "Segmentation fault",
         "\0\0\0\0",
@@ -281,4 +281,16 @@ proptest! {
             question_fully(&run);
         }
     }
+}
+
+#[test]
+fn text_around_a_trace_is_passed_over() {
+    let run = open(format!(
+        "Saving...\n{{\"distributedInfo\": {{\"rank\": 3}}, \"traceEvents\": [{}]}}\nDone.",
+        event("a", 1, "")
+    ));
+    assert_eq!(
+        (names(&run), problems(&run), run.hosts[0].rank),
+        (vec!["a".into()], vec!["damaged-event 2".into()], Some(3))
+    );
 }

@@ -202,3 +202,14 @@ fn json_made_from_an_xplane_has_its_steps_and_links() {
     assert_eq!(rows(&run, TableName::Steps, "step duration_us device_compute_us"), ["4 | 75 | 30"]);
     assert_eq!(rows(&run, TableName::Ops, "name self_us device_self_us"), ["dense/MatMul | 8 | 30"]);
 }
+
+#[test]
+fn ids_that_were_saved_as_floats_still_link() {
+    let as_floats = |event: Value| match event["cat"] == "kernel" {
+        true => with(with(event, "args", json!({ "correlation": 28.0 })), "pid", json!(0.0)),
+        false => event,
+    };
+    let run = open_events(training(0..1).into_iter().map(as_floats));
+    assert_eq!(rows(&run, TableName::Slices, "track step")[0], "GPU 0 / Stream 7 | 0");
+    assert_eq!(rows(&run, TableName::Ops, "name device_self_us")[0], "aten::addmm | 50");
+}

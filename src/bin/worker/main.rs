@@ -24,6 +24,14 @@ fn post(message: &ToPage) {
     global().post_message_with_transfer(&bytes, &Array::of1(&bytes.buffer())).ok();
 }
 
+/// Growing a wasm heap is slow, and the allocator would do it for each small chunk. Pages that are
+/// never touched cost no memory.
+fn reserve_heap() {
+    let mut room = Vec::<u8>::new();
+    room.try_reserve_exact(256 << 20).ok();
+    std::hint::black_box(room);
+}
+
 fn main() {
     std::panic::set_hook(Box::new(|panic| post(&ToPage::Panicked(panic.to_string()))));
     let mut scheduler: Option<Rc<Scheduler>> = None;
@@ -36,6 +44,7 @@ fn main() {
                 post(&ToPage::Surveyed(source::survey(&files::inputs(files, &handles))))
             }
             (Some(ToWorker::Load { files, catalogue, run }), _) => {
+                reserve_heap();
                 let inputs = files::inputs(files, &handles);
                 let files = catalogue.runs.get(run).ok_or_else(|| "There is no such run.".to_owned());
                 let loaded = files.and_then(|files| import::load(&inputs, files, &catalogue.passed_over));

@@ -1,7 +1,7 @@
 //! From a file's own timestamps, which may count from 1970, to offsets that fit `Picos`.
 
 use super::{Draft, LONGEST_DURATION};
-use crate::model::{Code, Counter, DAY, MICROSECOND, MaybeIndex, Picos};
+use crate::model::{Code, Counter, DAY, EventNumber, MICROSECOND, MaybeIndex, Picos};
 
 /// With the longest duration on top, this much either side of the middle still fits `Picos`.
 const FURTHEST_MICROS: i64 = 45 * DAY / MICROSECOND;
@@ -52,14 +52,13 @@ impl Draft {
     /// Turns starts into offsets from the median start, so that a wild timestamp costs only its own
     /// event. `base` is added to the file's times to get Unix picoseconds.
     pub fn settle(&mut self, base: i128) -> Clock {
-        self.set_aside_untimed();
         let events = &self.capture.events;
-        let kept = events.numbers().filter(|&event| events.track[event].get().is_some());
         let stride = (events.start.len() / MEDIAN_SAMPLES).max(1) as usize;
-        let mut starts: Vec<i64> = kept.step_by(stride).map(|event| events.start[event]).collect();
+        let mut starts: Vec<i64> = self.timed().step_by(stride).map(|event| events.start[event]).collect();
         starts.sort_unstable();
         let first_sample = self.series.values().flatten().next().map_or(0, |(time, _)| time.micros);
         let clock = Clock { zero_micros: starts.get(starts.len() / 2).copied().unwrap_or(first_sample) };
+        self.set_aside_untimed(clock);
 
         for (event, picos) in (0..).zip(std::mem::take(&mut self.fractions).drain()) {
             let events = &mut self.capture.events;
@@ -84,16 +83,20 @@ impl Draft {
         clock
     }
 
-    fn set_aside_untimed(&mut self) {
+    fn timed(&self) -> impl Iterator<Item = EventNumber> {
+        let events = &self.capture.events;
+        events.numbers().filter(|&event| {
+            events.track[event].get().is_some() && (events.start[event], events.duration[event]) != (0, 0)
+        })
+    }
+
+    fn set_aside_untimed(&mut self, clock: Clock) {
         let untimed = std::mem::take(&mut self.untimed);
         if untimed.is_empty() {
             return;
         }
-        let events = &self.capture.events;
-        let is_timed = |&event: &u32| {
-            events.track[event].get().is_some() && (events.start[event], events.duration[event]) != (0, 0)
-        };
-        let first_start = events.numbers().filter(is_timed).map(|event| events.start[event]).min();
+        let starts = self.timed().map(|event| self.capture.events.start[event]);
+        let first_start = starts.filter(|&micros| clock.offset(Stamp { micros, picos: 0 }).is_some()).min();
         if first_start.is_some_and(|micros| micros > HOUR_MICROS) {
             for event in untimed {
                 self.capture.events.track[event] = MaybeIndex::NONE;

@@ -27,8 +27,7 @@ impl StepClues {
             self.groups.push((event, group));
             self.named_groups.extend(hints.has(Key::StepName).then_some(group));
         }
-        if let (Some(id), Some(iteration @ 1..)) = (hints.number(Key::RunnerId), hints.number(Key::Iteration))
-        {
+        if let (Some(id), Some(iteration)) = (hints.number(Key::RunnerId), hints.number(Key::Iteration)) {
             self.iterations.push((event, id, iteration));
         }
     }
@@ -56,7 +55,7 @@ impl StepClues {
         };
         let grouped = self.groups.iter().filter(|(_, group)| self.named_groups.contains(group));
         marks.extend(hulls(MarkKind::Group, &mut grouped.map(|(event, group)| (event, group.into()))));
-        if let Some((_, longest, _)) = self.iterations.iter().max_by_key(|(.., iteration)| *iteration) {
+        if let Some((_, longest, 1..)) = self.iterations.iter().max_by_key(|(.., iteration)| *iteration) {
             let in_loop = self.iterations.iter().filter(|(_, id, _)| *id == longest);
             marks.extend(hulls(
                 MarkKind::Iteration,

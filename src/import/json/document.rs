@@ -28,7 +28,7 @@ enum State {
 
 pub fn read(stream: &mut Stream, collector: &mut Collector) -> Result<(), Unusable> {
     let mut window = Window { bytes: vec![0; WINDOW_BYTES], ..Window::default() };
-    let mut walk = Walk { collector, state: State::Outside, is_in_object: false };
+    let mut walk = Walk { collector, state: State::Outside, is_in_object: false, has_begun: false };
     loop {
         let mut cursor = Cursor::new(window.rest(), window.is_last);
         let outcome = walk.step(&mut cursor, &window);
@@ -38,7 +38,8 @@ pub fn read(stream: &mut Stream, collector: &mut Collector) -> Result<(), Unusab
             Err(_) if !walk.collector.draft.has_room_for(1) => return Err(Unusable::TooLarge),
             Err(Stop::NeedMore) if window.refill(stream) => {}
             Err(Stop::NeedMore) if window.is_last && (is_blank || !has_later_event(window.rest())) => {
-                if walk.is_in_object || !is_blank || walk.state == State::Lost {
+                // Text after a whole document is damage, and has been counted, but nothing is missing.
+                if walk.is_in_object || (!is_blank && walk.state != State::Lost) {
                     let place = window.place(window.rest().len());
                     walk.collector.draft.capture.health.note(
                         Code::Truncated,
@@ -77,6 +78,7 @@ struct Walk<'a> {
     state: State,
     /// Whether the list of events is a member of an object. A bare list may be left open.
     is_in_object: bool,
+    has_begun: bool,
 }
 
 impl Walk<'_> {
@@ -110,7 +112,7 @@ impl Walk<'_> {
 
     fn enter(&mut self, cursor: &mut Cursor, state: State) {
         cursor.at += 1;
-        self.state = state;
+        (self.state, self.has_begun) = (state, true);
     }
 
     /// An object at the top is a trace, or one event of a file with an event on each line.
@@ -121,7 +123,7 @@ impl Walk<'_> {
         let mut event = Event::default();
         match starts_event(cursor.bytes, 0).then(|| event.read(&mut { *cursor })) {
             Some(Err(Stop::NeedMore)) if !cursor.is_last => return Err(Stop::NeedMore),
-            _ if event.phase != 0 => self.state = State::Events,
+            _ if event.phase != 0 => (self.state, self.has_begun) = (State::Events, true),
             _ => {
                 self.is_in_object = true;
                 self.enter(cursor, State::Header);
@@ -178,13 +180,22 @@ impl Walk<'_> {
     /// Moves to the next thing that is surely an event or, if there is none, to the end of the list.
     fn recover(&mut self, cursor: &mut Cursor) -> Scan<()> {
         let bytes = cursor.bytes;
+        // Whatever stood before the document is passed over, and its header is read as usual.
+        if let Some(start) = memchr::memmem::find(bytes, b"\n{").filter(|_| !self.has_begun) {
+            (cursor.at, self.state) = (start, State::Outside);
+            self.has_begun = true;
+            return Ok(());
+        }
         for at in memchr_iter(b'{', bytes).filter(|&at| starts_event(bytes, at)) {
             let mut event = Event::default();
             match event.read(&mut Cursor::new(&bytes[at..], cursor.is_last)) {
                 Err(Stop::NeedMore) if !cursor.is_last && at == 0 => return Err(Stop::NeedMore),
                 Err(Stop::NeedMore) if !cursor.is_last => {}
                 // A damaged event after a comma is taken too, so that it is counted.
-                Err(_) if event.phase != 0 && bytes[..at].trim_ascii_end().ends_with(b",") => {
+                Err(_)
+                    if event.phase != 0
+                        && matches!(bytes[..at].trim_ascii_end().last(), None | Some(b',')) =>
+                {
                     self.state = State::Events
                 }
                 Ok(()) if event.phase != 0 => self.state = State::Events,

@@ -127,10 +127,10 @@ impl<'a> Event<'a> {
         let start = cursor.at;
         let result = cursor.object(|cursor, key| {
             let value = cursor.value()?;
-            if let (Some(key), Value::Text(text) | Value::Verbatim(text) | Value::Word(text)) =
+            if let (Some(key), Value::Text(_) | Value::Verbatim(_) | Value::Word(_)) =
                 (Key::named(key), value)
             {
-                self.hints.set_text(key, text);
+                self.hints.set_text(key, value.bytes());
             }
             Ok(())
         });

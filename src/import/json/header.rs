@@ -1,5 +1,6 @@
 //! The keys that stand beside `traceEvents`, before or after it.
 
+use super::number::parse_stamp;
 use super::scan::Value;
 use crate::import::draft::Draft;
 use crate::model::{Code, NANOSECOND, units};
@@ -54,7 +55,9 @@ impl Header {
 
     /// What to add to the events' times to get Unix picoseconds.
     pub fn base(&self) -> Option<i128> {
-        self.get("baseTimeNanoseconds").parse::<i64>().map(|nanos| i128::from(nanos) * i128::from(NANOSECOND))
+        // The key is in nanoseconds, so its whole part is too.
+        let nanos = parse_stamp(self.get("baseTimeNanoseconds").bytes())?.micros;
+        Some(i128::from(nanos) * i128::from(NANOSECOND))
     }
 
     /// `is_used` tells whether the device with a given id has events: the header lists all.

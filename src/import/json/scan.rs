@@ -16,6 +16,13 @@ pub enum Stop {
     Broken,
 }
 
+/// What can follow a comma: a key, or any string.
+#[derive(Clone, Copy, PartialEq)]
+enum Within {
+    Object,
+    Array,
+}
+
 pub type Scan<T> = Result<T, Stop>;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -36,6 +43,8 @@ impl<'a> Value<'a> {
     pub fn bytes(self) -> &'a [u8] {
         match self {
             Value::Null => &[],
+            // Tools that know only floats write every id so.
+            Value::Word([whole @ .., b'.', b'0']) => whole,
             Value::Text(bytes) | Value::Verbatim(bytes) | Value::Word(bytes) | Value::Nested(bytes) => bytes,
         }
     }
@@ -166,18 +175,22 @@ impl<'a> Cursor<'a> {
 
     #[inline(always)]
     pub fn value(&mut self) -> Scan<Value<'a>> {
-        self.value_at(0)
+        self.value_at(0, Within::Object)
+    }
+
+    pub fn element(&mut self) -> Scan<Value<'a>> {
+        self.value_at(0, Within::Array)
     }
 
     #[inline(always)]
-    fn value_at(&mut self, depth: usize) -> Scan<Value<'a>> {
+    fn value_at(&mut self, depth: usize, within: Within) -> Scan<Value<'a>> {
         match self.peek()? {
             b'"' => {
                 let start = self.at + 1;
                 let text = self.string()?;
                 match self.peek()? {
                     b',' | b'}' | b']' => Ok(Value::Text(text)),
-                    _ => self.string_with_quotes(start),
+                    _ => self.string_with_quotes(start, within),
                 }
             }
             b'{' | b'[' => self.nested(depth),
@@ -189,8 +202,8 @@ impl<'a> Cursor<'a> {
         let start = self.at;
         match self.peek()? {
             _ if depth >= DEEPEST => Err(Stop::Broken),
-            b'{' => self.object(|cursor, _| cursor.value_at(depth + 1).map(drop)),
-            _ => self.array(|cursor| cursor.value_at(depth + 1).map(drop)),
+            b'{' => self.object(|cursor, _| cursor.value_at(depth + 1, Within::Object).map(drop)),
+            _ => self.array(|cursor| cursor.value_at(depth + 1, Within::Array).map(drop)),
         }?;
         Ok(Value::Nested(&self.bytes[start..self.at]))
     }
@@ -249,7 +262,7 @@ impl<'a> Cursor<'a> {
             match self.bytes[at..] {
                 [b'"', ..] => break,
                 // A writer that does not escape can end a path in a backslash.
-                [_, b'"', ..] if has_invalid_escape && self.ends_value(at + 2)? => at += 1,
+                [_, b'"', ..] if has_invalid_escape && self.ends_value(at + 2, Within::Array)? => at += 1,
                 _ if self.bytes.len() < at + 6 && !self.is_last => return Err(Stop::NeedMore),
                 _ => match escape_length(&self.bytes[at..]) {
                     Some(length) => at += length,
@@ -276,10 +289,10 @@ impl<'a> Cursor<'a> {
     /// The string ends at the first quote that is followed by what follows a value. It may not
     /// run over a key, lest a missing comma or quote swallow what comes next.
     #[cold]
-    fn string_with_quotes(&mut self, start: usize) -> Scan<Value<'a>> {
+    fn string_with_quotes(&mut self, start: usize, within: Within) -> Scan<Value<'a>> {
         let limit = self.bytes.len().min(start + LONGEST_REPAIR);
         for end in memchr::memchr_iter(b'"', &self.bytes[start..limit]).map(|at| start + at).skip(1) {
-            if self.ends_value(end + 1)? {
+            if self.ends_value(end + 1, within)? {
                 self.repairs.add(Code::UnescapedQuote);
                 return Ok(Value::Verbatim(self.take_string(start, end)));
             }
@@ -290,12 +303,16 @@ impl<'a> Cursor<'a> {
         Err(if limit == self.bytes.len() { Stop::NeedMore } else { Stop::Broken })
     }
 
-    fn ends_value(&self, at: usize) -> Scan<bool> {
+    fn ends_value(&self, at: usize, within: Within) -> Scan<bool> {
         let mut ahead = Cursor { at, ..*self };
         let first = ahead.peek()?;
         ahead.at += 1;
         Ok(match first {
-            b',' => ahead.peek()? == b'"',
+            b',' if within == Within::Array => ahead.peek()? == b'"',
+            b',' => ahead
+                .key()
+                .map(|_| true)
+                .or_else(|stop| if stop == Stop::Broken { Ok(false) } else { Err(stop) })?,
             b'}' | b']' => ahead.peek().map_or_else(
                 |stop| if self.is_last { Ok(true) } else { Err(stop) },
                 |next| Ok(matches!(next, b',' | b'}' | b']')),

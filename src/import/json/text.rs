@@ -58,7 +58,7 @@ impl<'a> Value<'a> {
     pub fn elements(self) -> Vec<Value<'a>> {
         let mut elements = Vec::new();
         if let Value::Nested(raw) = self {
-            Cursor::new(raw, true).array(|cursor| cursor.value().map(|value| elements.push(value))).ok();
+            Cursor::new(raw, true).array(|cursor| cursor.element().map(|value| elements.push(value))).ok();
         }
         elements
     }

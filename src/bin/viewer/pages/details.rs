@@ -12,9 +12,9 @@ use crate::widgets::Swatch;
 pub fn SliceDetails(slice: Details) -> impl IntoView {
     let span = slice.place.span;
     let (launches, launched_time) = slice.launched;
-    let exact = |time: i64| format!("{} ({} µs)", units::duration(time), units::exact_micros(time.into()));
+    let exact = |time: i64| units::moment(time, if time % NANOSECOND == 0 { NANOSECOND } else { 1 });
     let facts = [
-        ("Start", Some(units::moment(span.start, if span.start % NANOSECOND == 0 { NANOSECOND } else { 1 }))),
+        ("Start", Some(exact(span.start))),
         ("Duration", (slice.role != Role::Instant).then(|| exact(span.length()))),
         ("Self time", (slice.own != span.length()).then(|| units::duration(slice.own))),
         (

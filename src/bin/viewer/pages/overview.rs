@@ -24,7 +24,7 @@ pub fn Overview() -> impl IntoView {
     let (has_steps, has_device) = run.info.with_value(|info| (info.steps > 0, info.has_device));
     let (parts, devices) = (run.whole_table(TableName::StepParts), run.whole_table(TableName::Devices));
     let op_columns: &[&str] = match has_device {
-        true => &["name", "calls", "self_us", "device_self_us", "device_percent"],
+        true => &["name", "calls", "device_self_us", "device_percent"],
         false => &["name", "calls", "total_us", "self_us", "host_percent"],
     };
     let steps = match has_steps {

@@ -16,7 +16,7 @@ const ROW_HEIGHT: f64 = 28.0;
 const BLOCK: u32 = 64;
 const NUMBER_WIDTH: usize = 84;
 const TEXT_WIDTH: usize = 110;
-const LEAST_NAME_WIDTH: usize = 220;
+const LEAST_NAME_WIDTH: usize = 180;
 
 #[component]
 pub fn DataTable(

@@ -1,5 +1,7 @@
 //! Draws one frame of the timeline.
 
+use std::ops::Range;
+
 use leptos::prelude::*;
 use stepscope::model::{Picos, Role, Span, StepBasis, units};
 use stepscope::timeline::{CounterPixels, Grid, Place};
@@ -127,8 +129,9 @@ impl Painter<'_> {
                 self.chevron(line, 11.0, top + 12.0);
             }
             Item::Track(_) => {
+                let in_view = line.rows_between(-top, self.height - top);
                 for (index, row) in
-                    viewport.rows.iter().enumerate().filter(|(_, row)| line.rows.contains(&row.row))
+                    viewport.rows.iter().enumerate().filter(|(_, row)| in_view.contains(&row.row))
                 {
                     self.strips.draw(&self.context, index, row, (GUTTER, top + line.top_of(row.row)));
                 }
@@ -226,10 +229,16 @@ impl Painter<'_> {
 
     fn axis(&self) {
         let (spacing, ticks) = self.ticks();
+        let brackets = self.state.marks.iter().copied().chain(self.shown_scope());
+        let taken: Vec<Range<f64>> =
+            brackets.filter_map(|span| self.bracket_caption(span)).map(|(_, room)| room).collect();
         for time in ticks {
             self.fill(self.theme.muted, self.x(time), 6.0, 1.0, AXIS_HEIGHT - 8.0);
             let caption = if time == 0 { "0".into() } else { units::moment(time, spacing) };
-            self.text(self.theme.muted, &caption, self.x(time) + 4.0, 15.0);
+            let (left, right) = (self.x(time), self.x(time) + caption_width(&caption));
+            if !taken.iter().any(|room| room.start < right && left < room.end) {
+                self.text(self.theme.muted, &caption, left + 4.0, 15.0);
+            }
         }
     }
 
@@ -260,10 +269,14 @@ impl Painter<'_> {
         }
     }
 
+    fn shown_scope(&self) -> Option<Span> {
+        let drag = self.state.drag.filter(|drag| drag.is_selecting());
+        drag.map(|drag| self.state.dragged_span(&drag)).or(self.state.scope)
+    }
+
     fn scope(&self) {
-        let state = self.state;
-        let drag = state.drag.filter(|drag| drag.is_selecting());
-        let Some(span) = drag.map(|drag| state.dragged_span(&drag)).or(state.scope) else { return };
+        let (state, drag) = (self.state, self.state.drag.filter(|drag| drag.is_selecting()));
+        let Some(span) = self.shown_scope() else { return };
         let (left, right, top) = (self.x(span.start), self.x(span.end), state.ruler_height());
         self.context.set_fill_style_str(&self.theme.surface.with_opacity(0.55));
         self.context.fill_rect(GUTTER, top, (left - GUTTER).max(0.0), self.height);
@@ -289,18 +302,22 @@ impl Painter<'_> {
         self.bracket(span, self.theme.accent);
     }
 
-    /// A line at each end of a span, and its length on the axis.
-    fn bracket(&self, span: Span, colour: Colour) {
+    /// A span's length and where on the axis it stands, if either of its ends is in view.
+    fn bracket_caption(&self, span: Span) -> Option<(String, Range<f64>)> {
         let (left, right, caption) = (self.x(span.start), self.x(span.end), units::duration(span.length()));
-        if right < GUTTER || left > self.width {
-            return;
-        }
+        let width = caption_width(&caption);
+        let x = ((left.max(GUTTER) + right.min(self.width) - width) / 2.0).round();
+        [left, right].iter().any(|end| (GUTTER..=self.width).contains(end)).then_some((caption, x..x + width))
+    }
+
+    fn bracket(&self, span: Span, colour: Colour) {
+        let (left, right) = (self.x(span.start), self.x(span.end));
         [left, right].iter().for_each(|x| self.fill(colour, *x, 0.0, 1.0, self.height));
         self.fill(colour, left, 0.0, right - left, 2.0);
-        let width = 6.5 * caption.chars().count() as f64 + 10.0;
-        let x = ((left.max(GUTTER) + right.min(self.width) - width) / 2.0).round();
-        self.fill(colour, x, 2.0, width, AXIS_HEIGHT - 5.0);
-        self.text(self.theme.surface, &caption, x + 6.0, 14.5);
+        if let Some((caption, room)) = self.bracket_caption(span) {
+            self.fill(colour, room.start, 2.0, room.end - room.start, AXIS_HEIGHT - 5.0);
+            self.text(self.theme.surface, &caption, room.start + 6.0, 14.5);
+        }
     }
 
     fn selection(&self) {
@@ -343,4 +360,9 @@ impl Painter<'_> {
         self.triangle(self.theme.text, [(to_x, to_y), (to_x - 7.0, to_y - 3.5), (to_x - 7.0, to_y + 3.5)]);
         Some(())
     }
+}
+
+/// A generous guess, for a number in the small font with a margin on each side.
+fn caption_width(caption: &str) -> f64 {
+    6.8 * caption.chars().count() as f64 + 11.0
 }

@@ -21,7 +21,7 @@ use crate::open_run::{Channel, OpenRun};
 use crate::theme::Theme;
 
 /// The width of the track names.
-pub const GUTTER: f64 = 190.0;
+pub const GUTTER: f64 = 210.0;
 pub const AXIS_HEIGHT: f64 = 22.0;
 pub const STEPS_HEIGHT: f64 = 20.0;
 /// Rows this far outside the view are fetched too, so that scrolling shows no gap.

@@ -36,11 +36,13 @@ impl Strips {
         let width = |code: usize| {
             context.measure_text(&char::from(code as u8).to_string()).map_or(7.0, |metrics| metrics.width())
         };
+        // On a dark surface the full colours would glare.
+        let toning = if theme.surface.0 < 128 { 0.16 } else { 0.0 };
         let colour = |ink: usize| {
             Ink(ink as u8).parts().map_or([0; 4], |(role, shade, is_dimmed)| {
                 let colour = theme::of_role(role).towards(Colour::hex(0xffffff), SHADES[usize::from(shade)]);
                 let Colour(red, green, blue) =
-                    colour.towards(theme.surface, if is_dimmed { 0.8 } else { 0.0 });
+                    colour.towards(theme.surface, if is_dimmed { 0.78 } else { toning });
                 [red, green, blue, 255]
             })
         };
@@ -118,7 +120,7 @@ impl Strips {
             }
             used += self.widths.get(character as usize).unwrap_or(&11.0);
             if used > room {
-                return format!("{}…", &text[..cut]);
+                return if cut > 0 { format!("{}…", &text[..cut]) } else { String::new() };
             }
         }
         text.into()

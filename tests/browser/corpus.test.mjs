@@ -1,0 +1,65 @@
+// Every capture of the corpus, on every page.
+import assert from "node:assert/strict";
+import fs from "node:fs";
+import path from "node:path";
+import { CORPUS, commandLine, inBrowsers } from "./harness.mjs";
+
+/** Formats that Stepscope does not read yet. */
+const NOT_READ = /sagemaker|smdebug|snapshot-protocol-5|saved-model-as-graph/;
+const skip = fs.existsSync(CORPUS) ? false : `there is no corpus at ${CORPUS}`;
+
+function filesUnder(folder) {
+  return fs.readdirSync(folder, { recursive: true }).map((file) => path.join(folder, file)).filter((file) => fs.statSync(file).isFile());
+}
+
+/** Each answer file of that name, read, with the captures of its case. */
+function cases(part, name) {
+  const answers = filesUnder(path.join(CORPUS, part)).filter((file) => path.basename(file) === name && !NOT_READ.test(path.relative(CORPUS, file)));
+  assert.ok(answers.length > 0);
+  return answers.map((file) => {
+    const [answer, folder] = [JSON.parse(fs.readFileSync(file)), path.dirname(file).replace(/.expected$/, "")];
+    const files = answer.file ? [path.join(folder, answer.file)] : filesUnder(folder).filter((other) => other !== file && !other.includes("expected"));
+    return { answer, folder, files };
+  });
+}
+
+async function visitPages(viewer, folder) {
+  for (const page of ["timeline", "ops", "health", "kernels"]) {
+    await viewer.go(page);
+    if (page === "timeline") await viewer.page.waitForSelector("canvas#timeline:not([data-frames='0'])");
+    assert.doesNotMatch(await viewer.text("main"), /^$|Working…/, `${folder} on ${page}`);
+  }
+}
+
+inBrowsers("the corpus", (it) => {
+  it("public captures agree with their facts", async (viewer) => {
+    for (const { answer, folder, files } of cases("public", "facts.json")) {
+      await viewer.go("overview");
+      assert.equal(await viewer.choose(...files), "ready", folder);
+      assert.equal(await viewer.events(), answer.complete_events, folder);
+      if (answer.steps) assert.match(await viewer.text("#step-time"), new RegExp(`mean of ${answer.steps} step`), folder);
+      await visitPages(viewer, folder);
+      if (answer.top_kernel) assert.equal((await viewer.rows("kernels"))[0].Kernel, answer.top_kernel.name, folder);
+    }
+  }, { skip });
+
+  it("recorded captures have their true steps", async (viewer) => {
+    for (const { answer, folder, files } of cases("recorded", "truth.json")) {
+      await viewer.go("overview");
+      assert.equal(await viewer.choose(...files), "ready", folder);
+      assert.equal(await viewer.events(), JSON.parse(commandLine("info", folder, "--json")).runs[0].slices, folder);
+      assert.match(await viewer.text("#step-time"), new RegExp(`mean of ${answer.step_count} steps`), folder);
+      await visitPages(viewer, folder);
+    }
+  }, { skip });
+
+  it("awkward files do what is expected", async (viewer) => {
+    await viewer.go("health");
+    for (const { answer, folder, files } of cases("awkward", "expected.json")) {
+      assert.equal(await viewer.choose(...files), answer.opens ? "ready" : "error", folder);
+      if (answer.opens) assert.equal(await viewer.events(), answer.complete_events, folder);
+      const said = (await viewer.text(answer.opens ? ".notes" : "[role=alert]")).toLowerCase();
+      assert.ok(answer.health.length === 0 || answer.health.some((word) => said.includes(word)), `${folder}: ${said}`);
+    }
+  }, { skip });
+});

@@ -1,0 +1,28 @@
+// Small traces whose numbers are easy to check by eye.
+
+const slice = (cat, name, pid, tid, ts, dur, args = {}) => ({ ph: "X", cat, name, pid, tid, ts, dur, args });
+
+/**
+ * Four steps of 1 ms on a GPU. Each loads for 200 µs and then runs a kernel for 500 µs; the kernel
+ * of the last runs for 700.
+ */
+export function training({ rank, kernel = "gemm", extra = [] } = {}) {
+  const traceEvents = [0, 1, 2, 3].flatMap((index) => {
+    const at = 1_730_000_000_000_000 + 1000 * index;
+    return [
+      slice("user_annotation", `ProfilerStep#${index + 1}`, 9, 9, at, 1000),
+      slice("user_annotation", "enumerate(DataLoader)#_SingleProcessDataLoaderIter.__next__", 9, 9, at, 200),
+      slice("cpu_op", "aten::addmm", 9, 9, at + 200, 100, { "Input Dims": [[64, 128]] }),
+      slice("cuda_runtime", "cudaLaunchKernel", 9, 9, at + 240, 20, { correlation: index + 1 }),
+      slice("kernel", kernel, 0, 7, at + 300, index === 3 ? 700 : 500, { correlation: index + 1, grid: [8, 1, 1] }),
+    ];
+  });
+  const deviceProperties = [{ id: 0, name: "Test GPU" }];
+  const distributedInfo = rank === undefined ? undefined : { rank, world_size: 2 };
+  return JSON.stringify({ schemaVersion: 1, deviceProperties, distributedInfo, traceEvents: [...traceEvents, ...extra] });
+}
+
+/** Each op has a name of its own, and the later it is, the longer. */
+export function manyOps(count) {
+  return JSON.stringify(Array.from({ length: count }, (_, at) => slice("cpu_op", `op ${at}`, 1, 1, at * count, at + 1)));
+}
