@@ -7,6 +7,6 @@ export default [
   { files: ["tests/**"], languageOptions: { globals: { ...globals.node, ...globals.browser } } },
   {
     files: ["src/**/*.js"],
-    languageOptions: { sourceType: "script", globals: { ...globals.browser, wasm_bindgen: "readonly" } },
+    languageOptions: { sourceType: "script", globals: { ...globals.browser, wasm_bindgen: "readonly", loadGlue: "readonly" } },
   },
 ];

@@ -136,7 +136,8 @@ inBrowsers("the timeline", (it) => {
     const unmarked = await picture(viewer);
     await viewer.press("m");
     assert.notEqual(await picture(viewer), unmarked);
-    await viewer.go("timeline?event=0");
+    await viewer.press("m");
+    assert.equal(await picture(viewer), unmarked);
     await viewer.go("timeline");
     assert.equal(await viewer.page.$eval("#timeline", darkPixels, x, 135), 0);
   });

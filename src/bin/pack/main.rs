@@ -33,7 +33,10 @@ fn page(staging: &Path, source: &Path) -> Result<String> {
         fs::read_dir(source.join("style"))?.map(|entry| Ok(entry?.path())).collect::<Result<_>>()?;
     sheets.sort();
     let style: String = sheets.iter().map(|sheet| text(sheet)).collect::<Result<_>>()?;
-    let script = text(&staging.join("viewer.js"))? + &text(&source.join("src/bin/viewer/host.js"))?;
+    // Run as a script of its own, the glue would ask for the page's URL, and a srcdoc frame has none.
+    let glue =
+        format!("function loadGlue() {{\n{}\nreturn wasm_bindgen;\n}}\n", text(&staging.join("viewer.js"))?);
+    let script = glue + &text(&source.join("src/bin/viewer/host.js"))?;
     if script.contains("</script") || script.contains("<!--") || style.contains("</style") {
         return Err("a script or style sheet holds text that would end its element".into());
     }

@@ -98,7 +98,7 @@ const stepscopeHost = {
 async function start() {
   const notice = /** @type {HTMLElement} */ (document.getElementById("starting"));
   try {
-    await wasm_bindgen({ module_or_path: await unpackedBlock("viewer-wasm") });
+    await loadGlue()({ module_or_path: await unpackedBlock("viewer-wasm") });
     notice.remove();
   } catch (error) {
     notice.setAttribute("role", "alert");

@@ -112,10 +112,15 @@ impl Key {
     }
 }
 
-pub fn action_of(event: &KeyboardEvent) -> Option<Action> {
+pub fn is_within(event: &KeyboardEvent, selector: &str) -> bool {
     let target = event.target().and_then(|target| target.dyn_into::<Element>().ok());
-    let is_typing =
-        target.is_some_and(|target| matches!(target.closest("input, select, dialog"), Ok(Some(_))));
+    target.is_some_and(|target| matches!(target.closest(selector), Ok(Some(_))))
+}
+
+pub fn action_of(event: &KeyboardEvent) -> Option<Action> {
+    // In a field every key is text; in a list that scrolls, the arrows scroll it.
+    let is_typing = is_within(event, "input, select, dialog")
+        || (event.key().starts_with("Arrow") && is_within(event, ".panel"));
     let binding =
         BINDINGS.iter().find(|binding| binding.keys.iter().any(|key| key.matches(event, is_typing)));
     binding.map(|binding| binding.action)

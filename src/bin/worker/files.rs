@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::rc::Rc;
 
-use js_sys::{Array, ArrayBuffer, Date, Function, Reflect, Uint8Array};
+use js_sys::{Array, ArrayBuffer, Date, Uint8Array};
 use stepscope::query::protocol::{ChosenFile, ToPage};
 use stepscope::source::{Input, ReadSeek};
 use wasm_bindgen::prelude::*;
@@ -13,7 +13,11 @@ use web_sys::{File, FileReaderSync};
 /// Each read is a round trip to another process. Reads start small, since most files are only
 /// glanced at, and grow while a file is read straight through.
 const FIRST_READ: u32 = 16 << 10;
-const LARGEST_READ: u32 = 4 << 20;
+const LARGEST_READ: u32 = 2 << 20;
+/// Chromium keeps what a `FileReaderSync` has read until it collects garbage, which a worker that is
+/// busy in wasm gives it no cause to do: the whole file would pile up. An untouched buffer this many
+/// times as large costs no memory, and makes it collect every few reads.
+const BALLAST: u32 = 8;
 const PROGRESS_EVERY_MILLIS: f64 = 50.0;
 
 #[derive(Default)]
@@ -50,17 +54,6 @@ struct Piece {
     buffer: ArrayBuffer,
 }
 
-/// Frees the bytes now. Left to the garbage collector, hundreds of megabytes pile up.
-impl Drop for Piece {
-    fn drop(&mut self) {
-        if let Ok(transfer) =
-            Reflect::get(&self.buffer, &"transfer".into()).and_then(JsCast::dyn_into::<Function>)
-        {
-            transfer.call1(&self.buffer, &0.into()).ok();
-        }
-    }
-}
-
 impl FileReader {
     fn fetch(&mut self) -> Result<Piece, JsValue> {
         let before = self.piece.take().filter(|piece| piece.start + u64::from(piece.length) == self.position);
@@ -70,6 +63,7 @@ impl FileReader {
         let blob = self.file.slice_with_f64_and_f64(start, start + f64::from(length))?;
         let buffer = FileReaderSync::new()?.read_as_array_buffer(&blob)?;
         let piece = Piece { start: self.position, length: buffer.byte_length(), buffer };
+        drop(ArrayBuffer::new(BALLAST * piece.length));
         let Progress { bytes, told_at } = &*self.progress;
         bytes.set(bytes.get() + u64::from(piece.length));
         if Date::now() - told_at.get() > PROGRESS_EVERY_MILLIS {

@@ -9,7 +9,7 @@ use web_sys::KeyboardEvent;
 
 use super::details::SliceDetails;
 use crate::browser::listen;
-use crate::keys::{Action, action_of};
+use crate::keys::{Action, action_of, is_within};
 use crate::open_run::OpenRun;
 use crate::theme;
 use crate::widgets::Swatch;
@@ -129,12 +129,11 @@ fn SearchBox(
         _ => {}
     };
     listen(&window(), "keydown", move |event: &KeyboardEvent| {
-        let is_on_canvas = event_target::<web_sys::Element>(event).id() == "timeline";
         if let Some(input) = input.get_untracked().filter(|_| action_of(event) == Some(Action::Search)) {
             event.prevent_default();
             input.focus().ok();
             input.select();
-        } else if is_on_canvas && event.key() == "Enter" {
+        } else if event.key() == "Enter" && is_within(event, "#timeline") {
             untrack(|| step(event.shift_key()));
         }
     });

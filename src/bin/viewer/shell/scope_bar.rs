@@ -73,7 +73,7 @@ pub fn ScopeBar() -> impl IntoView {
     view! {
         <section class="scope-bar" aria-label="Scope">
             <ScopeControls />
-            <div class="strip" title="Drag to set the scope, or click a step">
+            <div class="strip" title="Activity of the device (blue) and the host (green). Drag to set the scope, or click a step.">
                 <canvas id="scope" node_ref=canvas role="img" aria-label="Activity and steps over the whole run"
                     on:pointerdown=press on:pointermove=extend on:pointerup=release on:pointercancel=move |_| drag.set(None)></canvas>
                 {overlay("chosen", Signal::derive(move || dragged().or(run.scope_span())))}
