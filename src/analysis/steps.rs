@@ -12,7 +12,7 @@ struct Row {
     parts: Parts,
 }
 
-/// One row for each step, on the host where it took longest.
+/// One row for each step, on one host: see `Scope::steps_of`.
 pub async fn table<'run>(run: &'run Run, scope: &Scope) -> Table<'run> {
     let row = |(step, span): (&Step, _)| Row { number: step.number, span, parts: Parts::default() };
     let mut rows: Vec<Row> = scope.steps_of(run).into_iter().map(row).collect();
@@ -26,8 +26,7 @@ pub async fn table<'run>(run: &'run Run, scope: &Scope) -> Table<'run> {
         }
     }
 
-    let duration_help =
-        "From when the device was free for it until its last work ended, on the slowest host.";
+    let duration_help = "From when the device was free for it until its last work ended.";
     let mut table = Table::of(rows)
         .number(("step", "Step", "Its number in the capture or, if steps are inferred, from 1."), |row| {
             row.number
@@ -41,7 +40,7 @@ pub async fn table<'run>(run: &'run Run, scope: &Scope) -> Table<'run> {
         .time(("marked_us", "Marked", "The length of the step's marker alone."), |row| {
             row.span.marked.length()
         })
-        .text(("host", "Host", "Where the step took longest."), |row| {
+        .text(("host", "Host", "The first host in scope, or the slowest if it took over 5% longer."), |row| {
             run.hosts[row.span.host as usize].name.as_str()
         })
         .leading_to(|row| RowTarget::Step(row.number))

@@ -67,14 +67,19 @@ impl Scope {
         self.range.unwrap_or(Span::ALL)
     }
 
-    /// The steps that overlap the scope, each with its span on the slowest host in scope.
+    /// The steps that overlap the scope, each with its span on the first host in scope, or on the
+    /// slowest if that is clearly slower. Ranks that wait for each other differ only by noise, and
+    /// picking the slowest would mix their very different parts at random.
     pub fn steps_of<'run>(&self, run: &'run Run) -> Vec<(&'run Step, StepSpan)> {
-        let slowest = |step: &'run Step| {
+        const CLEARLY_SLOWER: f64 = 1.05;
+        let typical = |step: &'run Step| {
             let spans = step.spans.iter().filter(|span| self.has_host(span.host));
             let spans = spans.filter(|span| span.whole.clip(self.window()).is_some());
-            Some((step, *spans.max_by_key(|span| span.whole.length())?))
+            let (first, slowest) = (spans.clone().next()?, spans.max_by_key(|span| span.whole.length())?);
+            let is_slower = slowest.whole.length() as f64 > CLEARLY_SLOWER * first.whole.length() as f64;
+            Some((step, if is_slower { *slowest } else { *first }))
         };
-        self.numbered_steps(run).filter_map(slowest).collect()
+        self.numbered_steps(run).filter_map(typical).collect()
     }
 
     fn numbered_steps<'run>(&self, run: &'run Run) -> impl Iterator<Item = &'run Step> + use<'run> {

@@ -81,7 +81,7 @@ inBrowsers("pages", (it) => {
 
   it("no page is blank when its data is missing", async (viewer) => {
     await viewer.choose(write("one.json", manyOps(3)));
-    assert.match(await viewer.text("main"), /No steps.*StepTraceAnnotation.*op 2/);
+    assert.match(await viewer.text("main"), /no steps were recorded.*op 2.*StepTraceAnnotation/);
     await viewer.choose(TENSORFLOW);
     assert.match(await viewer.text("#device-busy"), /no device activity/);
     await viewer.go("kernels");

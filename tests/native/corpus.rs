@@ -21,8 +21,7 @@ fn answers(part: &str, name: &str) -> Vec<(PathBuf, Value)> {
     let corpus = PathBuf::from(std::env::var("STEPSCOPE_CORPUS").unwrap_or("../shared/corpus".into()));
     if !corpus.is_dir() {
         // Not `eprintln`, which the test runner hides.
-        writeln!(std::io::stderr(), "SKIPPED: no corpus at {}, so no {part} {name}", corpus.display())
-            .unwrap();
+        writeln!(std::io::stderr(), "SKIPPED: no corpus at {}, so no {part} {name}", corpus.display()).ok();
         return Vec::new();
     }
     let is_wanted =

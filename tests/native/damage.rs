@@ -294,3 +294,10 @@ fn text_around_a_trace_is_passed_over() {
         (vec!["a".into()], vec!["damaged-event 2".into()], Some(3))
     );
 }
+
+#[test]
+fn raw_quotes_are_repaired_in_events_that_have_no_pid() {
+    let events = [r#"{"ph": "X", "name": "a"b"c", "ts": 1, "dur": 1}"#; 20_000].join(",");
+    let run = open(format!("[{events}]"));
+    assert_eq!((run.name(0), problems(&run)), (r#"a"b"c"#, vec!["unescaped-quote 20000".into()]));
+}

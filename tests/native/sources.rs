@@ -271,3 +271,17 @@ fn what_is_no_capture_is_named_with_the_way_on() {
         assert!(why.starts_with("capture ") && why.contains(what) && why.contains(advice), "{why}");
     }
 }
+
+#[test]
+fn a_step_is_shown_on_the_first_host_unless_another_is_clearly_slower() {
+    let rank = |rank: i64, lengths: [i64; 2]| {
+        let events =
+            [0, 1].map(|at| host("cpu_op", &format!("ProfilerStep#{at}"), 1000 * at as i64, lengths[at]));
+        input(
+            &format!("x/{rank}"),
+            serde_json::json!({ "distributedInfo": { "rank": rank }, "traceEvents": events }).to_string(),
+        )
+    };
+    let run = try_open_all(&[rank(0, [100, 100]), rank(1, [104, 106])]).unwrap();
+    assert_eq!(rows(&run, TableName::Steps, "host duration_us"), ["rank 0 | 100", "rank 1 | 106"]);
+}

@@ -186,9 +186,8 @@ pub fn place(
         if let Some(id) = name.strip_prefix("Thread ").filter(|_| lane.is_device() && track.name.is_empty()) {
             name = format!("Stream {id}");
         }
-        // A thread with a negative id is a helper; a device's lines with one are meant to come first.
-        let order = track.order.or(track.id.parse().ok()).filter(|order| *order >= 0 || lane.is_device());
-        let order = order.unwrap_or(i64::MAX);
+        // Helper threads and derived lines have negative ids, and come last.
+        let order = track.order.or(track.id.parse().ok()).filter(|order| *order >= 0).unwrap_or(i64::MAX);
         placed.push((lane, TrackPlace { process: place, order, name }));
     }
 

@@ -148,7 +148,13 @@ fn scalar<'a>(cursor: &mut Cursor<'a>) -> Scan<Value<'a>> {
 /// The quote that is followed by a comma and the `pid` key.
 fn end_of_name(cursor: &Cursor, start: usize) -> Scan<usize> {
     let limit = cursor.bytes.len().min(start + LONGEST_NAME);
+    let mut phases = 0;
     for end in memchr_iter(b'"', &cursor.bytes[start..limit]).map(|at| start + at) {
+        // A name may quote one event. After two, this has left it, and would search far for every event.
+        phases += usize::from(cursor.bytes[end..].starts_with(b"\"ph\""));
+        if phases > 1 {
+            return Err(Stop::Broken);
+        }
         let mut ahead = Cursor { at: end + 1, ..*cursor };
         match ahead.expect(b',').and_then(|()| ahead.key()) {
             Ok(b"pid") if runs_into_other_fields(&cursor.bytes[start..end]) => return Err(Stop::Broken),

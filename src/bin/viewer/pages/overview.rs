@@ -24,20 +24,8 @@ pub fn Overview() -> impl IntoView {
     let (has_steps, has_device) = run.info.with_value(|info| (info.steps > 0, info.has_device));
     let (parts, devices) = (run.whole_table(TableName::StepParts), run.whole_table(TableName::Devices));
     let op_columns: &[&str] = match has_device {
-        true => &["name", "calls", "device_self_us", "device_percent"],
-        false => &["name", "calls", "total_us", "self_us", "host_percent"],
-    };
-    let steps = match has_steps {
-        true => view! { <div class="split"><StepChart /><Parts parts /></div> }.into_any(),
-        false => view! {
-            <section class="card">
-                <header><h2>"No steps"</h2></header>
-                <p class="empty">"The capture marks no steps and nothing in it repeats, so these figures are for the whole run. \
-                    To see the time of each step, record like this:"</p>
-                <Recipes />
-            </section>
-        }
-        .into_any(),
+        true => &["name", "type", "calls", "device_self_us", "device_percent"],
+        false => &["name", "type", "calls", "self_us", "host_percent"],
     };
     let has_many_devices =
         Memo::new(move |_| devices.read().as_ref().is_some_and(|devices| devices.rows.len() > 1));
@@ -45,7 +33,7 @@ pub fn Overview() -> impl IntoView {
         <div class="page scrolls">
             <Problems />
             <Figures parts devices />
-            {steps}
+            {has_steps.then(|| view! { <div class="split"><StepChart /><Parts parts /></div> })}
             <div class="split">
                 <DataTable name=TableName::Ops title="Top ops" only=op_columns most_rows=10 when_empty=no_ops />
                 <Environment />
@@ -56,7 +44,19 @@ pub fn Overview() -> impl IntoView {
             <Show when=move || has_steps>
                 <DataTable name=TableName::Steps title="Steps" most_rows=12 when_empty=|| "No step overlaps this scope." />
             </Show>
+            {(!has_steps).then(|| view! { <NoSteps /> })}
         </div>
+    }
+}
+
+#[component]
+fn NoSteps() -> impl IntoView {
+    view! {
+        <section class="card">
+            <header><h2>"To see the time of each step"</h2></header>
+            <p class="empty">"This capture marks no steps, and nothing in it repeats. Record like this:"</p>
+            <Recipes />
+        </section>
     }
 }
 
@@ -139,6 +139,7 @@ fn Figures(parts: Answer, devices: Answer) -> impl IntoView {
             {has_steps.then(|| figure("spread", "Spread", Signal::derive(deviation)))}
             {has_steps.then(|| figure("largest-part", "Most time goes to", Signal::derive(largest)))}
             {(!has_steps).then(|| figure("length", "Length", Signal::derive(length)))}
+            {(!has_steps).then(|| figure("step-time", "Step time", Signal::stored(("–".into(), "no steps were recorded; see below".into()))))}
             {figure("device-busy", "Device busy", Signal::derive(busy))}
         </section>
     }
@@ -212,7 +213,17 @@ fn Parts(parts: Answer) -> impl IntoView {
         };
         rows.into_iter().map(row_view).collect_view()
     };
-    view! { <section class="card"><header><h2>"The mean step"</h2></header><ul class="parts">{rows}</ul></section> }
+    let run: OpenRun = expect_context();
+    let is_of_many = move || run.info.read_value().hosts.len() > 1 && run.hosts.read().is_empty();
+    view! {
+        <section class="card">
+            <header><h2>"The mean step"</h2></header>
+            <ul class="parts">{rows}</ul>
+            <p class="empty" hidden=move || !is_of_many()>
+                <small>"Each step is that of the first host, or of a clearly slower one. Pick a host to see its own."</small>
+            </p>
+        </section>
+    }
 }
 
 #[component]
