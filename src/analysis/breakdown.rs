@@ -1,7 +1,7 @@
 //! Puts each moment of a step down to one kind of work, over all threads and devices of a host.
 
 use crate::model::pace::Pace;
-use crate::model::{HostId, Intervals, Picos, Role, Run, Scope, Span};
+use crate::model::{HostId, Intervals, Picos, Role, Run, Scope, Span, TrackScope};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Part {
@@ -85,32 +85,59 @@ impl Part {
     }
 }
 
+/// Spans are done in batches of about this many slices, so that memory does not grow with the run.
+const SLICES_PER_BATCH: usize = 1 << 16;
+
+type ByPart<T> = [T; Part::ALL.len()];
+
 /// The parts of each of a host's `spans`. They add up to the span.
 pub async fn parts(run: &Run, host: HostId, spans: &[Span], pace: &mut Pace) -> Vec<Parts> {
-    let Some(range) = spans.iter().copied().reduce(Span::hull) else { return Vec::new() };
-    let mut by_part: [Vec<Intervals>; Part::ALL.len()] = Default::default();
-    for track in (Scope { hosts: vec![host], range: Some(range), ..Scope::default() }).by_track(run) {
-        let mut active: [Intervals; Part::ALL.len()] = Default::default();
-        let add = |slice, span| {
-            // A range around the whole loop says nothing about any one step.
-            let is_around_steps =
-                || run.role(slice) == Role::Annotation && run.slices.step[slice].get().is_none();
-            if let Some(part) = Part::of(run.role(slice), track.is_device).filter(|_| !is_around_steps()) {
-                active[part as usize].push(span);
-            }
-        };
-        track.visit(pace, add).await;
-        by_part.iter_mut().zip(active).for_each(|(sets, set)| sets.extend((!set.is_empty()).then_some(set)));
-    }
+    let hull = |spans: &[Span]| spans.iter().copied().reduce(Span::hull).unwrap_or_default();
+    let mut tracks = Scope { hosts: vec![host], range: Some(hull(spans)), ..Scope::default() }.by_track(run);
+    let slices: usize = tracks.iter().map(|track| run.track(track.id).slices.len()).sum();
+    let batch_length = spans.len().div_ceil(slices.div_ceil(SLICES_PER_BATCH).max(1)).max(1);
+    let hulls: Vec<Span> = spans.chunks(batch_length).map(hull).collect();
 
-    let mut parts = vec![Parts::default(); spans.len()];
-    let mut claimed = Intervals::default();
+    let (mut parts, mut active) = (Vec::new(), ByPart::<Intervals>::default());
+    for (index, batch) in spans.chunks(batch_length).enumerate() {
+        let mut sets = active.map(|mut carried| {
+            carried.forget_before(hull(&hulls[index..]).start);
+            vec![carried]
+        });
+        for track in &mut tracks {
+            let of_track = activity(run, &track.split_before(hulls[index].end), pace).await;
+            sets.iter_mut()
+                .zip(of_track)
+                .for_each(|(sets, set)| sets.extend((!set.is_empty()).then_some(set)));
+        }
+        active = sets.map(Intervals::union_of);
+        parts.extend(divide(batch, &active));
+        pace.worked(batch.len() + active.iter().map(Intervals::count).sum::<usize>()).await;
+    }
+    parts
+}
+
+async fn activity(run: &Run, track: &TrackScope<'_>, pace: &mut Pace) -> ByPart<Intervals> {
+    let mut active = ByPart::<Intervals>::default();
+    let add = |slice, span| {
+        // A range around the whole loop says nothing about any one step.
+        let is_around_steps =
+            || run.role(slice) == Role::Annotation && run.slices.step[slice].get().is_none();
+        if let Some(part) = Part::of(run.role(slice), track.is_device).filter(|_| !is_around_steps()) {
+            active[part as usize].push(span);
+        }
+    };
+    track.visit(pace, add).await;
+    active
+}
+
+fn divide(spans: &[Span], active: &ByPart<Intervals>) -> Vec<Parts> {
+    let (mut parts, mut claimed) = (vec![Parts::default(); spans.len()], Intervals::default());
     for part in PRECEDENCE {
-        claimed = claimed.union(&Intervals::union_of(std::mem::take(&mut by_part[part as usize])));
+        claimed = claimed.union(&active[part as usize]);
         for (parts, &span) in parts.iter_mut().zip(spans) {
             parts[part as usize] = claimed.length_within(span) - parts.iter().sum::<Picos>();
         }
-        pace.worked(claimed.count() + spans.len()).await;
     }
     for (parts, span) in parts.iter_mut().zip(spans) {
         parts[Part::Other as usize] = span.length() - parts.iter().sum::<Picos>();

@@ -3,6 +3,7 @@
 //! There is one record for each event, in the order of reading, so an event's number finds its
 //! record and no column has to point at it.
 
+use lz4_flex::block::{compress_into, get_maximum_output_size};
 use prost::encoding::{decode_varint, encode_varint};
 use serde::{Deserialize, Serialize};
 
@@ -27,6 +28,7 @@ pub struct ArgumentBlocks {
     /// The number of each block's first record, and its compressed bytes.
     sealed: Vec<(u32, Box<[u8]>)>,
     open: Vec<u8>,
+    packed: Vec<u8>,
     first_open: u32,
     len: u32,
 }
@@ -47,8 +49,10 @@ impl ArgumentBlocks {
 
     fn seal(&mut self) {
         if !self.open.is_empty() {
-            // Copied, because shrinking in place would leave holes between the blocks.
-            let block = Box::from(lz4_flex::compress_prepend_size(&self.open).as_slice());
+            // Through a buffer that is kept, since temporary ones would leave holes between the blocks.
+            self.packed.resize(self.packed.len().max(get_maximum_output_size(self.open.len())), 0);
+            let length = compress_into(&self.open, &mut self.packed).unwrap_or(0);
+            let block = [&(self.open.len() as u32).to_le_bytes(), &self.packed[..length]].concat().into();
             self.sealed.push((self.first_open, block));
             self.open.clear();
             self.first_open = self.len;
@@ -94,7 +98,7 @@ pub struct Arguments {
 impl Arguments {
     pub fn append(&mut self, mut blocks: ArgumentBlocks, format: Box<dyn ArgumentFormat>) {
         blocks.seal();
-        blocks.open = Vec::new();
+        (blocks.open, blocks.packed) = (Vec::new(), Vec::new());
         let first = self.len;
         self.len += blocks.len;
         self.segments.push((first, blocks, format));

@@ -49,6 +49,10 @@ impl Intervals {
         sets.pop().unwrap_or_default()
     }
 
+    pub fn forget_before(&mut self, time: Picos) {
+        self.0.drain(..self.0.partition_point(|span| span.end <= time));
+    }
+
     pub fn spans(&self) -> &[Span] {
         &self.0
     }

@@ -9,7 +9,7 @@ use std::rc::Rc;
 use serde::{Deserialize, Serialize};
 
 use super::pace::Pace;
-use super::{HostId, Intervals, Run, SliceId, Span, Step, StepSpan, TrackId};
+use super::{HostId, Intervals, Picos, Run, SliceId, Span, Step, StepSpan, TrackId};
 
 /// The default is the whole run.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -146,6 +146,7 @@ impl Scope {
     }
 }
 
+#[derive(Clone)]
 pub struct TrackScope<'run> {
     run: &'run Run,
     pub id: TrackId,
@@ -158,6 +159,13 @@ pub struct TrackScope<'run> {
 }
 
 impl TrackScope<'_> {
+    /// Takes away the slices that start before `time`, and returns them.
+    pub fn split_before(&mut self, time: Picos) -> Self {
+        let middle = self.run.slices.start.partition_point(self.candidates.clone(), |start| start < time);
+        let first = std::mem::replace(&mut self.candidates.start, middle);
+        TrackScope { candidates: first..middle, ..self.clone() }
+    }
+
     /// Visits the slices in scope in order, each with its clipped span.
     pub async fn visit(&self, pace: &mut Pace, mut visit: impl FnMut(SliceId, Span)) {
         for piece in Pace::pieces(self.candidates.clone()) {

@@ -3,6 +3,7 @@
 //! Surveying reads only the first bytes of each file. Nothing here parses events.
 
 mod catalogue;
+mod checksum;
 mod foreign;
 mod grouping;
 mod gzip;

@@ -88,3 +88,14 @@ fn steps_are_inferred_from_a_pattern_of_ops_but_not_from_layers() {
     assert_eq!((&run.step_basis, run.steps.len()), (&StepBasis::None, 0));
     assert_eq!(rows(&run, TableName::Ops, "name calls")[0], "mm | 3");
 }
+
+#[test]
+fn parts_are_the_same_in_a_run_that_is_done_in_batches() {
+    let background = slice("cpu_op", "busy throughout", (100, 101), 0, 2_500_000);
+    let run = open_events(training(0..25_000).into_iter().chain([background]));
+    let mut parts =
+        rows(&run, TableName::Steps, "device_compute_us input_us launch_us host_compute_us other_us");
+    assert_eq!(parts.len(), 25_000);
+    parts.dedup();
+    assert_eq!(parts, ["50 | 20 | 2 | 28 | 0"]);
+}

@@ -5,6 +5,7 @@ use memchr::{memchr_iter, memrchr_iter};
 use super::collector::Collector;
 use super::event::{Event, starts_event};
 use super::scan::{Cursor, Repairs, Scan, Stop, Value};
+use super::shortcuts::Shortcuts;
 use crate::import::Unusable;
 use crate::model::{Code, units};
 use crate::source::Stream;
@@ -28,7 +29,13 @@ enum State {
 
 pub fn read(stream: &mut Stream, collector: &mut Collector) -> Result<(), Unusable> {
     let mut window = Window { bytes: vec![0; WINDOW_BYTES], ..Window::default() };
-    let mut walk = Walk { collector, state: State::Outside, is_in_object: false, has_begun: false };
+    let mut walk = Walk {
+        collector,
+        state: State::Outside,
+        is_in_object: false,
+        has_begun: false,
+        shortcuts: Shortcuts::default(),
+    };
     loop {
         let mut cursor = Cursor::new(window.rest(), window.is_last);
         let outcome = walk.step(&mut cursor, &window);
@@ -37,7 +44,9 @@ pub fn read(stream: &mut Stream, collector: &mut Collector) -> Result<(), Unusab
             Ok(()) => window.start += taken,
             Err(_) if !walk.collector.draft.has_room_for(1) => return Err(Unusable::TooLarge),
             Err(Stop::NeedMore) if window.refill(stream) => {}
-            Err(Stop::NeedMore) if window.is_last && (is_blank || !has_later_event(window.rest())) => {
+            Err(Stop::NeedMore)
+                if window.is_last && (is_blank || !has_later_event(window.rest(), &walk.shortcuts)) =>
+            {
                 // Text after a whole document is damage, and has been counted, but nothing is missing.
                 if walk.is_in_object || (!is_blank && walk.state != State::Lost) {
                     let place = window.place(window.rest().len());
@@ -64,11 +73,11 @@ fn is_filler(bytes: &[u8]) -> bool {
     bytes.iter().all(|byte| byte.is_ascii_whitespace() || *byte == b',')
 }
 
-fn has_later_event(bytes: &[u8]) -> bool {
+fn has_later_event(bytes: &[u8], shortcuts: &Shortcuts) -> bool {
     memchr_iter(b'{', bytes).skip(1).any(|at| {
         let mut event = Event::default();
         starts_event(bytes, at)
-            && event.read(&mut Cursor::new(&bytes[at..], true)).is_ok()
+            && event.read(&mut Cursor::new(&bytes[at..], true), shortcuts).is_ok()
             && event.phase != 0
     })
 }
@@ -79,6 +88,7 @@ struct Walk<'a> {
     /// Whether the list of events is a member of an object. A bare list may be left open.
     is_in_object: bool,
     has_begun: bool,
+    shortcuts: Shortcuts,
 }
 
 impl Walk<'_> {
@@ -121,7 +131,7 @@ impl Walk<'_> {
             return Err(Stop::NeedMore);
         }
         let mut event = Event::default();
-        match starts_event(cursor.bytes, 0).then(|| event.read(&mut { *cursor })) {
+        match starts_event(cursor.bytes, 0).then(|| event.read(&mut { *cursor }, &self.shortcuts)) {
             Some(Err(Stop::NeedMore)) if !cursor.is_last => return Err(Stop::NeedMore),
             _ if event.phase != 0 => (self.state, self.has_begun) = (State::Events, true),
             _ => {
@@ -146,7 +156,7 @@ impl Walk<'_> {
     #[inline(never)]
     fn event(&mut self, cursor: &mut Cursor, window: &Window) -> Scan<()> {
         let mut event = Event::default();
-        match event.read(cursor) {
+        match event.read(cursor, &self.shortcuts) {
             Ok(()) => {}
             Err(Stop::Broken)
                 if event.has_broken_args
@@ -188,7 +198,7 @@ impl Walk<'_> {
         }
         for at in memchr_iter(b'{', bytes).filter(|&at| starts_event(bytes, at)) {
             let mut event = Event::default();
-            match event.read(&mut Cursor::new(&bytes[at..], cursor.is_last)) {
+            match event.read(&mut Cursor::new(&bytes[at..], cursor.is_last), &self.shortcuts) {
                 Err(Stop::NeedMore) if !cursor.is_last && at == 0 => return Err(Stop::NeedMore),
                 Err(Stop::NeedMore) if !cursor.is_last => {}
                 // A damaged event after a comma is taken too, so that it is counted.

@@ -3,6 +3,7 @@
 use memchr::memchr_iter;
 
 use super::scan::{Cursor, Scan, Stop, Value};
+use super::shortcuts::Shortcuts;
 use crate::import::draft::{Hints, Key};
 use crate::model::Code;
 
@@ -46,19 +47,24 @@ enum NameRule {
 impl<'a> Event<'a> {
     /// On failure the fields read so far are kept.
     #[inline]
-    pub fn read(&mut self, cursor: &mut Cursor<'a>) -> Scan<()> {
+    pub fn read(&mut self, cursor: &mut Cursor<'a>, shortcuts: &Shortcuts) -> Scan<()> {
         let start = *cursor;
-        match self.read_with(cursor, NameRule::Strict) {
+        match self.read_with(cursor, NameRule::Strict, shortcuts) {
             // A name with quotes and a brace in it can make an event seem to end early.
             Ok(()) if self.ts != Value::Null || self.phase != b'X' || self.pid != Value::Null => Ok(()),
             Err(Stop::NeedMore) if !cursor.is_last => Err(Stop::NeedMore),
-            strict => self.read_repairing_name(cursor, start).unwrap_or(strict),
+            strict => self.read_repairing_name(cursor, start, shortcuts).unwrap_or(strict),
         }
     }
 
     /// None if the name is not the trouble.
     #[cold]
-    fn read_repairing_name(&mut self, cursor: &mut Cursor<'a>, start: Cursor<'a>) -> Option<Scan<()>> {
+    fn read_repairing_name(
+        &mut self,
+        cursor: &mut Cursor<'a>,
+        start: Cursor<'a>,
+        shortcuts: &Shortcuts,
+    ) -> Option<Scan<()>> {
         let end = match self.name_before_pid.map(|name| end_of_name(&start, name)) {
             Some(Err(Stop::NeedMore)) if !start.is_last => return Some(Err(Stop::NeedMore)),
             end => end.and_then(Result::ok),
@@ -67,7 +73,7 @@ impl<'a> Event<'a> {
         let to_pid = end.filter(|end| Some(*end) != strict_end).map(NameRule::EndsAt);
         for rule in to_pid.into_iter().chain([NameRule::Lenient]) {
             let (mut event, mut again) = (Event::default(), start);
-            let result = event.read_with(&mut again, rule);
+            let result = event.read_with(&mut again, rule, shortcuts);
             if result.is_ok() || event.has_broken_args || (result == Err(Stop::NeedMore) && !start.is_last) {
                 (*self, *cursor) = (event, again);
                 return Some(result);
@@ -76,8 +82,8 @@ impl<'a> Event<'a> {
         None
     }
 
-    fn read_with(&mut self, cursor: &mut Cursor<'a>, rule: NameRule) -> Scan<()> {
-        cursor.object(|cursor, key| {
+    fn read_with(&mut self, cursor: &mut Cursor<'a>, rule: NameRule, shortcuts: &Shortcuts) -> Scan<()> {
+        shortcuts.object(cursor, |cursor, key| {
             match key {
                 b"ph" => self.phase = scalar(cursor)?.bytes().first().copied().unwrap_or(0),
                 b"name" => self.read_name(cursor, rule)?,
@@ -86,7 +92,7 @@ impl<'a> Event<'a> {
                 b"tid" => self.tid = scalar(cursor)?,
                 b"ts" => self.ts = scalar(cursor)?,
                 b"dur" => self.dur = scalar(cursor)?,
-                b"args" => self.read_args(cursor)?,
+                b"args" => self.read_args(cursor, shortcuts)?,
                 b"id" => self.id = cursor.value()?,
                 b"id2" => self.id2 = cursor.value()?,
                 b"bp" => self.binds_enclosing = cursor.value()?.bytes() == b"e",
@@ -119,13 +125,13 @@ impl<'a> Event<'a> {
     }
 
     #[inline]
-    fn read_args(&mut self, cursor: &mut Cursor<'a>) -> Scan<()> {
+    fn read_args(&mut self, cursor: &mut Cursor<'a>, shortcuts: &Shortcuts) -> Scan<()> {
         if cursor.peek()? != b'{' {
             self.args = cursor.value()?;
             return Ok(());
         }
         let start = cursor.at;
-        let result = cursor.object(|cursor, key| {
+        let result = shortcuts.object(cursor, |cursor, key| {
             let value = cursor.value()?;
             if let (Some(key), Value::Text(_) | Value::Verbatim(_) | Value::Word(_)) =
                 (Key::named(key), value)

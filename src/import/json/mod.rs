@@ -8,6 +8,7 @@ mod header;
 mod number;
 mod pairs;
 mod scan;
+mod shortcuts;
 mod text;
 
 use super::Unusable;

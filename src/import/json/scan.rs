@@ -8,6 +8,7 @@ use crate::model::Code;
 const DEEPEST: usize = 256;
 /// How far to look for the real end of a string that holds unescaped quotes.
 const LONGEST_REPAIR: usize = 16 << 10;
+const ONES: u64 = u64::from_le_bytes([1; 8]);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stop {
@@ -126,15 +127,24 @@ impl<'a> Cursor<'a> {
     /// Takes an object. `member` is given each key, and must take its value.
     #[inline(always)]
     pub fn object(&mut self, mut member: impl FnMut(&mut Self, &'a [u8]) -> Scan<()>) -> Scan<()> {
-        self.expect(b'{')?;
-        let mut is_open = self.peek()? != b'}';
-        while is_open {
+        let mut opener = b'{';
+        while self.opens_member(opener)? {
             let key = self.key()?;
             member(self, key)?;
-            is_open = self.separator(b'}')?;
+            opener = b',';
         }
         self.at += 1;
         Ok(())
+    }
+
+    /// Takes the brace or comma before a member and returns true, or stops at the closing brace.
+    #[inline(always)]
+    pub fn opens_member(&mut self, opener: u8) -> Scan<bool> {
+        if opener == b',' {
+            return self.separator(b'}');
+        }
+        self.expect(opener)?;
+        Ok(self.peek()? != b'}')
     }
 
     /// Takes an array. `element` must take one value.
@@ -211,8 +221,7 @@ impl<'a> Cursor<'a> {
     #[inline(always)]
     fn word(&mut self) -> Scan<Value<'a>> {
         let rest = &self.bytes[self.at..];
-        let length =
-            rest.iter().position(|byte| !matches!(byte, b'0'..=b'9' | b'.')).ok_or(Stop::NeedMore)?;
+        let length = digits_length(rest).ok_or(Stop::NeedMore)?;
         if length > 0 && matches!(rest[length], b',' | b'}' | b']' | b'\n') {
             self.at += length;
             return Ok(Value::Word(&rest[..length]));
@@ -335,7 +344,6 @@ pub fn escape_length(bytes: &[u8]) -> Option<usize> {
 /// It looks at eight at a time: most strings are too short to repay a call to `memchr`.
 #[inline(always)]
 fn plain_length(bytes: &[u8]) -> usize {
-    const ONES: u64 = u64::from_le_bytes([1; 8]);
     let (words, tail) = bytes.as_chunks::<8>();
     for (index, word) in words.iter().enumerate() {
         let word = u64::from_le_bytes(*word);
@@ -347,6 +355,22 @@ fn plain_length(bytes: &[u8]) -> usize {
         }
     }
     words.len() * 8 + tail.iter().take_while(|byte| is_plain(**byte)).count()
+}
+
+/// How many digits and points come first, if something else follows them.
+#[inline(always)]
+fn digits_length(bytes: &[u8]) -> Option<usize> {
+    let (words, tail) = bytes.as_chunks::<8>();
+    for (index, word) in words.iter().enumerate() {
+        // The point, the slash and the digits are neighbours in ASCII; the slash is ruled out apart.
+        let word = u64::from_le_bytes(*word);
+        let is_outside = word.wrapping_sub(ONES * 0x2e) | word.wrapping_add(ONES * 0x46) | word;
+        let found = (is_outside | (word ^ (ONES * 0x2f)).wrapping_sub(ONES)) & (ONES * 0x80);
+        if found != 0 {
+            return Some(index * 8 + found.trailing_zeros() as usize / 8);
+        }
+    }
+    Some(words.len() * 8 + tail.iter().position(|byte| !matches!(byte, b'0'..=b'9' | b'.'))?)
 }
 
 fn is_plain(byte: u8) -> bool {
@@ -364,6 +388,12 @@ mod tests {
         fn eight_at_a_time_agrees_with_one_at_a_time(start in "[ -~]{0,40}", rest: Vec<u8>) {
             let bytes = [start.as_bytes(), &rest].concat();
             prop_assert_eq!(plain_length(&bytes), bytes.iter().take_while(|byte| is_plain(**byte)).count());
+        }
+
+        #[test]
+        fn so_it_does_for_digits(start in "[-./0-9:]{0,20}|[0-9.]{0,30}", rest: Vec<u8>) {
+            let bytes = [start.as_bytes(), &rest].concat();
+            prop_assert_eq!(digits_length(&bytes), bytes.iter().position(|byte| !b"0123456789.".contains(byte)));
         }
 
         #[test]

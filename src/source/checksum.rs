@@ -1,0 +1,81 @@
+//! gzip's CRC-32. WebAssembly has no instruction for it, and by table it costs as much as inflating.
+//!
+//! x^300 + x^155 + x^117 + x^89 + 1 is a multiple of the CRC's polynomial, also with a whole word in
+//! the place of each bit. So a word can be cancelled by adding it to four later ones, and only the
+//! last 300 words are left for the table. The method is known as Chorba.
+
+use flate2::Crc;
+
+const REACH: usize = 300;
+/// How many words later a cancelled word is added.
+const DISTANCES: [usize; 4] = [REACH - 155, REACH - 117, REACH - 89, REACH];
+
+#[derive(Default)]
+pub struct Checksum {
+    pub value: u32,
+    words: Vec<u64>,
+}
+
+impl Checksum {
+    pub fn update(&mut self, bytes: &[u8]) {
+        let (words, rest) = bytes.as_chunks::<8>();
+        if words.len() < 2 * REACH {
+            return self.by_table(bytes);
+        }
+        let end = REACH + words.len();
+        self.words.clear();
+        self.words.resize(REACH, 0);
+        self.words.extend(words.iter().map(|word| u64::from_le_bytes(*word)));
+        self.words[REACH] ^= u64::from(!self.value);
+        // Within a block no word depends on another, so the compiler can use SIMD.
+        let cancelled = end - REACH;
+        for start in (REACH..end).step_by(DISTANCES[0]) {
+            let (before, block) = self.words[..end.min(start + DISTANCES[0])].split_at_mut(start);
+            for distance in DISTANCES {
+                let sources = before[..cancelled.min(start)].get(start - distance..).unwrap_or_default();
+                block.iter_mut().zip(sources).for_each(|(word, source)| *word ^= source);
+            }
+        }
+        let left: Vec<u8> = self.words[cancelled..]
+            .iter()
+            .flat_map(|word| word.to_le_bytes())
+            .chain(rest.iter().copied())
+            .collect();
+        self.value = !0;
+        self.by_table(&left);
+    }
+
+    /// `Crc` cannot be given a starting value, so that is added to the first four bytes instead.
+    fn by_table(&mut self, bytes: &[u8]) {
+        let Some((first, rest)) = bytes.split_first_chunk::<4>() else {
+            let step = |state: u32, _| (state >> 1) ^ (0xedb8_8320 * (state & 1));
+            self.value =
+                !bytes.iter().fold(!self.value, |state, byte| (0..8).fold(state ^ u32::from(*byte), step));
+            return;
+        };
+        let mut crc = Crc::new();
+        crc.update(&(u32::from_le_bytes(*first) ^ self.value).to_le_bytes());
+        crc.update(rest);
+        self.value = crc.sum();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::collection::vec;
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig::with_cases(100))]
+
+        #[test]
+        fn agrees_with_the_table(pieces in vec(prop_oneof![vec(any::<u8>(), 0..9), vec(any::<u8>(), 4000..9000)], 0..5)) {
+            let (mut checksum, mut plain) = (Checksum::default(), Crc::new());
+            pieces.iter().for_each(|piece| checksum.update(piece));
+            plain.update(&pieces.concat());
+            prop_assert_eq!(checksum.value, plain.sum());
+        }
+    }
+}
