@@ -41,8 +41,10 @@ has_rust() {
 
 need_build_tools() {
   has cc || apt_install build-essential || give_up "Install a C compiler, which Rust uses as its linker."
-  has_rust || { has rustup && rustup target add "$WASM" && has_rust; } ||
+  # micromamba comes before rustup, since it brings Trunk ready built and the Rust that is tested.
+  { has_rust && has trunk; } ||
     conda_install toolchain "rust=$RUST_VERSION" "rust-std-$WASM=$RUST_VERSION" "trunk=$TRUNK_VERSION" ||
+    has_rust || { has rustup && rustup target add "$WASM" && has_rust; } ||
     give_up "Install Rust 1.$LEAST_RUST_MINOR or later with rustup, then run: rustup target add $WASM"
   if ! has trunk; then
     say "Installing Trunk"
