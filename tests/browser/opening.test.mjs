@@ -34,14 +34,16 @@ function logFolder() {
   return path.dirname(write("logs/model.safetensors", Buffer.alloc(1 << 20, 1)));
 }
 
-/** Keeps each worker that the page starts from now on, in `window.workers`. */
+/** Keeps each worker that the page gives work from now on, in `window.workers`. */
 const watchWorkers = (viewer) =>
   viewer.page.evaluate(() => {
     const post = Worker.prototype.postMessage;
     window.workers = new Set();
     Worker.prototype.postMessage = function (...message) {
-      window.workers.add(this);
-      if (!window.isStalled) post.apply(this, message);
+      // The spare worker may be sent its module at any time, which is not work.
+      const isWork = Array.isArray(message[0]);
+      if (isWork) window.workers.add(this);
+      if (!isWork || !window.isStalled) post.apply(this, message);
     };
   });
 const killWorker = (viewer) =>

@@ -23,6 +23,7 @@ inBrowsers("pages", (it) => {
     const { left, width, top } = await viewer.box("#step-chart");
     const bar = (index) => [left + 58 + ((width - 68) * (index + 0.5)) / 4, top + 120];
     await viewer.page.mouse.move(...bar(3));
+    await viewer.idle();
     assert.match(await viewer.text(".tooltip"), /^Step 4 1\.00 ms.*Device compute 700 µs$/);
     await viewer.drag(bar(1), bar(2));
     assert.equal(await viewer.hash(), "#/overview?steps=2-3");
@@ -31,6 +32,7 @@ inBrowsers("pages", (it) => {
     await viewer.page.focus("#step-chart");
     await viewer.press("w", "w", "w", "d", "d", "d", "d", "d", "d");
     await viewer.page.mouse.move(...bar(0));
+    await viewer.idle();
     assert.match(await viewer.text(".tooltip"), /^Step [23] /);
     await viewer.click(".chart header button");
     const before = await viewer.colouredPixels("#step-chart");
