@@ -1,15 +1,32 @@
 //! One file for each question. Each takes a run and a scope and gives a table.
 //!
-//! Analyses read roles only, so they never learn which framework made the run.
+//! Analyses read roles and traits only, so they never learn which framework made the run.
 
 mod breakdown;
+pub mod calls;
+pub mod copies;
+pub mod curves;
 pub mod devices;
 pub mod environment;
+pub mod flame;
+mod flops;
+mod gaps;
+pub mod idle;
+pub mod input;
 pub mod kernels;
+pub mod launches;
+pub mod layers;
+pub mod memory;
 pub mod names;
 pub mod ops;
+pub mod overview;
+pub mod pipeline;
 mod self_time;
 pub mod slices;
 pub mod steps;
+mod study;
+mod tally;
+mod tree;
 
-pub use breakdown::Part;
+pub use gaps::Cause;
+pub use study::{At, Options, Side, Study};

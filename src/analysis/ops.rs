@@ -1,151 +1,326 @@
 //! Time by op: where the op itself ran, and on the device work that it launched.
 
-use std::cmp::Reverse;
+use std::rc::Rc;
 
-use super::self_time::{Call, CallStack};
-use crate::model::pace::Pace;
-use crate::model::{Map, OpId, Role, RowTarget, Run, Scope, SliceId, Span, Table, TextId, Total};
+use super::study::stored_caveat;
+use super::tally::{Sums, Tally, Times};
+use super::{Options, Side, Study};
+use crate::model::{
+    LEVEL, LabelId, Map, OpId, OrderedMap, OrderedSet, Role, RowTarget, Run, Scope, Table, TableBuilder,
+    TextId, Total, Unit, units,
+};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Grouping {
+    Name,
+    Type,
+    Shape,
+    Stack,
+    /// By the framework's op, for ops that were compiled from one.
+    Source,
+}
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Key {
+enum Subject {
     Op(OpId),
+    Type(TextId),
     /// Device work that belongs to no op stands under its own name, so that none is left out.
     Unclaimed(TextId, Role),
 }
 
-#[derive(Clone, Copy, Default)]
-struct Times {
-    calls: u64,
-    total: Total,
-    own: Total,
-}
-
 #[derive(Default)]
-struct Sums {
-    host: Times,
-    device: Times,
-}
-
-struct Row<'run> {
+pub(super) struct Row<'run> {
     name: &'run str,
+    /// Of a kernel that stands under its own name.
+    short_name: &'run str,
     kind: &'run str,
     program: &'run str,
-    sums: Sums,
+    source: &'run str,
+    /// Its shapes or its stack, if rows are told apart by those.
+    detail: Rc<str>,
+    pub sums: Sums,
+    /// By `Side`: its self time in calls that were made one by one.
+    pub eager: [Total; 2],
+    is_idle: bool,
+    are_flops_estimated: bool,
+    /// From an overview that states nothing else.
+    stated_share: Option<f64>,
 }
 
-impl Row<'_> {
-    fn is_on_host(&self) -> bool {
-        self.sums.host.calls > 0
-    }
-
-    fn own_side(&self) -> Times {
-        if self.is_on_host() { self.sums.host } else { self.sums.device }
+/// The stored ops if the run has any, else those of its events.
+pub(super) async fn tally(study: &Study<'_>, scope: &Scope) -> Rc<Tally> {
+    match &study.run.stated.ops[..] {
+        [] => study.tally(scope).await,
+        stored => Rc::new(Tally::of_stored(study.run, stored, scope)),
     }
 }
 
-pub async fn table<'run>(run: &'run Run, scope: &Scope) -> Table<'run> {
-    let (mut sums, mut pace) = (Map::<Key, Sums>::default(), Pace::default());
-    for track in scope.by_track(run) {
-        let mut stack = CallStack::new(&run.slices);
-        let visit = |slice, span: Span| {
-            let label = run.label(slice);
-            // Calls into the driver are no ops, but their time is not the op's own either.
-            let is_device_call =
-                matches!(label.role, Role::Launch | Role::DeviceCall | Role::Sync) && !track.is_device;
-            if track.is_device && (label.role.is_kernel() || label.role.is_copy()) {
-                add_launched(run, &mut sums, slice, span.length().into());
-            } else if label.op.is_some() && label.role != Role::Mirror || is_device_call {
-                stack.enter(slice, span, label.op, |call| add_call(&mut sums, call, track.is_device));
-            }
-        };
-        track.visit(&mut pace, visit).await;
-        stack.finish(|call| add_call(&mut sums, call, track.is_device));
-    }
-
-    let row = |(key, sums)| match key {
-        Key::Op(op) => {
-            let (op, texts) = (run.labels[op], &run.labels);
-            Row { name: &texts[op.name], kind: &texts[op.kind], program: &texts[op.program], sums }
-        }
-        Key::Unclaimed(name, role) => Row { name: &run.labels[name], kind: role.name(), program: "", sums },
+pub async fn table<'run>(
+    study: &Study<'run>,
+    scope: &Scope,
+    options: &Options,
+    grouping: Grouping,
+) -> Table<'run> {
+    let (run, tally) = (study.run, tally(study, scope).await);
+    let mut rows = match grouping {
+        Grouping::Stack if run.stated.ops.is_empty() => by_stack(study, scope).await,
+        _ => group(run, &tally, grouping),
     };
-    let mut rows: Vec<Row> = sums.into_iter().map(row).collect();
-    rows.sort_unstable_by_key(|row| {
-        (Reverse((row.sums.device.own, row.sums.host.own)), row.name, row.kind, row.program)
-    });
-    columns(rows, run.processes.iter().any(|process| process.is_device))
+    if grouping == Grouping::Name || grouping == Grouping::Source {
+        rows.extend(
+            run.stated
+                .top_ops
+                .iter()
+                .map(|&(label, share)| Row { stated_share: Some(share), ..describe(run, label, grouping) }),
+        );
+    }
+    for side in Side::BOTH.into_iter().filter(|&side| options.with_idle && tally.idle[side as usize] > 0) {
+        let (mut row, time) =
+            (Row { name: "IDLE", kind: "IDLE", is_idle: true, ..Row::default() }, tally.idle[side as usize]);
+        row.sums.sides[side as usize] = Times { calls: 0, total: time, own: time };
+        rows.push(row);
+    }
+    rows.retain(|row| options.side.is_none_or(|side| row.sums.is_on(side) || row.stated_share.is_some()));
+    let is_stored = !run.stated.ops.is_empty() || !run.stated.top_ops.is_empty();
+    let estimates = "FLOPs are worked out from shapes, for matrix products, convolutions and attention only.";
+    let has_estimates = rows.iter().any(|row| row.are_flops_estimated);
+    let first_key = if options.side == Some(Side::Host) { "self_us" } else { "device_percent" };
+    columns(run, rows, options.side, grouping)
+        .ranked([first_key, "self_us"])
+        .with_caveat(stored_caveat(is_stored, scope))
+        .with_caveat(has_estimates.then_some(estimates))
 }
 
-fn add_call(sums: &mut Map<Key, Sums>, call: Call<Option<OpId>>, is_device: bool) {
-    let Some(op) = call.key else { return };
-    let sums = sums.entry(Key::Op(op)).or_default();
-    let times = if is_device { &mut sums.device } else { &mut sums.host };
-    times.own += Total::from(call.own);
-    // An op that only passes on to itself, as dispatchers do, is one call.
-    match call.only_child.filter(|(child, _)| *child == call.key) {
-        Some((_, counted)) => times.total += Total::from(call.total - counted),
-        None => (times.calls, times.total) = (times.calls + 1, times.total + Total::from(call.total)),
+pub(super) fn group<'run>(run: &'run Run, tally: &Tally, grouping: Grouping) -> Vec<Row<'run>> {
+    let detail = |label| match grouping {
+        Grouping::Shape => &run.labels[run.labels.traits(label).shapes],
+        _ => "",
+    };
+    merge(run, &mut tally.labelled().map(|(label, sums)| (label, detail(label).into(), sums)), grouping)
+}
+
+async fn by_stack<'run>(study: &Study<'run>, scope: &Scope) -> Vec<Row<'run>> {
+    let (run, calls, flops) = (study.run, study.calls().await, study.flops().await);
+    let mut keys = OrderedSet::<(LabelId, u32)>::default();
+    let tally = Tally::count(run, scope, &flops, &mut |slice| {
+        keys.insert_full((run.slices.label[slice], calls.frame_of(slice))).0
+    })
+    .await;
+    let mut stacks = Map::<(TextId, u32), Rc<str>>::default();
+    let mut stack = |label, frame| {
+        let own = run.labels.traits(label).stack;
+        Rc::clone(stacks.entry((own, frame)).or_insert_with(|| {
+            if own.is_empty() { calls.stack(frame).into() } else { run.labels[own].into() }
+        }))
+    };
+    let ran =
+        keys.iter().zip(&tally.sums).filter(|(_, sums)| Side::BOTH.iter().any(|&side| sums.is_on(side)));
+    merge(run, &mut ran.map(|(&(label, frame), sums)| (label, stack(label, frame), sums)), Grouping::Stack)
+}
+
+fn shown_op(run: &Run, label: LabelId, grouping: Grouping) -> Option<OpId> {
+    run.labels.traits(label).source.filter(|_| grouping == Grouping::Source).or(run.labels[label].op)
+}
+
+fn describe(run: &Run, id: LabelId, grouping: Grouping) -> Row<'_> {
+    let (texts, label) = (&run.labels, run.labels[id]);
+    let source = texts
+        .traits(id)
+        .source
+        .filter(|_| grouping != Grouping::Source)
+        .map_or("", |op| &texts[texts[op].name]);
+    match shown_op(run, id, grouping).map(|op| texts[op]) {
+        Some(op) if grouping == Grouping::Type => Row { name: &texts[op.kind.or(op.name)], ..Row::default() },
+        Some(op) => Row {
+            name: &texts[op.name],
+            kind: &texts[op.kind],
+            program: &texts[op.program],
+            source,
+            ..Row::default()
+        },
+        None => Row {
+            name: &texts[label.name],
+            short_name: &texts[label.title],
+            kind: label.role.name(),
+            ..Row::default()
+        },
     }
 }
 
-/// A kernel is the own time of the op that it names, or else of the innermost op around its
-/// launch, and part of the total of each op around that.
-fn add_launched(run: &Run, sums: &mut Map<Key, Sums>, slice: SliceId, time: Total) {
-    let label = run.label(slice);
-    let launch = run.slices.cause[slice].get().filter(|_| label.op.is_none());
-    let around = launch.into_iter().flat_map(|launch| run.slices.lineage(launch));
-    let mut ops = label.op.into_iter().chain(around.filter_map(|slice| run.label(slice).op));
-    let innermost = ops.next();
-    let own = &mut sums
-        .entry(innermost.map_or(Key::Unclaimed(label.name, label.role), Key::Op))
-        .or_default()
-        .device;
-    *own = Times { calls: own.calls + 1, total: own.total + time, own: own.own + time };
-    let mut inner = innermost;
-    for op in ops {
-        if inner.replace(op) != Some(op) {
-            sums.entry(Key::Op(op)).or_default().device.total += time;
+fn merge<'run>(
+    run: &'run Run,
+    entries: &mut dyn Iterator<Item = (LabelId, Rc<str>, &Sums)>,
+    grouping: Grouping,
+) -> Vec<Row<'run>> {
+    let mut rows = OrderedMap::<(Subject, Rc<str>), Row>::default();
+    // An op with several kernels, or compiled into several ops, ran as often as the most frequent of them.
+    let mut calls_of_part = Map::<(usize, Option<OpId>, TextId), [u64; 2]>::default();
+    let mut calls_of_op = Map::<(usize, Option<OpId>), [u64; 2]>::default();
+    for (id, detail, sums) in entries {
+        let (label, measures, op) =
+            (run.labels[id], run.labels.traits(id).measures, shown_op(run, id, grouping));
+        let subject = match op {
+            Some(op) if grouping == Grouping::Type => {
+                Subject::Type(run.labels[op].kind.or(run.labels[op].name))
+            }
+            Some(op) => Subject::Op(op),
+            None if sums.is_on(Side::Device) => Subject::Unclaimed(label.name, label.role),
+            None => continue,
+        };
+        let entry = rows.entry((subject, Rc::clone(&detail)));
+        let (index, row) =
+            (entry.index(), entry.or_insert_with(|| Row { detail, ..describe(run, id, grouping) }));
+        let is_launched = label.role.is_kernel() || label.role.is_copy();
+        let of_part = calls_of_part
+            .entry((index, label.op, if is_launched { label.name } else { TextId::default() }))
+            .or_default();
+        let (of_op, mut sums) = (calls_of_op.entry((index, op)).or_default(), *sums);
+        for (side, times) in sums.sides.iter_mut().enumerate() {
+            of_part[side] = of_part[side].saturating_add(times.calls);
+            times.calls = of_part[side].saturating_sub(of_op[side]);
+            of_op[side] += times.calls;
+            row.eager[side] += if measures.is_eager { times.own } else { 0 };
         }
+        sums.suits_tensor_cores |= measures.suits_tensor_cores;
+        row.are_flops_estimated |= measures.are_flops_estimated && sums.flops.is_some();
+        row.sums.add(&sums);
     }
+    rows.into_values().collect()
 }
 
-fn columns(rows: Vec<Row>, has_device: bool) -> Table {
-    let host_time: Total = rows.iter().map(|row| row.sums.host.own).sum();
-    let device_time: Total = rows.iter().map(|row| row.sums.device.own).sum();
-    let on_device = move |time: Total| has_device.then_some(time);
-    let side = |row: &Row| if row.is_on_host() { "host" } else { "device" };
+/// The frame that tells most: the innermost that has a file and a line.
+pub(super) fn innermost_frame(stack: &str) -> &str {
+    stack.rsplit(LEVEL).find(|frame| !frame.starts_with('<')).unwrap_or(stack)
+}
+
+fn columns<'run>(
+    run: &'run Run,
+    rows: Vec<Row<'run>>,
+    chosen: Option<Side>,
+    grouping: Grouping,
+) -> Table<'run> {
+    let [host_time, device_time] =
+        Side::BOTH.map(|side| rows.iter().map(|row| row.sums.on(side).own).sum::<Total>());
+    let has_device = run.has_device();
+    let side = move |row: &Row| {
+        chosen.unwrap_or(Side::of(
+            row.sums.on(Side::Host).calls == 0 && (row.sums.is_on(Side::Device) || !row.is_idle),
+        ))
+    };
+    let own = move |row: &Row| row.stated_share.is_none().then(|| row.sums.on(side(row)));
+    let device =
+        move |row: &Row| (has_device && row.stated_share.is_none()).then(|| row.sums.on(Side::Device));
+    let knows_eager = run.stated.ops.is_empty() || run.stated.knows_eager;
     let side_help = "Where the calls, total, self and mean time were measured. An op with no call on the host, \
         such as a compiled one, is measured on the device.";
-    let self_help = "The total without the ops, driver calls and waits inside it.";
-    Table::of(rows)
-        .text(("name", "Op", "The op, or device work that belongs to no op."), |row| row.name)
+    let table = Table::of(rows).abridged(
+        (
+            "name",
+            if grouping == Grouping::Type { "Type" } else { "Op" },
+            "The op, or device work that belongs to no op.",
+        ),
+        |row| (if row.short_name.is_empty() { row.name } else { row.short_name }, row.name),
+    );
+    let table = match grouping {
+        Grouping::Shape => table
+            .abridged(("shapes", "Input shapes", "As the capture has them."), |row| {
+                (row.detail.to_string(), row.detail.to_string())
+            })
+            .or_absent("No shapes were recorded."),
+        Grouping::Stack => table
+            .abridged(("stack", "Call stack", "Its callers, outermost first."), |row| {
+                (innermost_frame(&row.detail).to_owned(), row.detail.to_string())
+            })
+            .or_absent("No call stacks were recorded."),
+        _ => table,
+    };
+    table
         .text(("type", "Type", "The kind of op, where its name does not say."), |row| row.kind)
         .text(("program", "Program", "The compiled program that the op is part of."), |row| row.program)
-        .text(("side", "Side", side_help), side)
-        .count(("calls", "Calls", "How often it ran."), |row| row.own_side().calls)
-        .time(("total_us", "Total", "Its time on its own side, with the ops inside it."), |row| {
-            row.own_side().total
+        .text(("side", "Side", side_help), move |row| side(row).name())
+        .count(("calls", "Calls", "How often it ran."), move |row| own(row).map(|own| own.calls))
+        .or_absent("The precomputed overview states only each op's share.")
+        .maybe_time(("total_us", "Total", "Its time on its own side, with the ops inside it."), move |row| {
+            Some(own(row)?.total)
         })
-        .time(("self_us", "Self", self_help), |row| row.own_side().own)
-        .maybe_time(("mean_us", "Mean", "The total divided by the calls."), |row| {
-            row.own_side().total.checked_div(row.own_side().calls.into())
+        .maybe_time(
+            ("self_us", "Self", "The total without the ops, driver calls and waits inside it."),
+            move |row| Some(own(row)?.own),
+        )
+        .maybe_time(("mean_us", "Mean", "The total divided by the calls."), move |row| {
+            own(row)?.total.checked_div(own(row)?.calls.into())
         })
         .share(("host_percent", "Host share", "Its share of all ops' self time on the host."), move |row| {
-            row.is_on_host().then_some((row.sums.host.own, host_time))
+            row.sums.is_on(Side::Host).then_some((row.sums.on(Side::Host).own, host_time))
         })
         .maybe_time(
             ("device_total_us", "Device total", "Device work of the op and the ops inside it."),
-            move |row| on_device(row.sums.device.total),
+            move |row| Some(device(row)?.total),
         )
         .maybe_time(("device_self_us", "Device self", "Device work of the op itself."), move |row| {
-            on_device(row.sums.device.own)
+            Some(device(row)?.own)
         })
         .maybe_time(("device_mean_us", "Device mean", "The device total divided by the calls."), move |row| {
-            on_device(row.sums.device.total)?.checked_div(row.own_side().calls.into())
+            device(row)?.total.checked_div(own(row)?.calls.into())
         })
-        .share(("device_percent", "Device share", "Its share of all device work."), move |row| {
-            Some((row.sums.device.own, device_time))
+        .percent(("device_percent", "Device share", "Its share of all device work."), move |row| {
+            row.stated_share.or(units::percent(row.sums.on(Side::Device).own, device_time))
         })
-        .leading_to(|row| RowTarget::Name(row.name.into()))
+        .with(work_columns)
+        .flag(
+            (
+                "is_eager",
+                "Eager",
+                "Whether any call was made by itself, outside of a traced or compiled function.",
+            ),
+            move |row| {
+                (knows_eager && !row.is_idle && row.stated_share.is_none()).then_some(row.eager != [0; 2])
+            },
+        )
+        .maybe_time(
+            ("driver_us", "In driver", "The launches, driver calls and waits directly inside it."),
+            |row| (run.stated.ops.is_empty() && row.sums.is_on(Side::Host)).then_some(row.sums.driver),
+        )
+        .known_text(("source", "Framework op", "The op that it was compiled from."), |row| row.source)
+        .leading_to(move |row| {
+            let is_on_timeline = !row.is_idle && run.stated.ops.is_empty() && row.stated_share.is_none();
+            (is_on_timeline && !matches!(grouping, Grouping::Type | Grouping::Source))
+                .then(|| RowTarget::Name(row.name.into()))
+        })
         .build()
+}
+
+fn work_columns<'run>(table: TableBuilder<'run, Row<'run>>) -> TableBuilder<'run, Row<'run>> {
+    let rate =
+        |amount: Option<(f64, Total)>| amount.and_then(|(amount, time)| units::per_second(amount, time));
+    let no_flops = "The capture states no FLOPs, and has no shapes of matrix products or convolutions.";
+    table
+        .real(("flops", "FLOPs", "The arithmetic of its calls."), Unit::Flops, |row| Some(row.sums.flops?.0))
+        .or_absent(no_flops)
+        .real(
+            ("flops_per_s", "Rate", "Its FLOPs over the time of its kernels or, with none, of its calls."),
+            Unit::FlopRate,
+            move |row| rate(row.sums.flops),
+        )
+        .or_absent(no_flops)
+        .bytes(("moved_bytes", "Moved", "The memory that it read and wrote, or copied."), |row| {
+            row.sums.bytes.map(|(bytes, _)| bytes.round() as u64)
+        })
+        .real(
+            ("bytes_per_s", "Bandwidth", "Those bytes over the time that they took."),
+            Unit::ByteRate,
+            move |row| rate(row.sums.bytes),
+        )
+        .flag(
+            ("suits_tensor_cores", "TC eligible", "Whether Tensor Cores can run it, or an op inside it."),
+            |row| row.sums.tensor_core_time.map(|_| row.sums.suits_tensor_cores),
+        )
+        .share(
+            (
+                "tensor_core_percent",
+                "On TC",
+                "The share of its device total in kernels that use Tensor Cores.",
+            ),
+            |row| Some((row.sums.tensor_core_time?, row.sums.on(Side::Device).total)),
+        )
 }

@@ -1,14 +1,15 @@
 //! Finds the time of a slice that none of its counted descendants covers, in one pass over a track.
 
-use crate::model::{Picos, SliceId, Slices, Span};
+use super::Side;
+use crate::model::pace::Pace;
+use crate::model::{Picos, Run, Scope, SliceId, Slices, Span};
 
 pub struct Call<Key> {
     pub key: Key,
     /// Clipped to the scope, like `own`.
     pub total: Picos,
     pub own: Picos,
-    /// The key and total of its child, if it has exactly one.
-    pub only_child: Option<(Key, Picos)>,
+    pub only_child: Option<Key>,
 }
 
 struct Open<Key> {
@@ -41,7 +42,7 @@ impl<'run, Key: Copy> CallStack<'run, Key> {
             let uncovered = Span::new(clipped.start.max(parent.covered_until), clipped.end);
             parent.call.own -= uncovered.length();
             parent.covered_until = parent.covered_until.max(clipped.end);
-            parent.call.only_child = (!parent.has_children).then_some((key, total));
+            parent.call.only_child = (!parent.has_children).then_some(key);
             parent.has_children = true;
         }
         let call = Call { key, total, own: total, only_child: None };
@@ -50,5 +51,29 @@ impl<'run, Key: Copy> CallStack<'run, Key> {
 
     pub fn finish(self, finished: impl FnMut(Call<Key>)) {
         self.open.into_iter().map(|open| open.call).for_each(finished);
+    }
+}
+
+/// Hands `finished` each slice in scope that `counts`.
+pub async fn each_call(
+    run: &Run,
+    scope: &Scope,
+    counts: &dyn Fn(SliceId, Side) -> bool,
+    finished: &mut dyn FnMut(Call<SliceId>, Side),
+) {
+    let mut pace = Pace::default();
+    for track in scope.by_track(run) {
+        let (mut stack, side) = (CallStack::new(&run.slices), Side::of(track.is_device));
+        let visit = |slice, span: Span| match counts(slice, side) {
+            // One kernel can run inside the time of another, but is never a part of it.
+            true if run.role(slice).is_kernel() || run.role(slice).is_copy() => finished(
+                Call { key: slice, total: span.length(), own: span.length(), only_child: None },
+                side,
+            ),
+            true => stack.enter(slice, span, slice, |call| finished(call, side)),
+            false => {}
+        };
+        track.visit(&mut pace, visit).await;
+        stack.finish(|call| finished(call, side));
     }
 }

@@ -21,6 +21,6 @@ pub async fn table<'run>(run: &'run Run, scope: &Scope) -> Table<'run> {
         .time(("start_us", "Start", "From the start of the run."), |&slice| run.slices.start[slice])
         .time(("duration_us", "Duration", "Its whole length."), |&slice| run.slices.duration[slice])
         .text(("role", "Role", "What kind of work it is."), |&slice| run.role(slice).name())
-        .maybe_number(("step", "Step", "The step that it belongs to, or that launched it."), step)
+        .number(("step", "Step", "The step that it belongs to, or that launched it."), step)
         .build()
 }

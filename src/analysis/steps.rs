@@ -2,25 +2,62 @@
 
 use std::collections::BTreeMap;
 
-use super::breakdown::{self, Part, Parts};
+use super::breakdown;
 use crate::model::pace::Pace;
-use crate::model::{HostId, Picos, RowTarget, Run, Scope, Span, Step, StepSpan, Table, Total};
+use crate::model::{
+    HostId, OrderedMap, Part, Parts, Picos, RowTarget, Run, Scope, Span, StatedStep, Step, StepSpan, Table,
+    Total,
+};
 
 struct Row {
     number: i64,
-    span: StepSpan,
+    host: HostId,
+    duration: Picos,
+    /// None for a stored step.
+    span: Option<StepSpan>,
     parts: Parts,
+}
+
+/// The parts of steps that are not stored are still to be filled in.
+fn rows(run: &Run, scope: &Scope) -> Vec<Row> {
+    let in_scope = |step: &&StatedStep| {
+        scope.has_host(step.host) && scope.steps.is_none_or(|steps| steps.contains(step.number))
+    };
+    // As with events, a step is that of the first host that has it.
+    let (stored, mut hosts) =
+        (run.stated.steps.iter().filter(in_scope), OrderedMap::<i64, HostId>::default());
+    let stored = stored.filter(|step| *hosts.entry(step.number).or_insert(step.host) == step.host);
+    let stored = stored.map(|&StatedStep { host, number, duration, parts }| Row {
+        number,
+        host,
+        duration,
+        span: None,
+        parts,
+    });
+    let timed = |(step, span): (&Step, StepSpan)| Row {
+        number: step.number,
+        host: span.host,
+        duration: span.whole.length(),
+        span: Some(span),
+        parts: Parts::default(),
+    };
+    scope.steps_of(run).into_iter().map(timed).chain(stored).collect()
+}
+
+pub(super) fn durations(run: &Run, scope: &Scope) -> Vec<Picos> {
+    rows(run, scope).iter().map(|row| row.duration).collect()
 }
 
 /// One row for each step, on one host: see `Scope::steps_of`.
 pub async fn table<'run>(run: &'run Run, scope: &Scope) -> Table<'run> {
-    let row = |(step, span): (&Step, _)| Row { number: step.number, span, parts: Parts::default() };
-    let mut rows: Vec<Row> = scope.steps_of(run).into_iter().map(row).collect();
+    let mut rows = rows(run, scope);
     let mut by_host: BTreeMap<HostId, Vec<&mut Row>> = BTreeMap::new();
-    rows.iter_mut().for_each(|row| by_host.entry(row.span.host).or_default().push(row));
+    rows.iter_mut()
+        .filter(|row| row.span.is_some())
+        .for_each(|row| by_host.entry(row.host).or_default().push(row));
     let mut pace = Pace::default();
     for (host, rows) in by_host {
-        let spans: Vec<Span> = rows.iter().map(|row| row.span.whole).collect();
+        let spans: Vec<Span> = rows.iter().filter_map(|row| Some(row.span?.whole)).collect();
         for (row, parts) in rows.into_iter().zip(breakdown::parts(run, host, &spans, &mut pace).await) {
             row.parts = parts;
         }
@@ -31,40 +68,43 @@ pub async fn table<'run>(run: &'run Run, scope: &Scope) -> Table<'run> {
         .number(("step", "Step", "Its number in the capture or, if steps are inferred, from 1."), |row| {
             row.number
         })
-        .time(("start_us", "Start", "From the start of the run."), |row| row.span.whole.start)
-        .time(("duration_us", "Duration", duration_help), |row| row.span.whole.length());
+        .maybe_time(("start_us", "Start", "From the start of the run."), |row| Some(row.span?.whole.start))
+        .time(("duration_us", "Duration", duration_help), |row| row.duration);
     for part in Part::ALL {
         table = table.time(part.naming(), move |row| row.parts[part as usize]);
     }
+    let stored = match scope.range {
+        Some(_) => {
+            "These steps were precomputed and have no start times, so they cannot follow a range of time."
+        }
+        None => "These steps were precomputed by the tool that made the capture, by its own rules.",
+    };
     table
-        .time(("marked_us", "Marked", "The length of the step's marker alone."), |row| {
-            row.span.marked.length()
+        .maybe_time(("marked_us", "Marked", "The length of the step's marker alone."), |row| {
+            Some(row.span?.marked.length())
         })
         .text(("host", "Host", "The first host in scope, or the slowest if it took over 5% longer."), |row| {
-            run.hosts[row.span.host as usize].name.as_str()
+            run.hosts[row.host as usize].name.as_str()
         })
-        .leading_to(|row| RowTarget::Step(row.number))
+        .leading_to(|row| row.span.map(|_| RowTarget::Step(row.number)))
         .build()
+        .with_caveat((!run.stated.steps.is_empty()).then_some(stored))
 }
 
 /// One row, which describes the step times.
 pub fn spread<'run>(run: &Run, scope: &Scope) -> Table<'run> {
-    let mut times: Vec<Picos> = scope.steps_of(run).iter().map(|(_, span)| span.whole.length()).collect();
+    let mut times = durations(run, scope);
     times.sort_unstable();
-    let median = |times: &Vec<Picos>| {
-        let (low, high) = (times.get(times.len().checked_sub(1)? / 2)?, times.get(times.len() / 2)?);
-        Some((Total::from(*low) + Total::from(*high)) / 2)
-    };
     Table::of(vec![times])
         .count(("steps", "Steps", "How many steps overlap the scope."), |times| times.len() as u64)
         .maybe_time(("mean_us", "Mean", "The mean step time."), |times| mean(times))
+        .or_absent("No step is in the scope.")
         .maybe_time(("deviation_us", "Deviation", "The sample standard deviation."), |times| deviation(times))
-        .maybe_time(("median_us", "Median", "Half of the steps are shorter."), median)
-        .maybe_time(("least_us", "Least", "The shortest step."), |times| {
-            times.first().map(|&time| time.into())
-        })
-        .maybe_time(("most_us", "Most", "The longest step."), |times| times.last().map(|&time| time.into()))
-        .build()
+        .or_absent("It needs two steps.")
+        .maybe_time(("median_us", "Median", "Half of the steps are shorter."), |times| median(times))
+        .maybe_time(("least_us", "Least", "The shortest step."), |times| times.first().copied())
+        .maybe_time(("most_us", "Most", "The longest step."), |times| times.last().copied())
+        .build_record()
 }
 
 /// One row for each part of a step, from the table of steps.
@@ -81,14 +121,22 @@ pub fn parts<'run>(steps: &Table) -> Table<'run> {
         .share(("share_percent", "Share", "Its share of the steps' time."), move |(_, times)| {
             Some((sum(times), all))
         })
+        .maybe_time(("least_us", "Least", "In any one step."), |(_, times)| times.iter().min().copied())
+        .maybe_time(("most_us", "Most", "In any one step."), |(_, times)| times.iter().max().copied())
         .build()
+        .with_caveat(steps.caveats.first().copied())
 }
 
 fn sum(times: &[Picos]) -> Total {
     times.iter().map(|&time| Total::from(time)).sum()
 }
 
-fn mean(times: &[Picos]) -> Option<Total> {
+pub(super) fn median(sorted: &[Picos]) -> Option<Total> {
+    let (low, high) = (sorted.get(sorted.len().checked_sub(1)? / 2)?, sorted.get(sorted.len() / 2)?);
+    Some((Total::from(*low) + Total::from(*high)) / 2)
+}
+
+pub(super) fn mean(times: &[Picos]) -> Option<Total> {
     sum(times).checked_div(times.len() as Total)
 }
 

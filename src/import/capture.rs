@@ -1,7 +1,9 @@
 //! One file, read: plain columns in the file's order, with no trace of its format.
 
+use super::ledger::Totals;
 use crate::model::{
-    Arguments, Column, Counter, EventNumber, Fact, Health, LabelId, Labels, LinkKind, MaybeIndex, Picos, Span,
+    Allocator, Arguments, Column, Counter, EventNumber, Fact, Health, LabelId, Labels, LinkKind, MaybeIndex,
+    Picos, Span, Stated,
 };
 
 #[derive(Default)]
@@ -20,6 +22,14 @@ pub struct Capture {
     pub arrows: Vec<Arrow>,
     pub marks: Vec<StepMark>,
     pub counters: Vec<(ProcessPlace, Counter)>,
+    pub memory_events: Column<MemoryEvent>,
+    /// An allocator's capacity and lifetime peak, for each event that states them.
+    pub memory_limits: Column<(EventNumber, (u64, Option<u64>))>,
+    /// From a file whose allocations are not events of any track.
+    pub allocators: Vec<Allocator>,
+    pub stated: Stated,
+    /// FLOP/s, by the name of a device's process.
+    pub peak_rates: Vec<(String, f64)>,
     pub environment: Vec<Fact>,
     pub health: Health,
 }
@@ -32,6 +42,16 @@ pub struct Events {
     pub label: Column<LabelId>,
     /// None for an event that was set aside, or that only ends another.
     pub track: Column<MaybeIndex>,
+}
+
+#[derive(Clone, Copy)]
+pub struct MemoryEvent {
+    pub event: EventNumber,
+    /// Negative for a free, unless the event's name says that it is one.
+    pub change: i64,
+    pub requested: u64,
+    pub address: u64,
+    pub totals: Totals,
 }
 
 /// Processes of one host with equal places are one process, also across files.
@@ -88,7 +108,11 @@ pub enum MarkKind {
 
 impl Capture {
     pub fn is_empty(&self) -> bool {
-        self.counters.is_empty() && self.events.track.iter().all(|track| track.get().is_none())
+        !self.has_events() && self.allocators.is_empty() && self.stated.is_empty()
+    }
+
+    pub fn has_events(&self) -> bool {
+        !self.counters.is_empty() || self.events.track.iter().any(|track| track.get().is_some())
     }
 }
 

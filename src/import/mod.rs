@@ -1,14 +1,24 @@
 //! Turns a run's files into a `Run`.
 //!
-//! A reader (`json`, `xplane`) decodes one file into a `Draft`. The draft applies its writer's
-//! `conventions` and becomes a `Capture`, with roles and links. `assemble` joins the captures.
+//! A reader of events (`json`, `xplane`, `trace_proto`, `step_stats`) decodes one file into a `Draft`. The draft applies its writer's
+//! `conventions` and becomes a `Capture`, with roles and links. `summaries` and `snapshot` have no
+//! events, and fill a `Capture` themselves. `assemble` joins the captures.
 
 mod assemble;
 mod capture;
 mod conventions;
 mod draft;
+mod hlo;
 mod json;
+mod ledger;
+mod snapshot;
+mod step_stats;
+mod summaries;
+mod trace_proto;
+mod wire;
 mod xplane;
+
+use std::io::Read;
 
 use crate::model::{Code, Health, Run, units};
 use crate::source::{self, Fault, Format, Input, PassedOver, RunFiles, Stream};
@@ -26,6 +36,28 @@ enum Unusable {
     NoEvents(String),
     #[error("holds more than {} events. Record fewer steps.", units::count(draft::MOST_EVENTS))]
     TooLarge,
+    #[error("is {0}. Copy the file again, or record again.")]
+    Malformed(String),
+    #[error(
+        "is a pickle that names Python code to run, which a memory snapshot does not. Nothing in it was run. \
+         Write a snapshot with torch.cuda.memory._dump_snapshot()."
+    )]
+    NamesCode,
+    #[error(
+        "is larger than {}, the limit for its format. Record less history.",
+        units::bytes(LARGEST_WHOLE_FILE)
+    )]
+    TooLargeToHold,
+}
+
+/// For the formats that cannot be read as a stream.
+const LARGEST_WHOLE_FILE: u64 = 1 << 30;
+
+fn read_whole(stream: &mut Stream) -> Result<Vec<u8>, Unusable> {
+    // A `Vec` that doubled up to the limit and beyond would not fit a wasm heap.
+    let mut bytes = Vec::new();
+    stream.take(LARGEST_WHOLE_FILE - 1).read_to_end(&mut bytes).ok();
+    if stream.peek(1).is_empty() { Ok(bytes) } else { Err(Unusable::TooLargeToHold) }
 }
 
 /// Reads one run. It fails only if no file is usable, with a line for each.
@@ -43,6 +75,17 @@ pub fn load(inputs: &[Input], run: &RunFiles, passed_over: &[PassedOver]) -> Res
         return Err(failures.join("\n"));
     }
     let mut run = assembly.finish(&run.name);
+    if run.slices.start.is_empty()
+        && run.counters.is_empty()
+        && run.allocators.is_empty()
+        && run.stated.is_empty()
+    {
+        failures.push(format!(
+            "{} holds only empty summaries. Open the *.xplane.pb that they were made from.",
+            run.name
+        ));
+        return Err(failures.join("\n"));
+    }
     note_unread(&mut run.health, failures, passed_over);
     Ok(run)
 }
@@ -51,10 +94,16 @@ fn read(format: Format, stream: &mut Stream) -> Result<Capture, Unusable> {
     let (mut capture, part) = match format {
         Format::TraceEvents => (json::read(stream)?, "event"),
         Format::XPlane => (xplane::read(stream)?, "plane"),
+        Format::XPlaneSeries => (xplane::read_series(stream)?, "record"),
+        Format::TraceProto => (trace_proto::read(stream)?, "event"),
+        Format::StepStats => (step_stats::read(stream)?, "device"),
+        Format::EventLog => (step_stats::read_log(stream)?, "step"),
+        Format::Snapshot => (snapshot::read(stream)?, "segment"),
+        Format::Summary(summary) => (summaries::read(summary, stream)?, "row"),
     };
-    let has = |health: &Health, code| health.notes().iter().any(|note| note.code == code);
+
     match stream.fault() {
-        Some(Fault::Cut) if !has(&capture.health, Code::Truncated) => {
+        Some(Fault::Cut) if !capture.health.has(Code::Truncated) => {
             capture.health.note(Code::Truncated, 1, "Its compressed stream ends early.".into());
         }
         Some(Fault::Damaged(cause)) => {
@@ -62,9 +111,11 @@ fn read(format: Format, stream: &mut Stream) -> Result<Capture, Unusable> {
         }
         _ => {}
     }
-    if !capture.is_empty() {
+    // A summary with no rows is what a profiler writes when it saw nothing of that kind.
+    let is_blank_summary = matches!(format, Format::Summary(_)) && !capture.health.has(Code::Truncated);
+    if !capture.is_empty() || is_blank_summary {
         Ok(capture)
-    } else if has(&capture.health, Code::Truncated) {
+    } else if capture.health.has(Code::Truncated) {
         Err(Unusable::CutShort(part))
     } else {
         let reasons: Vec<String> = capture.health.notes().iter().map(|note| note.message()).collect();

@@ -95,6 +95,8 @@ codes! {
     UnalignedClock, Warning, "unaligned-clock",
         "A file's clock cannot be related to the others'. It was placed at the start of the run, so do not \
          compare moments across files.";
+    OutOfMemory, Info, "out-of-memory",
+        "An allocation failed for lack of memory. The Memory page shows what was held at the peak.";
     InferredSteps, Info, "inferred-steps",
         "The capture has no step markers, so steps were inferred from what repeats. To record real ones, \
          give PyTorch's profiler a schedule and call step(), or wrap each step in \
@@ -106,6 +108,9 @@ codes! {
     MissingLaunch, Info, "missing-launch",
         "Device work has no launch in the capture, as when it was launched before recording began. It \
          counts as busy time, but may have no op and no step.";
+    Precomputed, Info, "precomputed",
+        "Some figures come from summaries that TensorBoard's profiler stored, since the events behind them \
+         are not here. They cannot follow a time range. Open the *.xplane.pb if there is one.";
     NotDrawn, Info, "not-drawn",
         "Some events have no place on a timeline (objects, memory dumps, clock marks, totals), and were \
          left out.";
@@ -157,11 +162,19 @@ impl Health {
         }
     }
 
+    pub fn extend(&mut self, other: Health) {
+        other.notes.into_iter().for_each(|note| self.note(note.code, note.count, note.detail));
+    }
+
     /// Takes in the notes about one file.
     pub fn absorb(&mut self, other: Health, path: &str) {
         for note in other.notes {
             self.note(note.code, note.count, format!("In {path}. {}", note.detail));
         }
+    }
+
+    pub fn has(&self, code: Code) -> bool {
+        self.notes.iter().any(|note| note.code == code)
     }
 
     /// The gravest first.

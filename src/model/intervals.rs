@@ -49,6 +49,24 @@ impl Intervals {
         sets.pop().unwrap_or_default()
     }
 
+    pub fn intersection(&self, other: &Intervals) -> Intervals {
+        let (mut common, mut others) = (Intervals::default(), other.spans());
+        for &span in &self.0 {
+            others = &others[others.iter().take_while(|other| other.end <= span.start).count()..];
+            others.iter().map_while(|other| other.clip(span)).for_each(|part| common.push(part));
+        }
+        common
+    }
+
+    pub fn length(&self) -> Picos {
+        self.0.iter().map(|span| span.length()).sum()
+    }
+
+    /// What lies between its spans.
+    pub fn gaps(&self) -> impl Iterator<Item = Span> {
+        self.0.windows(2).map(|pair| Span::new(pair[0].end, pair[1].start))
+    }
+
     pub fn forget_before(&mut self, time: Picos) {
         self.0.drain(..self.0.partition_point(|span| span.end <= time));
     }
@@ -93,6 +111,8 @@ mod tests {
                 let is_covered = |moment: &i64| sets.iter().flatten().any(|(s, l)| (*s..s + l).contains(moment));
                 let expected = (from..from + length).filter(is_covered).count() as i64;
                 prop_assert_eq!(union.length_within(Span::new(from, from + length)), expected);
+                let window: Intervals = [Span::new(from, from + length)].into_iter().collect();
+                prop_assert_eq!([union.intersection(&window).length(), window.intersection(&union).length()], [expected; 2]);
             }
         }
 }

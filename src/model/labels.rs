@@ -2,14 +2,14 @@
 
 use std::ops::Index;
 
-use indexmap::IndexSet;
+use super::{OrderedSet as Set, Role, Traits};
 
-use super::Role;
-
-type Set<T> = IndexSet<T, foldhash::fast::RandomState>;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct TextId(u32);
+/// The default is the empty text.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct TextId(pub u32);
+/// The default is that nothing is known.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct TraitsId(u32);
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct LabelId(pub u32);
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -25,6 +25,7 @@ pub struct Label {
     pub role: Role,
     /// The op that the slice is a call of or, for a kernel or a copy, says that it works for.
     pub op: Option<OpId>,
+    pub traits: TraitsId,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -36,11 +37,35 @@ pub struct Op {
     pub program: TextId,
 }
 
-#[derive(Default)]
 pub struct Labels {
     texts: Set<Box<str>>,
     ops: Set<Op>,
+    traits: Set<Traits>,
     labels: Set<Label>,
+}
+
+impl TextId {
+    pub fn is_empty(self) -> bool {
+        self == TextId::default()
+    }
+
+    pub fn or(self, other: TextId) -> TextId {
+        if self.is_empty() { other } else { self }
+    }
+}
+
+impl Default for Labels {
+    fn default() -> Labels {
+        let mut labels = Labels {
+            texts: Set::default(),
+            ops: Set::default(),
+            traits: Set::default(),
+            labels: Set::default(),
+        };
+        labels.text("");
+        labels.add_traits(Traits::default());
+        labels
+    }
 }
 
 impl Labels {
@@ -58,6 +83,27 @@ impl Labels {
         LabelId(self.labels.insert_full(label).0 as u32)
     }
 
+    pub fn add_traits(&mut self, traits: Traits) -> TraitsId {
+        TraitsId(self.traits.insert_full(traits).0 as u32)
+    }
+
+    /// A label like another, but for its traits.
+    pub fn vary(&mut self, label: LabelId, change: impl FnOnce(&mut Traits)) -> LabelId {
+        let mut traits = *self.traits(label);
+        change(&mut traits);
+        let traits = self.add_traits(traits);
+        self.add(Label { traits, ..self[label] })
+    }
+
+    #[inline]
+    pub fn traits(&self, label: LabelId) -> &Traits {
+        &self.traits[self[label].traits.0 as usize]
+    }
+
+    pub fn ids(&self) -> impl Iterator<Item = LabelId> + use<> {
+        (0..self.labels.len() as u32).map(LabelId)
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = &Label> {
         self.labels.iter()
     }
@@ -68,18 +114,18 @@ impl Labels {
 
     /// Takes in another table, and returns the new id of each of its labels.
     pub fn absorb(&mut self, other: &Labels) -> Vec<LabelId> {
-        let mut copy = |label: &Label| {
-            let op = label.op.map(|op| other[op]);
-            let label = Label {
-                name: self.text(&other[label.name]),
-                title: self.text(&other[label.title]),
-                category: self.text(&other[label.category]),
-                role: label.role,
-                op: op.map(|op| self.op(&other[op.name], &other[op.kind], &other[op.program])),
-            };
-            self.add(label)
+        let copy = |id: LabelId| {
+            let (label, traits) = (other[id], *other.traits(id));
+            let mut copy_op =
+                |op: OpId| self.op(&other[other[op].name], &other[other[op].kind], &other[other[op].program]);
+            let (op, source) = (label.op.map(&mut copy_op), traits.source.map(copy_op));
+            let traits = traits.convert(source, |text| self.text(&other[text]));
+            let [name, title, category] =
+                [label.name, label.title, label.category].map(|text| self.text(&other[text]));
+            let traits = self.add_traits(traits);
+            self.add(Label { name, title, category, role: label.role, op, traits })
         };
-        other.iter().map(&mut copy).collect()
+        other.ids().map(copy).collect()
     }
 }
 

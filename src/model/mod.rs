@@ -1,30 +1,43 @@
 //! What a run holds, and the shapes of questions and answers. It knows no file format.
 
 mod arguments;
+mod cell;
 mod column;
 mod health;
 mod intervals;
 mod labels;
+mod memory;
 pub mod pace;
+mod part;
 mod role;
 mod run;
 mod scope;
+mod stated;
 mod table;
 mod time;
+mod traits;
 pub mod units;
 
 pub use arguments::{Argument, ArgumentBlocks, ArgumentFormat, Arguments};
+pub use cell::{Cell, Unit};
 pub use column::Column;
 pub use health::{Code, Health, Level, Note};
 pub use intervals::Intervals;
-pub use labels::{Label, LabelId, Labels, Op, OpId, TextId};
+pub use labels::{Label, LabelId, Labels, Op, OpId, TextId, TraitsId};
+pub use memory::{Allocator, Block, Coverage, Origin, Reserve, Sample};
+pub use part::{Part, Parts};
 pub use role::Role;
 pub use run::{
     Counter, EventNumber, Fact, Host, HostId, Link, LinkKind, MaybeIndex, Process, Run, SliceId, Slices,
     Source, Step, StepBasis, StepSpan, Track, TrackId,
 };
 pub use scope::{Scope, StepRange, TrackScope};
-pub use table::{Cell, Heading, RowTarget, Table, Unit};
+pub use stated::{Figure, Stated, StatedStep, StatedSum};
+pub use table::{Heading, Naming, Nesting, RowTarget, Table, TableBuilder};
 pub use time::{DAY, MICROSECOND, MILLISECOND, NANOSECOND, Picos, SECOND, Span, Total};
+pub use traits::{InputKind, LEVEL, Measures, Real, Traits};
 
 pub type Map<K, V> = foldhash::HashMap<K, V>;
+/// These keep the order of insertion.
+pub type OrderedMap<K, V> = indexmap::IndexMap<K, V, foldhash::fast::RandomState>;
+pub type OrderedSet<T> = indexmap::IndexSet<T, foldhash::fast::RandomState>;

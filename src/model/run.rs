@@ -4,7 +4,10 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Arguments, Column, Health, Intervals, Label, LabelId, Labels, Picos, Role, Span};
+use super::{
+    Allocator, Arguments, Column, Health, Intervals, Label, LabelId, Labels, OrderedSet, Picos, Role, Span,
+    Stated, Traits,
+};
 
 /// A row of `Slices`.
 pub type SliceId = u32;
@@ -35,6 +38,8 @@ pub struct Run {
     pub steps: Vec<Step>,
     pub step_basis: StepBasis,
     pub counters: Vec<Counter>,
+    pub allocators: Vec<Allocator>,
+    pub stated: Stated,
     pub environment: Vec<Fact>,
     pub health: Health,
     /// How many rows of `slices` are instants.
@@ -46,6 +51,7 @@ pub struct Source {
     pub path: String,
     pub format: &'static str,
     pub host: HostId,
+    pub events: u32,
     /// Where the file's own time 0 lies in the run.
     pub offset: Picos,
     /// From its first slice to its last.
@@ -63,6 +69,8 @@ pub struct Process {
     pub host: HostId,
     pub name: String,
     pub is_device: bool,
+    /// In FLOP/s, where the capture states it or all that it follows from.
+    pub peak_rate: Option<f64>,
 }
 
 /// A thread, a stream or another line of slices.
@@ -151,6 +159,8 @@ pub enum StepBasis {
     Marked,
     /// From the repeats of the thing named.
     Inferred(String),
+    /// They are in `Run::stated`, and have no place in time.
+    Stated,
 }
 
 pub struct Counter {
@@ -202,6 +212,26 @@ impl Run {
     #[inline]
     pub fn role(&self, slice: SliceId) -> Role {
         self.label(slice).role
+    }
+
+    #[inline]
+    pub fn traits(&self, slice: SliceId) -> &Traits {
+        self.labels.traits(self.slices.label[slice])
+    }
+
+    pub fn has_device(&self) -> bool {
+        self.processes.iter().any(|process| process.is_device) || self.stated.has_device
+    }
+
+    /// Of its steps, whether they are timed or stored.
+    pub fn step_numbers(&self) -> Vec<i64> {
+        let stored: OrderedSet<i64> = self.stated.steps.iter().map(|step| step.number).collect();
+        self.steps.iter().map(|step| step.number).chain(stored).collect()
+    }
+
+    /// The tracks of devices, or else those of hosts.
+    pub fn tracks_on(&self, device: bool) -> impl Iterator<Item = &Track> {
+        self.tracks.iter().filter(move |track| self.processes[track.process as usize].is_device == device)
     }
 
     pub fn name(&self, slice: SliceId) -> &str {

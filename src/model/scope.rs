@@ -63,6 +63,11 @@ impl Scope {
         self.hosts.is_empty() || self.hosts.contains(&host)
     }
 
+    /// Whether it takes all of the time, on whichever hosts.
+    pub fn is_whole_time(&self) -> bool {
+        self.steps.is_none() && self.range.is_none()
+    }
+
     fn window(&self) -> Span {
         self.range.unwrap_or(Span::ALL)
     }
@@ -115,6 +120,14 @@ impl Scope {
         let is_by_steps = self.steps.is_some() || (self.range.is_none() && !steps.is_empty());
         let time = if is_by_steps { steps } else { run.recorded(|other| other == host) };
         time.spans().iter().filter_map(|span| span.clip(self.window())).collect()
+    }
+
+    /// From the scope's first moment on a host to its last. None if it has none there.
+    pub fn span_on(&self, run: &Run, host: HostId) -> Option<Span> {
+        match self.steps {
+            Some(_) => self.time_on(run, host).spans().iter().copied().reduce(Span::hull),
+            None => Some(self.window()),
+        }
     }
 
     /// The scope as it applies to each track in it.

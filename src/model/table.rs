@@ -1,25 +1,14 @@
-//! The one shape of an answer: named columns with units.
+//! The one shape of an answer: named columns with units. A tree is a table whose rows nest.
 //!
 //! A table keeps its rows in the analysis's own compact form and makes a cell only when asked, so
 //! a listing of every slice costs four bytes a row.
 
 use std::borrow::Cow;
 use std::cmp::Ordering;
-use std::rc::Rc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Total, units};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Unit {
-    Text,
-    /// A number that names something, such as a step's.
-    Number,
-    Count,
-    Time,
-    Percent,
-}
+use super::{Cell, EventNumber, Role, Total, Unit};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Heading {
@@ -27,18 +16,9 @@ pub struct Heading {
     pub key: String,
     pub title: String,
     pub help: String,
+    /// Why a cell can be absent. Empty where that is plain from the rest of the table.
+    pub if_absent: String,
     pub unit: Unit,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Cell<'run> {
-    /// The capture cannot tell. Never shown as 0.
-    Absent,
-    Text(Cow<'run, str>),
-    Number(i64),
-    Count(u64),
-    Time(Total),
-    Percent(f64),
 }
 
 /// What a row leads to on the timeline.
@@ -47,34 +27,97 @@ pub enum RowTarget {
     /// The slices, or the calls of the op, with this name.
     Name(String),
     Step(i64),
+    Event(EventNumber),
 }
 
-type PerRow<'run, T> = Box<dyn Fn(usize) -> T + 'run>;
+/// A row's place in a tree, whose rows are listed with each before all that is under it.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Nesting {
+    /// The same in every scope.
+    pub id: u32,
+    pub depth: u32,
+    pub role: Role,
+    /// Whether the rows under it are shown until the reader folds it.
+    pub starts_open: bool,
+}
 
 pub struct Table<'run> {
     pub headings: Vec<Heading>,
     pub len: usize,
-    columns: Vec<PerRow<'run, Cell<'run>>>,
-    target: Option<PerRow<'run, RowTarget>>,
+    /// What a reader must know to take the figures rightly.
+    pub caveats: Vec<&'static str>,
+    /// Its one row is best read as a list.
+    pub is_record: bool,
+    /// Empty unless it is a tree.
+    pub nesting: Vec<Nesting>,
+    rows: Box<dyn Rows<'run> + 'run>,
+    /// The place in `rows` of each row. Empty if they are in order.
+    order: Vec<u32>,
+}
+
+trait Rows<'run> {
+    fn cell(&self, row: usize, column: usize) -> Option<Cell<'run>>;
+    fn target(&self, row: usize) -> Option<RowTarget>;
+}
+
+type PerRow<'run, Row, T> = Box<dyn Fn(&Row) -> Option<T> + 'run>;
+
+struct Typed<'run, Row> {
+    rows: Vec<Row>,
+    columns: Vec<PerRow<'run, Row, Cell<'run>>>,
+    target: Option<PerRow<'run, Row, RowTarget>>,
+}
+
+impl<'run, Row> Rows<'run> for Typed<'run, Row> {
+    fn cell(&self, row: usize, column: usize) -> Option<Cell<'run>> {
+        self.columns.get(column)?(self.rows.get(row)?)
+    }
+
+    fn target(&self, row: usize) -> Option<RowTarget> {
+        self.target.as_ref()?(self.rows.get(row)?)
+    }
 }
 
 impl<'run> Table<'run> {
     pub fn of<Row: 'run>(rows: Vec<Row>) -> TableBuilder<'run, Row> {
-        let table = Table { headings: Vec::new(), len: rows.len(), columns: Vec::new(), target: None };
-        TableBuilder { rows: Rc::new(rows), table }
+        TableBuilder(Box::new((Typed { rows, columns: Vec::new(), target: None }, Vec::new())))
     }
 
     pub fn cell(&self, row: usize, column: usize) -> Cell<'run> {
-        self.columns.get(column).map_or(Cell::Absent, |cell| cell(row))
+        self.rows.cell(self.place(row), column).unwrap_or(Cell::Absent)
+    }
+
+    fn place(&self, row: usize) -> usize {
+        self.order.get(row).map_or(row, |&place| place as usize)
+    }
+
+    /// Puts the largest under the first key first, then under the second; and equals by name.
+    pub fn ranked(mut self, keys: [&str; 2]) -> Self {
+        let columns = keys.map(|key| self.column(key));
+        let size = |row: u32, column: Option<usize>| self.cell(row as usize, column?).as_f64();
+        let sizes = |row| columns.map(|column| size(row, column).map_or(0, |size| size.max(0.0).to_bits()));
+        let mut rows: Vec<([u64; 2], u32)> = (0..self.len as u32).map(|row| (sizes(row), row)).collect();
+        let is_named = self.headings.first().is_some_and(|heading| heading.unit == Unit::Text);
+        let by_name = |a: u32, b: u32| match is_named {
+            true => self.cell(a as usize, 0).as_str().cmp(&self.cell(b as usize, 0).as_str()),
+            false => Ordering::Equal,
+        };
+        rows.sort_unstable_by(|a, b| b.0.cmp(&a.0).then_with(|| by_name(a.1, b.1)).then(a.1.cmp(&b.1)));
+        self.order = rows.into_iter().map(|(_, row)| row).collect();
+        self
     }
 
     pub fn row(&self, row: usize) -> impl Iterator<Item = Cell<'run>> {
-        self.columns.iter().map(move |cell| cell(row))
+        (0..self.headings.len()).map(move |column| self.cell(row, column))
+    }
+
+    pub fn column(&self, key: &str) -> Option<usize> {
+        self.headings.iter().position(|heading| heading.key == key)
     }
 
     /// The times under a key.
     pub fn times(&self, key: &str) -> impl Iterator<Item = Total> {
-        let column = self.headings.iter().position(|heading| heading.key == key);
+        let column = self.column(key);
         (0..self.len).filter_map(move |row| {
             if let Cell::Time(time) = self.cell(row, column?) { Some(time) } else { None }
         })
@@ -83,125 +126,179 @@ impl<'run> Table<'run> {
     /// The columns worth a reader's eye. After the first, one with nothing in any row is left out.
     pub fn telling_columns(&self) -> impl Iterator<Item = usize> {
         let is_telling =
-            |cell: Cell| !matches!(cell, Cell::Absent | Cell::Time(0)) && cell != Cell::Text("".into());
+            |cell: Cell| !matches!(cell, Cell::Absent | Cell::Time(0)) && cell.as_str() != Some("");
         let is_shown = move |&column: &usize| {
             column == 0 || self.len == 0 || (0..self.len).any(|row| is_telling(self.cell(row, column)))
         };
-        (0..self.columns.len()).filter(is_shown)
+        (0..self.headings.len()).filter(is_shown)
+    }
+
+    /// For the columns that no row has: their titles, joined, and the reason that they share.
+    pub fn absences(&self) -> Vec<(String, String)> {
+        let mut absences: Vec<(String, String)> = Vec::new();
+        for (column, Heading { title, if_absent, .. }) in self.headings.iter().enumerate() {
+            if self.len > 0
+                && !if_absent.is_empty()
+                && (0..self.len).all(|row| self.cell(row, column) == Cell::Absent)
+            {
+                match absences.iter_mut().find(|(_, reason)| reason == if_absent) {
+                    Some((titles, _)) => *titles = format!("{titles}, {title}"),
+                    None => absences.push((title.clone(), if_absent.clone())),
+                }
+            }
+        }
+        absences
     }
 
     pub fn target(&self, row: usize) -> Option<RowTarget> {
-        self.target.as_ref().map(|target| target(row))
+        self.rows.target(self.place(row))
+    }
+
+    pub fn with_caveat(mut self, caveat: Option<&'static str>) -> Self {
+        self.caveats.extend(caveat);
+        self
     }
 }
 
-pub struct TableBuilder<'run, Row> {
-    rows: Rc<Vec<Row>>,
-    table: Table<'run>,
-}
+/// Boxed, so that handing it from call to call takes little code.
+pub struct TableBuilder<'run, Row>(Box<(Typed<'run, Row>, Vec<Heading>)>);
 
 /// A column's key, title and explanation.
-type Naming<'a> = (&'a str, &'a str, &'a str);
+pub type Naming<'a> = (&'a str, &'a str, &'a str);
 
 impl<'run, Row: 'run> TableBuilder<'run, Row> {
     pub fn text<T: Into<Cow<'run, str>>>(self, naming: Naming, value: impl Fn(&Row) -> T + 'run) -> Self {
-        self.column(naming, Unit::Text, move |row| Some(Cell::Text(value(row).into())))
+        self.column(naming, Unit::Text, Box::new(move |row| Some(Cell::Text(value(row).into()))))
     }
 
-    pub fn number(self, naming: Naming, value: impl Fn(&Row) -> i64 + 'run) -> Self {
-        self.column(naming, Unit::Number, move |row| Some(Cell::Number(value(row))))
+    /// Empty text is absent.
+    pub fn known_text(self, naming: Naming, value: impl Fn(&Row) -> &'run str + 'run) -> Self {
+        let cell = move |row: &Row| {
+            Some(value(row)).filter(|text| !text.is_empty()).map(|text| Cell::Text(text.into()))
+        };
+        self.column(naming, Unit::Text, Box::new(cell))
     }
 
-    pub fn maybe_number(self, naming: Naming, value: impl Fn(&Row) -> Option<i64> + 'run) -> Self {
-        self.column(naming, Unit::Number, move |row| value(row).map(Cell::Number))
+    /// `value` gives the short form and the whole. Empty text is absent.
+    pub fn abridged<T: Into<Cow<'run, str>>>(
+        self,
+        naming: Naming,
+        value: impl Fn(&Row) -> (T, T) + 'run,
+    ) -> Self {
+        let cell = move |row: &Row| {
+            let (short, whole) = value(row);
+            Some(Cell::Abridged { short: short.into(), whole: whole.into() })
+                .filter(|cell| cell.as_str() != Some(""))
+        };
+        self.column(naming, Unit::Text, Box::new(cell))
     }
 
-    pub fn count(self, naming: Naming, value: impl Fn(&Row) -> u64 + 'run) -> Self {
-        self.column(naming, Unit::Count, move |row| Some(Cell::Count(value(row))))
+    pub fn flag<T: Into<Option<bool>>>(self, naming: Naming, value: impl Fn(&Row) -> T + 'run) -> Self {
+        self.column(naming, Unit::Flag, Box::new(move |row| value(row).into().map(Cell::Flag)))
+    }
+
+    pub fn number<T: Into<Option<i64>>>(self, naming: Naming, value: impl Fn(&Row) -> T + 'run) -> Self {
+        self.column(naming, Unit::Number, Box::new(move |row| value(row).into().map(Cell::Number)))
+    }
+
+    pub fn count<T: Into<Option<u64>>>(self, naming: Naming, value: impl Fn(&Row) -> T + 'run) -> Self {
+        self.column(naming, Unit::Count, Box::new(move |row| value(row).into().map(Cell::Count)))
+    }
+
+    pub fn bytes<T: Into<Option<u64>>>(self, naming: Naming, value: impl Fn(&Row) -> T + 'run) -> Self {
+        self.column(naming, Unit::Bytes, Box::new(move |row| value(row).into().map(Cell::Bytes)))
     }
 
     pub fn time<T: Into<Total>>(self, naming: Naming, value: impl Fn(&Row) -> T + 'run) -> Self {
-        self.column(naming, Unit::Time, move |row| Some(Cell::Time(value(row).into())))
+        self.column(naming, Unit::Time, Box::new(move |row| Some(Cell::Time(value(row).into()))))
     }
 
-    pub fn maybe_time(self, naming: Naming, value: impl Fn(&Row) -> Option<Total> + 'run) -> Self {
-        self.column(naming, Unit::Time, move |row| value(row).map(Cell::Time))
+    pub fn maybe_time<T: Into<Total>>(
+        self,
+        naming: Naming,
+        value: impl Fn(&Row) -> Option<T> + 'run,
+    ) -> Self {
+        self.column(naming, Unit::Time, Box::new(move |row| value(row).map(|time| Cell::Time(time.into()))))
     }
 
     /// `value` gives a part and its whole.
     pub fn share(self, naming: Naming, value: impl Fn(&Row) -> Option<(Total, Total)> + 'run) -> Self {
-        self.column(naming, Unit::Percent, move |row| {
-            let (part, whole) = value(row).filter(|(_, whole)| *whole > 0)?;
-            Some(Cell::Percent(100.0 * part as f64 / whole as f64))
+        self.percent(naming, move |row| {
+            value(row).and_then(|(part, whole)| super::units::percent(part, whole))
         })
     }
 
-    fn column(
-        mut self,
-        (key, title, help): Naming,
-        unit: Unit,
-        cell: impl Fn(&Row) -> Option<Cell<'run>> + 'run,
-    ) -> Self {
-        let rows = Rc::clone(&self.rows);
-        self.table.headings.push(Heading { key: key.into(), title: title.into(), help: help.into(), unit });
-        self.table.columns.push(Box::new(move |row| rows.get(row).and_then(&cell).unwrap_or(Cell::Absent)));
+    pub fn percent(self, naming: Naming, value: impl Fn(&Row) -> Option<f64> + 'run) -> Self {
+        let cell = move |row: &Row| value(row).filter(|value| value.is_finite()).map(Cell::Percent);
+        self.column(naming, Unit::Percent, Box::new(cell))
+    }
+
+    pub fn real(self, naming: Naming, unit: Unit, value: impl Fn(&Row) -> Option<f64> + 'run) -> Self {
+        let cell = move |row: &Row| {
+            value(row).filter(|value| value.is_finite()).map(|value| Cell::Real(value, unit))
+        };
+        self.column(naming, unit, Box::new(cell))
+    }
+
+    #[inline(never)]
+    fn column(mut self, naming: Naming, unit: Unit, cell: PerRow<'run, Row, Cell<'run>>) -> Self {
+        add_heading(&mut self.0.1, naming, unit);
+        self.0.0.columns.push(cell);
         self
     }
 
-    pub fn leading_to(mut self, target: impl Fn(&Row) -> RowTarget + 'run) -> Self {
-        let rows = Rc::clone(&self.rows);
-        self.table.target = Some(Box::new(move |row| target(&rows[row])));
+    /// Says why the cells of the latest column can be absent.
+    pub fn or_absent(mut self, reason: &str) -> Self {
+        explain_latest(&mut self.0.1, reason);
+        self
+    }
+
+    /// For columns that several tables have.
+    pub fn with(self, columns: impl FnOnce(Self) -> Self) -> Self {
+        columns(self)
+    }
+
+    pub fn leading_to<T: Into<Option<RowTarget>>>(mut self, target: impl Fn(&Row) -> T + 'run) -> Self {
+        self.0.0.target = Some(Box::new(move |row| target(row).into()));
         self
     }
 
     pub fn build(self) -> Table<'run> {
-        self.table
+        let (typed, headings) = *self.0;
+        Table {
+            headings,
+            len: typed.rows.len(),
+            caveats: Vec::new(),
+            is_record: false,
+            nesting: Vec::new(),
+            rows: Box::new(typed),
+            order: Vec::new(),
+        }
+    }
+
+    pub fn build_record(self) -> Table<'run> {
+        Table { is_record: true, ..self.build() }
+    }
+
+    pub fn build_tree(self, nesting: Vec<Nesting>) -> Table<'run> {
+        Table { nesting, ..self.build() }
     }
 }
 
-impl Cell<'_> {
-    pub fn into_owned(self) -> Cell<'static> {
-        match self {
-            Cell::Absent => Cell::Absent,
-            Cell::Text(text) => Cell::Text(Cow::Owned(text.into_owned())),
-            Cell::Number(number) => Cell::Number(number),
-            Cell::Count(count) => Cell::Count(count),
-            Cell::Time(time) => Cell::Time(time),
-            Cell::Percent(percent) => Cell::Percent(percent),
-        }
-    }
-
-    /// Times come as picoseconds.
-    pub fn as_f64(&self) -> Option<f64> {
-        match *self {
-            Cell::Absent | Cell::Text(_) => None,
-            Cell::Number(number) => Some(number as f64),
-            Cell::Count(count) => Some(count as f64),
-            Cell::Time(time) => Some(time as f64),
-            Cell::Percent(percent) => Some(percent),
-        }
-    }
-
-    /// Absent cells come first.
-    pub fn compare(&self, other: &Cell) -> Ordering {
-        match (self, other) {
-            (Cell::Text(left), Cell::Text(right)) => left.cmp(right),
-            (Cell::Time(left), Cell::Time(right)) => left.cmp(right),
-            _ => self.as_f64().partial_cmp(&other.as_f64()).unwrap_or(Ordering::Equal),
-        }
-    }
+#[inline(never)]
+fn add_heading(headings: &mut Vec<Heading>, (key, title, help): Naming, unit: Unit) {
+    headings.push(Heading {
+        key: key.into(),
+        title: title.into(),
+        help: help.into(),
+        if_absent: String::new(),
+        unit,
+    });
 }
 
-/// For people to read.
-impl std::fmt::Display for Cell<'_> {
-    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
-        match self {
-            Cell::Absent => out.write_str("–"),
-            Cell::Text(text) => out.write_str(text),
-            Cell::Number(number) => write!(out, "{number}"),
-            Cell::Count(count) => out.write_str(&units::count(*count)),
-            Cell::Time(time) => out.write_str(&units::duration(*time)),
-            Cell::Percent(percent) => write!(out, "{percent:.1}%"),
-        }
+#[inline(never)]
+fn explain_latest(headings: &mut [Heading], reason: &str) {
+    if let Some(heading) = headings.last_mut() {
+        heading.if_absent = reason.into();
     }
 }

@@ -59,12 +59,36 @@ pub fn parse_duration(text: &str) -> Option<Picos> {
 }
 
 pub fn bytes(bytes: u64) -> String {
-    let power = (bytes.max(1).ilog2() / 10).min(4);
-    let unit = ["B", "KiB", "MiB", "GiB", "TiB"][power as usize];
-    match power {
-        0 => format!("{bytes} B"),
-        _ => format!("{} {unit}", three_digits(bytes as f64 / (1u64 << (10 * power)) as f64)),
+    match byte_unit(bytes) {
+        (1, unit) => format!("{bytes} {unit}"),
+        (size, unit) => format!("{} {unit}", three_digits(bytes as f64 / size as f64)),
     }
+}
+
+pub fn byte_unit(bytes: u64) -> (u64, &'static str) {
+    let power = (bytes.max(1).ilog2() / 10).min(4);
+    (1 << (10 * power), ["B", "KiB", "MiB", "GiB", "TiB"][power as usize])
+}
+
+/// Such as `1.20 TFLOP/s`. Rates go in thousands, as on a device's data sheet.
+pub fn decimal_multiple(mut value: f64, unit: &str) -> String {
+    let mut prefix = "";
+    for larger in ["k", "M", "G", "T", "P", "E"] {
+        if value >= 999.5 {
+            (value, prefix) = (value / 1000.0, larger);
+        }
+    }
+    format!("{} {prefix}{unit}", three_digits(value))
+}
+
+pub fn percent(part: Total, whole: Total) -> Option<f64> {
+    (whole > 0).then(|| 100.0 * part as f64 / whole as f64)
+}
+
+/// How much of something there is in a second.
+pub fn per_second(amount: f64, time: impl Into<Total>) -> Option<f64> {
+    let time = time.into();
+    (time > 0).then(|| amount * SECOND as f64 / time as f64)
 }
 
 pub fn count(count: impl Into<u64>) -> String {
@@ -96,6 +120,7 @@ mod tests {
         assert_eq!(duration(62_000_000), "62.0 µs");
         assert_eq!(moment(1_250_000_000_000, 50 * MILLISECOND), "1.25 s");
         assert_eq!(bytes(3_328_599_654), "3.10 GiB");
+        assert_eq!(decimal_multiple(999.9e9, "FLOP/s"), "1.00 TFLOP/s");
         assert_eq!([count(999u32), count(1000u32), count(1_234_567u32)], ["999", "1,000", "1,234,567"]);
     }
 

@@ -5,28 +5,39 @@ use std::io::{self, Write};
 use std::rc::Rc;
 
 use super::{
-    ExportTable, GetActivity, GetDetails, GetNeighbour, GetRows, GetViewport, HitTest, Request, Response,
-    Search, TableName, TablePage, TableRow, TableView,
+    ExportTable, GetActivity, GetCurves, GetDetails, GetFlame, GetNeighbour, GetRows, GetViewport, HitTest,
+    Request, Response, Search, TableName, TablePage, TableRow, TableView,
 };
+use crate::analysis::ops::Grouping;
+use crate::analysis::{Options, Study};
 use crate::model::{Run, Scope, Table};
 use crate::timeline::{self, Matches, Needle, ZoomIndex};
 use crate::{analysis, export};
 
 /// Enough for the tables of a page in two scopes, so that Back is instant.
-const KEPT: usize = 16;
+const KEPT: usize = 24;
 
 pub struct Engine<'run> {
     run: &'run Run,
-    tables: Recent<(TableName, Scope), (Table<'run>, Vec<usize>)>,
+    study: Study<'run>,
+    tables: Recent<(TableName, Scope, Options), Answered<'run>>,
     views: Recent<TableView, Vec<u32>>,
     index: OnceCell<ZoomIndex>,
     matches: RefCell<Option<Rc<Matches>>>,
+}
+
+/// A table, with what it takes a pass over its rows to know.
+struct Answered<'run> {
+    table: Table<'run>,
+    telling: Vec<usize>,
+    absences: Vec<(String, String)>,
 }
 
 impl<'run> Engine<'run> {
     pub fn new(run: &'run Run) -> Self {
         Engine {
             run,
+            study: Study::new(run),
             tables: Recent::new(),
             views: Recent::new(),
             index: OnceCell::new(),
@@ -45,6 +56,13 @@ impl<'run> Engine<'run> {
                 self.export(&view, format, &mut bytes).await.ok();
                 Response::ExportTable(bytes)
             }
+            Request::GetFlame(GetFlame { view, focus }) => {
+                Response::GetFlame(analysis::flame::of(&self.table(&view).await.table, focus))
+            }
+            Request::GetCurves(GetCurves { view, framing }) => Response::GetCurves(match view.name {
+                TableName::Queues => analysis::launches::curves(&self.study, &view.scope, framing).await,
+                _ => analysis::memory::curves(run, &view.scope, &view.options, framing),
+            }),
             Request::GetActivity(GetActivity { hosts }) => {
                 Response::GetActivity(timeline::activity(run, hosts).await)
             }
@@ -83,39 +101,71 @@ impl<'run> Engine<'run> {
         format: export::Format,
         out: &mut dyn Write,
     ) -> io::Result<()> {
-        let table = self.table(view.name, &view.scope).await;
-        let rows = self.views.get_or(view, view.rows(&table.0)).await;
-        export::write(&table.0, &rows, format, out).await
+        let table = &self.table(view).await.table;
+        let rows = self.views.get_or(view, view.rows(table)).await;
+        export::write(table, &rows, format, out).await
     }
 
-    async fn table(&self, name: TableName, scope: &Scope) -> Rc<(Table<'run>, Vec<usize>)> {
-        let run = self.run;
+    async fn table(&self, view: &TableView) -> Rc<Answered<'run>> {
         let compute = async {
-            let table = match name {
-                TableName::Slices => analysis::slices::table(run, scope).await,
-                TableName::Steps => analysis::steps::table(run, scope).await,
-                TableName::Ops => analysis::ops::table(run, scope).await,
-                TableName::Kernels => analysis::kernels::table(run, scope).await,
-                TableName::StepSpread => analysis::steps::spread(run, scope),
-                TableName::StepParts => {
-                    analysis::steps::parts(&Box::pin(self.table(TableName::Steps, scope)).await.0)
-                }
-                TableName::Devices => analysis::devices::table(run, scope).await,
-                TableName::Environment => analysis::environment::table(run),
-                TableName::Names => analysis::names::table(run, scope).await,
-            };
-            let telling = table.telling_columns().collect();
-            (table, telling)
+            let table = Box::pin(self.compute(view)).await;
+            Answered { telling: table.telling_columns().collect(), absences: table.absences(), table }
         };
-        self.tables.get_or(&(name, scope.clone()), compute).await
+        self.tables.get_or(&(view.name, view.scope.clone(), view.options.clone()), compute).await
+    }
+
+    async fn compute(&self, TableView { name, scope, options, .. }: &TableView) -> Table<'run> {
+        use TableName::*;
+        use analysis::*;
+        let (run, study, name) = (self.run, &self.study, *name);
+        match name {
+            Slices => slices::table(run, scope).await,
+            Steps => steps::table(run, scope).await,
+            StepSpread => steps::spread(run, scope),
+            StepParts | InputSteps => {
+                let steps = &self.table(&TableView::new(Steps, scope.clone())).await.table;
+                if name == StepParts { steps::parts(steps) } else { input::steps(run, scope, steps).await }
+            }
+            Overview => overview::table(study, scope).await,
+            Devices => devices::table(run, scope).await,
+            Environment => environment::table(run),
+            Names => names::table(run, scope).await,
+            Ops | OpTypes | OpShapes | OpStacks | FrameworkOps => {
+                let grouping = match name {
+                    OpTypes => Grouping::Type,
+                    OpShapes => Grouping::Shape,
+                    OpStacks => Grouping::Stack,
+                    FrameworkOps => Grouping::Source,
+                    _ => Grouping::Name,
+                };
+                ops::table(study, scope, options, grouping).await
+            }
+            Layers => layers::table(study, scope, options).await,
+            CallTree | Callers => calls::table(study, scope, options, name == Callers).await,
+            Kernels | KernelVariants => kernels::table(run, scope, name == KernelVariants).await,
+            Copies => copies::table(run, scope).await,
+            Idle => idle::table(study, scope).await,
+            Gaps | StreamGaps => idle::gaps(study, scope, name == StreamGaps).await,
+            Queues => launches::queues(study, scope).await,
+            Launches => launches::table(run, scope).await,
+            InputKinds => input::kinds(study, scope).await,
+            InputOps => input::ops(study, scope).await,
+            Pipeline => pipeline::table(run, scope).await,
+            Memory => memory::table(run, scope),
+            MemoryCurve => memory::samples(run, scope, options),
+            MemoryLive => memory::live(run, scope, options),
+            MemoryOps => memory::ops(run, scope, options),
+            MemoryMoment => memory::moment(run, scope, options),
+        }
     }
 
     async fn rows(&self, GetRows { view, rows }: GetRows) -> TablePage {
-        let (table, telling) = &*self.table(view.name, &view.scope).await;
+        let Answered { table, telling, absences } = &*self.table(&view).await;
         let order = self.views.get_or(&view, view.rows(table)).await;
         let row = |&row: &u32| TableRow {
             cells: table.row(row as usize).map(|cell| cell.into_owned()).collect(),
             target: table.target(row as usize),
+            branch: view.branch(table, row as usize),
         };
         TablePage {
             headings: table.headings.clone(),
@@ -124,6 +174,8 @@ impl<'run> Engine<'run> {
             rows: order.iter().skip(rows.start as usize).take(rows.len()).map(row).collect(),
             matching: order.len() as u32,
             unfiltered: table.len as u32,
+            caveats: table.caveats.iter().map(|&caveat| caveat.into()).collect(),
+            absences: absences.clone(),
         }
     }
 

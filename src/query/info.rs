@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::analysis::memory;
 use crate::model::{Note, Run, Span, StepBasis};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -19,6 +20,7 @@ pub struct RunInfo {
     /// The parts of the extent in which the profiler was on.
     pub recorded: Vec<Span>,
     pub has_device: bool,
+    pub allocators: Vec<String>,
     pub health: Vec<Note>,
 }
 
@@ -35,11 +37,12 @@ impl RunInfo {
             slices: run.slice_count(),
             instants: run.instants,
             counters: run.counters.len() as u32,
-            steps: run.steps.len() as u32,
+            steps: run.step_numbers().len() as u32,
             step_basis: run.step_basis.clone(),
             extent: run.extent,
             recorded: run.recorded(|_| true).spans().into(),
-            has_device: run.processes.iter().any(|process| process.is_device),
+            has_device: run.has_device(),
+            allocators: run.allocators.iter().map(|allocator| memory::name(run, allocator)).collect(),
             health: run.health.notes(),
         }
     }

@@ -1,5 +1,6 @@
 //! The one surface through which the page and the command line question a run.
 
+mod arrange;
 mod engine;
 mod info;
 pub mod protocol;
@@ -9,4 +10,4 @@ mod tables;
 pub use engine::Engine;
 pub use info::RunInfo;
 pub use requests::*;
-pub use tables::{Sort, TableName, TablePage, TableRow, TableView};
+pub use tables::{Branch, Sort, TableName, TablePage, TableRow, TableView};

@@ -5,6 +5,8 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use super::{TablePage, TableView};
+use crate::analysis::curves::{Curves, Framing};
+use crate::analysis::flame::Flame;
 use crate::export;
 use crate::model::{EventNumber, HostId};
 use crate::timeline::{
@@ -49,6 +51,8 @@ macro_rules! questions {
 questions! {
     GetRows { view: TableView, rows: Range<u32> } -> TablePage;
     ExportTable { view: TableView, format: export::Format } -> Vec<u8>;
+    GetFlame { view: TableView, focus: Option<u32> } -> Flame;
+    GetCurves { view: TableView, framing: Framing } -> Curves;
     GetActivity { hosts: Vec<HostId> } -> Activity;
     GetLayout {} -> Layout;
     GetViewport { grid: Grid, rows: Vec<RowId>, counters: Vec<u32>, needle: Option<Needle> } -> Viewport;

@@ -1,44 +1,63 @@
-//! The tables by name, and how one is filtered, sorted and paged.
+//! The tables by name, and the views and pages of one.
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::pace::Pace;
-use crate::model::{Cell, Heading, RowTarget, Scope, Table, Unit};
+use crate::analysis::Options;
+use crate::model::{Cell, Heading, RowTarget, Scope};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum TableName {
-    Slices,
-    Steps,
-    Ops,
-    Kernels,
-    StepSpread,
-    StepParts,
-    Devices,
-    Environment,
-    Names,
+macro_rules! tables {
+    (public { $($public:ident $name:literal $what:literal,)* } internal { $($internal:ident $file:literal,)* }) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+        pub enum TableName { $($public,)* $($internal,)* }
+
+        impl TableName {
+            /// The tables that the command line offers, each with what it holds. Never take one away.
+            pub const PUBLIC: &[(TableName, &str)] = &[$((TableName::$public, $what)),*];
+
+            pub fn name(self) -> &'static str {
+                match self { $(TableName::$public => $name,)* $(TableName::$internal => $file,)* }
+            }
+        }
+    };
 }
 
-impl TableName {
-    /// The tables that the command line offers, each with what it holds. Never take one away.
-    pub const PUBLIC: [(TableName, &str); 4] = [
-        (TableName::Slices, "every slice, with its track, start and duration"),
-        (TableName::Steps, "each step's duration, and its parts"),
-        (TableName::Ops, "calls, total and self time by op, on host and device"),
-        (TableName::Kernels, "calls and time by GPU kernel"),
-    ];
-
-    pub fn name(self) -> &'static str {
-        match self {
-            TableName::Slices => "slices",
-            TableName::Steps => "steps",
-            TableName::Ops => "ops",
-            TableName::Kernels => "kernels",
-            TableName::StepSpread => "step-spread",
-            TableName::StepParts => "step-parts",
-            TableName::Devices => "devices",
-            TableName::Environment => "environment",
-            TableName::Names => "selection",
-        }
+tables! {
+    public {
+        Slices "slices" "every slice, with its track, start and duration",
+        Steps "steps" "each step's duration, and its parts",
+        Ops "ops" "calls, total and self time by op, on host and device",
+        Kernels "kernels" "calls and time by GPU kernel",
+        Overview "overview" "op placement, eager and 16-bit shares, FLOP/s and examples a second",
+        StepSpread "step-spread" "the mean, deviation and range of the step time",
+        StepParts "step-parts" "the same for each part of a step",
+        Environment "environment" "where and how the capture was made",
+        OpTypes "op-types" "ops by type",
+        OpShapes "op-shapes" "ops by input shape",
+        OpStacks "op-stacks" "ops by call stack",
+        FrameworkOps "framework-ops" "ops, with compiled ones under the op that they come from",
+        Layers "layers" "forward and backward time by layer or name scope",
+        CallTree "call-tree" "time by call path, from the top down",
+        Callers "callers" "self time by name, and by callers from the bottom up",
+        KernelVariants "kernel-variants" "kernels by op, grid, block, registers and shared memory",
+        Copies "copies" "copies and fills, with bytes and bandwidth",
+        Idle "idle" "each device's and stream's computing, communicating, copying and idle time",
+        Gaps "gaps" "each gap in a device's work, with its cause",
+        StreamGaps "stream-gaps" "the same for each stream",
+        Queues "queues" "launch delay and queue depth by stream",
+        Launches "launches" "each launch, with its delay",
+        InputSteps "input-steps" "how long each step waited for input",
+        InputKinds "input-kinds" "the host's input time by kind",
+        InputOps "input-ops" "the host's input time by op",
+        Pipeline "pipeline" "the stages of tf.data pipelines, and their bottlenecks",
+        Memory "memory" "each allocator at its peak",
+        MemoryCurve "memory-curve" "an allocator's totals after each allocation and free",
+        MemoryLive "memory-live" "what was live at the peak or at a moment, by op and shape",
+        MemoryOps "memory-ops" "what each op allocated",
+    }
+    internal {
+        Devices "devices",
+        Names "selection",
+        MemoryMoment "memory-moment",
     }
 }
 
@@ -46,10 +65,13 @@ impl TableName {
 pub struct TableView {
     pub name: TableName,
     pub scope: Scope,
+    pub options: Options,
     /// Keeps the rows in which some text has this in it, in any case.
     pub filter: String,
     /// None for the table's own order.
     pub sort: Option<Sort>,
+    /// For a tree: the ids of the rows that the reader has folded or unfolded. None shows all rows.
+    pub flipped: Option<Vec<u32>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -68,44 +90,37 @@ pub struct TablePage {
     pub rows: Vec<TableRow>,
     pub matching: u32,
     pub unfiltered: u32,
+    pub caveats: Vec<String>,
+    /// The titles of columns that no row has, and why.
+    pub absences: Vec<(String, String)>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct TableRow {
     pub cells: Vec<Cell<'static>>,
     pub target: Option<RowTarget>,
+    pub branch: Option<Branch>,
+}
+
+/// A row's place in a tree.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Branch {
+    pub id: u32,
+    pub depth: u32,
+    /// None if nothing is under it.
+    pub is_open: Option<bool>,
 }
 
 impl TableView {
     pub fn new(name: TableName, scope: Scope) -> TableView {
-        TableView { name, scope, filter: String::new(), sort: None }
-    }
-
-    /// The table's rows that the view shows, in its order.
-    pub(super) async fn rows(&self, table: &Table<'_>) -> Vec<u32> {
-        let (filter, mut pace, mut rows) = (self.filter.to_lowercase(), Pace::default(), Vec::new());
-        let is_searched = |unit| matches!(unit, Unit::Text | Unit::Number);
-        let searched: Vec<usize> =
-            (0..table.headings.len()).filter(|&at| is_searched(table.headings[at].unit)).collect();
-        for piece in Pace::pieces(0..table.len as u32) {
-            pace.worked(piece.len()).await;
-            let has_filter = |row: u32, column| {
-                table.cell(row as usize, column).to_string().to_lowercase().contains(&filter)
-            };
-            rows.extend(
-                piece.filter(|&row| {
-                    filter.is_empty() || searched.iter().any(|&column| has_filter(row, column))
-                }),
-            );
+        TableView {
+            name,
+            scope,
+            options: Options::default(),
+            filter: String::new(),
+            sort: None,
+            flipped: None,
         }
-        let Some(sort) = &self.sort else { return rows };
-        if let Some(column) = table.headings.iter().position(|heading| heading.key == sort.key) {
-            rows.sort_by(|&a, &b| {
-                let order = table.cell(a as usize, column).compare(&table.cell(b as usize, column));
-                if sort.is_descending { order.reverse() } else { order }
-            });
-        }
-        rows
     }
 }
 

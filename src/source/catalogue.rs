@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::event_log::{has_step_stats, is_event_log};
 use super::foreign::{self, Foreign};
 use super::grouping::{self, Candidate};
 use super::sniff::{Content, HEAD_BYTES};
@@ -25,6 +26,13 @@ pub struct Catalogue {
 pub struct RunFiles {
     pub name: String,
     pub files: Vec<CaptureFile>,
+}
+
+impl RunFiles {
+    /// Such a run is opened in preference to a snapshot, an event file or summaries that lie near it.
+    pub fn has_trace(&self) -> bool {
+        self.files.iter().any(|file| matches!(file.format, Format::XPlane | Format::TraceEvents))
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -55,8 +63,10 @@ pub fn survey(inputs: &[Input]) -> Catalogue {
         (survey.is_picked, survey.opens_archives) = (input.is_picked, input.is_picked);
         walk(input, index, &mut survey);
     }
-    // An archive beside captures is more likely a data set than another capture.
-    let archives = std::mem::take(&mut survey.closed_archives);
+    // An archive beside captures is more likely a data set than another capture, and an event file
+    // would have to be read through to tell whether it holds one.
+    let (archives, logs) =
+        (std::mem::take(&mut survey.closed_archives), std::mem::take(&mut survey.closed_logs));
     (survey.is_picked, survey.opens_archives) = (false, survey.candidates.is_empty());
     for (index, input) in numbered().filter(|(index, _)| archives.contains(index)) {
         if survey.opens_archives {
@@ -65,6 +75,12 @@ pub fn survey(inputs: &[Input]) -> Catalogue {
             let entry = Entry { address: vec![index], path: input.path.clone(), size: input.size };
             survey.pass_over(&entry, "an archive".into(), "If it holds captures, open it by itself.", false);
         }
+    }
+    for (index, input) in
+        numbered().filter(|(index, _)| survey.opens_archives && logs.contains(index)).collect::<Vec<_>>()
+    {
+        survey.passed_over.retain(|file| file.path != input.path);
+        walk(input, index, &mut survey);
     }
     let (runs, repeats) = grouping::group(std::mem::take(&mut survey.candidates));
     for file in repeats {
@@ -116,10 +132,18 @@ struct Survey {
     opens_archives: bool,
     candidates: Vec<Candidate>,
     closed_archives: Vec<u32>,
+    closed_logs: Vec<u32>,
     passed_over: Vec<PassedOver>,
 }
 
 impl Survey {
+    fn add(&mut self, entry: &Entry, format: Format, head: TraceHead) {
+        let (path, address) = (entry.path.clone(), entry.address.clone());
+        let host = grouping::worker_name(file_name(&path)).into();
+        self.candidates
+            .push(Candidate { file: CaptureFile { path, size: entry.size, format, host, address }, head });
+    }
+
     fn pass_over(&mut self, entry: &Entry, what: String, advice: &str, is_problem: bool) {
         let (path, size) = (entry.path.clone(), entry.size);
         self.passed_over.push(PassedOver { path, size, what, advice: advice.into(), is_problem });
@@ -144,6 +168,23 @@ impl Visitor for Survey {
         let format = match content {
             Content::Capture(format) => format,
             Content::Doubtful if is_picked => Format::TraceEvents,
+            Content::Other if is_event_log(stream.peek(0)) => {
+                let (what, advice) = match self.opens_archives {
+                    true if has_step_stats(&mut stream) => {
+                        return self.add(entry, Format::EventLog, TraceHead::default());
+                    }
+                    true => (
+                        "a TensorBoard event file with no step stats",
+                        "Open the whole log folder: its captures are in plugins/profile.",
+                    ),
+                    false => (
+                        "a TensorBoard event file",
+                        "If it holds TensorFlow 1 step stats, open it by itself.",
+                    ),
+                };
+                self.closed_logs.extend(entry.address.first());
+                return self.pass_over(entry, what.into(), advice, false);
+            }
             Content::Zip | Content::Tar if !self.opens_archives => {
                 return self.closed_archives.extend(entry.address.first());
             }
@@ -163,12 +204,9 @@ impl Visitor for Survey {
         };
         let head = match format {
             Format::TraceEvents => TraceHead::read(stream.peek(HEAD_BYTES)),
-            Format::XPlane => TraceHead::default(),
+            _ => TraceHead::default(),
         };
-        let (path, address) = (entry.path.clone(), entry.address.clone());
-        let host = grouping::worker_name(file_name(&path)).into();
-        self.candidates
-            .push(Candidate { file: CaptureFile { path, size: entry.size, format, host, address }, head });
+        self.add(entry, format, head);
     }
 
     fn fault(&mut self, entry: &Entry, fault: Fault) {

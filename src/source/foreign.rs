@@ -4,7 +4,8 @@
 
 use memchr::memmem;
 
-use super::sniff::{field, is_execution_trace, is_torch_checkpoint};
+use super::protobuf::fields;
+use super::sniff::{is_execution_trace, is_torch_checkpoint};
 
 pub const GENERAL_ADVICE: &str = "Choose a *.xplane.pb from TensorFlow or JAX, a trace JSON from PyTorch or \
     Chrome, or a folder or archive that holds them.";
@@ -30,14 +31,14 @@ pub fn identify(name: &str, head: &[u8]) -> Foreign {
         looks_like_capture,
         is_by_product,
     };
-    match (by_product(&name, head), other_profile(&name, head)) {
+    match (by_product(&name), other_profile(&name, head)) {
         (Some(words), _) => foreign(words, false, true),
         (_, Some(words)) => foreign(words, true, false),
         _ => foreign(other_file(&name, head), has_capture_name, false),
     }
 }
 
-fn by_product(name: &str, head: &[u8]) -> Option<(&'static str, &'static str)> {
+fn by_product(name: &str) -> Option<(&'static str, &'static str)> {
     let summaries = [
         "overview_page.",
         "input_pipeline.",
@@ -46,18 +47,14 @@ fn by_product(name: &str, head: &[u8]) -> Option<(&'static str, &'static str)> {
         "memory_profile.",
         "op_stats",
         "pod_viewer.",
+        "op_profile.",
+        "memory_viewer.",
         ".hlo_proto.pb",
     ];
-    if summaries.iter().any(|part| name.contains(part)) {
-        Some((
-            "a summary that TensorBoard made from a capture, which this version does not read",
-            "Open the *.xplane.pb or trace.json.gz that it was made from.",
-        ))
-    } else if memmem::find(&head[..head.len().min(64)], b"brain.Event").is_some() {
-        Some(("a TensorBoard event file", "Open the whole log folder: its captures are in plugins/profile."))
-    } else {
-        None
-    }
+    summaries.iter().any(|part| name.contains(part)).then_some((
+        "a summary that TensorBoard made from a capture, and is empty or of a kind that is not read",
+        "Open the *.xplane.pb or trace.json.gz that it was made from.",
+    ))
 }
 
 fn other_profile(name: &str, head: &[u8]) -> Option<(&'static str, &'static str)> {
@@ -66,11 +63,6 @@ fn other_profile(name: &str, head: &[u8]) -> Option<(&'static str, &'static str)
         ("an Nsight Systems report (.nsys-rep), which only NVIDIA's tools can read", RECORD_INSTEAD)
     } else if head.starts_with(b"NVR\0") {
         ("an Nsight Compute report (.ncu-rep), which only NVIDIA's tools can read", RECORD_INSTEAD)
-    } else if head.starts_with(&[0x83, 0xaf, 0x70, 0xd1, 0x0d, 0x88, 0x4a, 0x3f]) {
-        (
-            "a Riegeli file, as continuous profiling writes, which this version does not read",
-            "Record a range of steps with the profiler's start and stop calls, which write a plain *.xplane.pb.",
-        )
     } else if is_perfetto(head) || (!head.is_empty() && ends(&[".perfetto-trace", ".pftrace"])) {
         (
             "a Perfetto protobuf trace",
@@ -104,7 +96,10 @@ fn other_file(name: &str, head: &[u8]) -> (&'static str, &'static str) {
     } else if is_torch_checkpoint(head) || starts(&[b"\x89HDF"]) || ends(&[".safetensors", ".ckpt"]) {
         ("a model checkpoint", GENERAL_ADVICE)
     } else if matches!(head, [0x80, 2..=5, ..]) {
-        ("a Python pickle, such as a memory snapshot, which this version does not read", RECORD_INSTEAD)
+        (
+            "a Python pickle, but no memory snapshot; nothing in it was run",
+            "Write a snapshot with torch.cuda.memory._dump_snapshot().",
+        )
     } else if ends(&["saved_model.pb", ".pbtxt", ".meta"]) {
         ("a TensorFlow model, not a profile of one", RECORD_INSTEAD)
     } else if is_execution_trace(head) {
@@ -124,12 +119,8 @@ fn other_file(name: &str, head: &[u8]) -> (&'static str, &'static str) {
 }
 
 /// A list of packets in field 1, of which some have a timestamp (8) or a sequence id (10).
-fn is_perfetto(mut head: &[u8]) -> bool {
-    let mut stamped = 0;
-    while let Some(next) = field(&mut head) {
-        let (1, Some(mut packet)) = next else { return false };
-        let mut fields = std::iter::from_fn(|| field(&mut packet));
-        stamped += usize::from(fields.any(|field| matches!(field, (8 | 10, None))));
-    }
-    stamped > 0
+fn is_perfetto(head: &[u8]) -> bool {
+    let is_stamped = |packet: &[u8]| fields(packet).any(|field| matches!(field, (8 | 10, None)));
+    fields(head).all(|field| matches!(field, (1, Some(_))))
+        && fields(head).any(|(_, packet)| packet.is_some_and(is_stamped))
 }

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use time::{Date, Month};
 
 use super::trace_head::TraceHead;
-use super::{CaptureFile, Format, RunFiles, file_name, folder};
+use super::{CaptureFile, Format, RunFiles, Summary, file_name, folder};
 
 /// Workers of one job start profiling within a step or two of each other.
 const WORKERS_START_WITHIN_SECONDS: f64 = 5.0;
@@ -36,7 +36,7 @@ enum Kind {
     Alone,
 }
 
-/// Returns the runs, and the files that only repeat an xplane.
+/// Returns the runs, those with a trace first, and the files that only repeat an xplane.
 pub fn group(mut candidates: Vec<Candidate>) -> (Vec<RunFiles>, Vec<CaptureFile>) {
     candidates.sort_by(|a, b| a.file.path.cmp(&b.file.path));
     let mut folders: BTreeMap<String, Vec<Candidate>> = BTreeMap::new();
@@ -53,21 +53,43 @@ pub fn group(mut candidates: Vec<Candidate>) -> (Vec<RunFiles>, Vec<CaptureFile>
             merge_into(siblings, group, |a, b| a.kind != Kind::Workers && a.starts_with(b));
         }
     }
-    (name_runs(by_parent.into_values().flatten().collect()), repeats)
+    let mut groups: Vec<Group> = by_parent.into_values().flatten().collect();
+    // A profiler never writes a memory profile by itself, so beside a capture it is an export of that.
+    let is_export = |group: &Group| {
+        group.files.iter().all(|candidate| candidate.file.format == Format::Summary(Summary::Memory))
+    };
+    if !groups.iter().all(is_export) {
+        repeats.extend(
+            groups
+                .extract_if(.., |group| is_export(group))
+                .flat_map(|group| group.files)
+                .map(|candidate| candidate.file),
+        );
+    }
+    let (mut runs, lesser): (Vec<RunFiles>, Vec<RunFiles>) =
+        name_runs(groups).into_iter().partition(RunFiles::has_trace);
+    runs.extend(lesser);
+    (runs, repeats)
 }
 
 fn take_repeats(files: &mut Vec<Candidate>) -> Vec<CaptureFile> {
-    let xplanes = files.iter().filter(|candidate| candidate.file.format == Format::XPlane);
+    let xplanes = files.iter().filter(|candidate| candidate.file.format.is_xplane());
     let hosts: Vec<String> = xplanes.map(|candidate| candidate.file.host.clone()).collect();
     let is_repeat = |Candidate { file, head }: &mut Candidate| {
-        let names_its_host = file_name(&file.path).contains(".trace.json");
-        head.is_from_xplane && if names_its_host { hosts.contains(&file.host) } else { !hosts.is_empty() }
+        let is_summary = matches!(file.format, Format::Summary(_));
+        let names_its_host =
+            file_name(&file.path).contains(".trace.json") || (is_summary && !file.host.is_empty());
+        (head.is_from_xplane || is_summary)
+            && if names_its_host { hosts.contains(&file.host) } else { !hosts.is_empty() }
     };
     files.extract_if(.., is_repeat).map(|candidate| candidate.file).collect()
 }
 
-fn group_folder(path: &str, files: Vec<Candidate>) -> Vec<Group> {
+fn group_folder(path: &str, mut files: Vec<Candidate>) -> Vec<Group> {
     let is_session = folder(path).ends_with("plugins/profile");
+    let is_companion =
+        |candidate: &mut Candidate| matches!(candidate.file.format, Format::Summary(_) | Format::Snapshot);
+    let companions: Vec<Candidate> = files.extract_if(.., is_companion).collect();
     let mut processes: Vec<Group> = Vec::new();
     for candidate in files {
         let group = Group::of(candidate, is_session, file_name(path));
@@ -81,6 +103,23 @@ fn group_folder(path: &str, files: Vec<Candidate>) -> Vec<Group> {
     let mut groups = Vec::new();
     for process in processes {
         merge_into(&mut groups, process, |a, b| a.kind != Kind::Workers || a.starts_with(b));
+    }
+    let has_one_run = groups.len() == 1;
+    for mut companion in companions {
+        let home = match companion.file.format {
+            Format::Snapshot => groups.first_mut().filter(|_| has_one_run),
+            _ => groups.iter_mut().find(|group| group.kind == Kind::Hosts),
+        };
+        match home {
+            Some(group) => {
+                if companion.file.host.is_empty() {
+                    companion.file.host.clone_from(&group.files[0].file.host);
+                }
+                group.members.extend((group.kind == Kind::Hosts).then(|| companion.file.host.clone()));
+                group.files.push(companion);
+            }
+            None => groups.push(Group::of(companion, is_session, file_name(path))),
+        }
     }
     groups
 }
@@ -105,7 +144,8 @@ impl Group {
     fn of(candidate: Candidate, is_session: bool, folder_name: &str) -> Group {
         let Candidate { file, head } = &candidate;
         let (kind, member, start_seconds) = match (head.rank, &head.process) {
-            _ if file.format == Format::XPlane
+            _ if file.format.is_xplane()
+                || matches!(file.format, Format::Summary(_) | Format::TraceProto)
                 || (head.is_from_xplane && (is_session || file.path.ends_with(".trace.json.gz"))) =>
             {
                 (Kind::Hosts, file.host.clone(), session_seconds(folder_name))
@@ -173,8 +213,12 @@ fn timed_worker(name: &str) -> Option<&str> {
 }
 
 fn stem(name: &str) -> &str {
-    let endings = [".gz", ".zst", ".zstd", ".tmp", ".json", ".pb", ".xplane", ".trace"];
-    endings.iter().fold(name, |name, ending| name.strip_suffix(ending).unwrap_or(name))
+    let endings =
+        [".gz", ".zst", ".zstd", ".tmp", ".json", ".riegeli", ".pickle", ".pb", ".xplane", ".trace"];
+    let name = endings.iter().fold(name, |name, ending| name.strip_suffix(ending).unwrap_or(name));
+    let summaries = ["overview_page", "input_pipeline", "tensorflow_stats", "kernel_stats", "memory_profile"];
+    let host = summaries.iter().find_map(|summary| name.strip_suffix(summary));
+    host.and_then(|host| if host.is_empty() { Some(host) } else { host.strip_suffix('.') }).unwrap_or(name)
 }
 
 /// A run is named after its folder; if it shares that with others, also after its first file.

@@ -4,9 +4,11 @@
 
 mod catalogue;
 mod checksum;
+pub(crate) mod event_log;
 mod foreign;
 mod grouping;
 mod gzip;
+pub(crate) mod protobuf;
 mod sniff;
 mod trace_head;
 mod unpack;
@@ -17,7 +19,7 @@ mod zstd;
 use std::io::{self, Read, Seek};
 
 pub use catalogue::{CaptureFile, Catalogue, PassedOver, RunFiles, survey};
-pub use sniff::Format;
+pub use sniff::{Format, Summary};
 pub use unpack::{Fault, Stream};
 pub use walk::read_files;
 

@@ -1,10 +1,11 @@
 //! Tells what a file is from its first bytes.
 
 use memchr::memmem;
-use prost::encoding::decode_varint;
+
 use serde::{Deserialize, Serialize};
 
 use super::Stream;
+use super::protobuf::{enter, field, fields};
 use super::trace_head::value_of;
 
 /// Enough to rule out nearly every unrelated file.
@@ -19,7 +20,33 @@ const TRACE_HEADER_KEYS: [&str; 6] =
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Format {
     XPlane,
+    /// Continuous profiling's `*.xplane.riegeli`.
+    XPlaneSeries,
     TraceEvents,
+    TraceProto,
+    StepStats,
+    /// An event file with step stats in it.
+    EventLog,
+    Snapshot,
+    Summary(Summary),
+}
+
+/// What a profiler worked out from a capture and stored.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Summary {
+    Overview,
+    InputPipeline,
+    Ops,
+    Kernels,
+    Memory,
+    /// The old Cloud TPU tool's JSON.
+    Charts,
+}
+
+impl Format {
+    pub fn is_xplane(self) -> bool {
+        matches!(self, Format::XPlane | Format::XPlaneSeries)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,8 +68,8 @@ pub fn sniff(stream: &mut Stream) -> Content {
     if head.get(257..262) == Some(b"ustar") {
         return Content::Tar;
     }
-    if is_xplane(head) {
-        return Content::Capture(Format::XPlane);
+    if let Some(format) = binary_format(head) {
+        return Content::Capture(format);
     }
     match head.trim_ascii_start().first() {
         Some(b'{' | b'[') | None => sniff_json(stream.peek(HEAD_BYTES)),
@@ -54,11 +81,13 @@ pub fn sniff(stream: &mut Stream) -> Content {
 }
 
 fn sniff_json(head: &[u8]) -> Content {
-    let has = |key: &str| memmem::find(head, format!("\"{key}\"").as_bytes()).is_some();
+    let has = |key: &str| has(head, &format!("\"{key}\""));
     let has_event = value_of(head, "ph").is_some_and(|phase| phase.len() == 1);
     let is_long = head.len() >= HEAD_BYTES;
     if has("traceEvents") || has_event || (is_long && TRACE_HEADER_KEYS.into_iter().any(has)) {
         Content::Capture(Format::TraceEvents)
+    } else if let Some(summary) = json_summary(head) {
+        Content::Capture(Format::Summary(summary))
     } else if is_long && !is_execution_trace(head) {
         Content::Doubtful
     } else {
@@ -74,22 +103,85 @@ pub fn is_torch_checkpoint(head: &[u8]) -> bool {
     head.starts_with(b"PK") && memmem::find(&head[..head.len().min(512)], b"/data.pkl").is_some()
 }
 
-/// An XSpace has no magic number. It opens with a plane, whose id and name come first; other
-/// protobuf files of this field have a nested message where the id stands.
+fn has(head: &[u8], text: &str) -> bool {
+    memmem::find(head, text.as_bytes()).is_some()
+}
+
+fn json_summary(head: &[u8]) -> Option<Summary> {
+    if has(head, "\"memoryProfileSnapshots\"") || has(head, "\"sampledTimelineSnapshots\"") {
+        Some(Summary::Memory)
+    } else {
+        (has(head, "\"cols\"") && has(head, "\"computeTimeMs\"")).then_some(Summary::Charts)
+    }
+}
+
+/// Most of these are protobuf, which has no magic number. Each is told by how its first fields nest.
+fn binary_format(head: &[u8]) -> Option<Format> {
+    let is_device = |name: &[u8]| name.starts_with(b"/") && is_text(name);
+    let first_entry = enter(head, 1).unwrap_or_default();
+    let named = |message: &[u8], number: u64| {
+        fields(message).find(|field| field.0 == number).and_then(|field| field.1).is_some_and(is_text)
+    };
+    let lists_devices = || {
+        let mut entry = first_entry;
+        if entry.first() == Some(&0x08) {
+            field(&mut entry)?;
+        }
+        enter(enter(entry, 2)?, 1).filter(|name| is_device(name))
+    };
+    let is_op_row = |row: &[u8]| fields(row).any(|field| matches!(field, (2, Some(b"Host" | b"Device"))));
+    let is_kernel_row = || {
+        let has_field = |number: u64, has_length: bool| {
+            fields(first_entry).any(|field| (field.0, field.1.is_some()) == (number, has_length))
+        };
+        named(first_entry, 1)
+            && !has_field(2, true)
+            && has_field(5, true)
+            && has_field(6, true)
+            && has_field(7, false)
+    };
+    Some(match head {
+        [0x83, 0xaf, 0x70, 0xd1, 0x0d, 0x88, 0x4a, 0x3f, ..] => Format::XPlaneSeries,
+        [0x80, 2..=5, ..]
+            if ["segments", "device_traces", "total_size"]
+                .iter()
+                .any(|key| has(&head[..head.len().min(256)], key)) =>
+        {
+            Format::Snapshot
+        }
+        _ if is_xplane(head) => Format::XPlane,
+        _ if lists_devices().is_some() => Format::TraceProto,
+        _ if enter(first_entry, 1).and_then(|device| enter(device, 1)).is_some_and(is_device) => {
+            Format::StepStats
+        }
+        _ if is_kernel_row() => Format::Summary(Summary::Kernels),
+        _ if enter(head, 4).and_then(|table| enter(table, 1)).is_some_and(is_op_row) => {
+            Format::Summary(Summary::Ops)
+        }
+        // An overview opens with a whole input pipeline, and that with a summary of the step times.
+        [0x12, ..] if has(head, "type.googleapis.com/tensorflow.profiler.") => {
+            match enter(enter(head, 2)?, 2) {
+                Some(_) => Format::Summary(Summary::Overview),
+                None => Format::Summary(Summary::InputPipeline),
+            }
+        }
+        _ => return None,
+    })
+}
+
+/// An XSpace opens with a plane, whose id and name come first; other protobuf files of this field
+/// have a nested message where the id stands.
 fn is_xplane(mut head: &[u8]) -> bool {
     // Errors, warnings and host names, which a few writers put first.
-    while let Some((2..=4, _)) = field(&mut { head }).filter(|(_, value)| value.is_some_and(is_text)) {
+    while let Some((2..=4, Some(_))) = fields(head).next().filter(|(_, value)| value.is_some_and(is_text)) {
         field(&mut head);
     }
-    let Some(mut plane) = head.strip_prefix(&[0x0a]) else { return false };
-    if decode_varint(&mut plane).is_err() {
-        return false;
+    let Some(mut plane) = enter(head, 1) else { return false };
+    if plane.first() == Some(&0x08) {
+        field(&mut plane);
     }
-    let name = match field(&mut plane) {
-        Some((1, None)) => field(&mut plane),
-        first => first,
-    };
-    let Some((2, Some(name))) = name else { return false };
+    let Some((2, Some(name))) = fields(plane).next() else { return false };
+    field(&mut plane);
     let is_known =
         ["/", "#", "Task Environment", "Host", "Syscalls"].iter().any(|p| name.starts_with(p.as_bytes()));
     is_text(name) && (is_known || matches!(plane.first(), Some(0x1a)))
@@ -99,20 +191,4 @@ fn is_text(bytes: &[u8]) -> bool {
     let is_printable =
         |text: &str| text.chars().all(|character| !character.is_control() || character == '\n');
     !bytes.is_empty() && str::from_utf8(bytes).is_ok_and(is_printable)
-}
-
-/// The next protobuf field: its number, and its bytes if it has a length.
-pub fn field<'a>(bytes: &mut &'a [u8]) -> Option<(u64, Option<&'a [u8]>)> {
-    let tag = decode_varint(bytes).ok()?;
-    let value = match tag & 7 {
-        0 => decode_varint(bytes).map(|_| None).ok()?,
-        1 => bytes.split_off(..8).map(|_| None)?,
-        2 => {
-            let length = usize::try_from(decode_varint(bytes).ok()?).ok()?;
-            Some(bytes.split_off(..length)?)
-        }
-        5 => bytes.split_off(..4).map(|_| None)?,
-        _ => return None,
-    };
-    Some((tag >> 3, value))
 }

@@ -59,8 +59,9 @@ impl Ink {
         let role = Some(run.labels[label].role)
             .filter(|role| !is_on_device || *role != Role::Op)
             .unwrap_or(Role::Kernel);
-        // Labels are numbered as they first appear, so neighbours tend to get different shades.
-        let shade = (label.0 % u32::from(Ink::SHADES)) as u8;
+        // By name, scrambled, so that the calls of one op look alike and neighbours tend to differ.
+        let shade =
+            ((run.labels[label].name.0.wrapping_mul(0x9e37_79b9) >> 16) % u32::from(Ink::SHADES)) as u8;
         Ink(1 + role as u8 * Ink::SHADES + shade + if is_dimmed { Ink::DIMMED } else { 0 })
     }
 

@@ -24,7 +24,8 @@ pub enum Command {
     Info(InfoArguments),
     /// Print one table of one run
     #[command(after_help = "Examples:\n  stepscope table ops trace.json.gz --steps 5-8\n  \
-        stepscope table kernels logs/ --run train --from 1.5s --to 2s --format csv")]
+        stepscope table kernels logs/ --run train --from 1.5s --to 2s --format csv\n  \
+        stepscope table memory-live snapshot.pickle --at 250ms")]
     Table(TableArguments),
 }
 
@@ -43,8 +44,8 @@ pub struct InfoArguments {
 
 #[derive(Args)]
 pub struct TableArguments {
-    /// The table to print
-    #[arg(required_unless_present = "list", value_parser = table_name())]
+    /// The table to print; see --list
+    #[arg(required_unless_present = "list", value_parser = table_name(), hide_possible_values = true)]
     pub name: Option<TableName>,
     /// Files, folders or archives
     #[arg(required_unless_present = "list", value_name = "PATH")]
@@ -69,6 +70,27 @@ pub struct TableArguments {
     /// Only up to this time
     #[arg(long, value_name = "TIME", value_parser = moment)]
     pub to: Option<Moment>,
+    /// For ops, layers and calls: the side to measure
+    #[arg(long, value_enum)]
+    pub side: Option<Side>,
+    /// For ops: add a row for the idle time of each side
+    #[arg(long)]
+    pub idle: bool,
+    /// For memory: the allocator, if not the one with the highest peak
+    #[arg(long, value_name = "NAME")]
+    pub allocator: Option<String>,
+    /// For memory-live: the moment, if not the peak
+    #[arg(long, value_name = "TIME", value_parser = moment)]
+    pub at: Option<Moment>,
+    /// The same by the number of a sample, as in memory-curve
+    #[arg(long, value_name = "NUMBER", conflicts_with = "at")]
+    pub sample: Option<u32>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Side {
+    Host,
+    Device,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -85,9 +107,9 @@ pub enum Moment {
 }
 
 fn table_name() -> impl TypedValueParser<Value = TableName> {
-    let tables = TableName::PUBLIC.map(|(table, _)| table);
-    PossibleValuesParser::new(tables.map(TableName::name))
-        .try_map(move |name| tables.into_iter().find(|table| table.name() == name).ok_or("no such table"))
+    let tables = || TableName::PUBLIC.iter().map(|(table, _)| *table);
+    PossibleValuesParser::new(tables().map(TableName::name))
+        .try_map(move |name| tables().find(|table| table.name() == name).ok_or("no such table"))
 }
 
 fn moment(text: &str) -> Result<Moment, &'static str> {

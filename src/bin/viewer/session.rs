@@ -6,7 +6,7 @@ use leptos::prelude::*;
 use leptos::task::spawn_local;
 use stepscope::query::RunInfo;
 use stepscope::query::protocol::{ToPage, ToWorker};
-use stepscope::source::{Catalogue, PassedOver};
+use stepscope::source::{Catalogue, PassedOver, RunFiles};
 
 use crate::browser::set_body_data;
 use crate::client::{Client, News};
@@ -148,7 +148,10 @@ impl Session {
     fn load_first(self, shelf: Shelf, failure: Option<String>) {
         let runs = &shelf.catalogue.runs;
         let named = runs.iter().position(|run| Some(&run.name) == self.router.now().run.as_ref());
-        match (named.or(runs.len().checked_sub(1)), self.loader.get_value()) {
+        match (
+            named.or(runs.iter().rposition(RunFiles::has_trace)).or(runs.len().checked_sub(1)),
+            self.loader.get_value(),
+        ) {
             (Some(index), Some(client)) => self.load(&client, Rc::new(shelf), index, true),
             _ => self.fail(failure.unwrap_or_else(|| shelf.catalogue.refusal())),
         }

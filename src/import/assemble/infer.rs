@@ -2,7 +2,7 @@
 
 use super::steps::{HostStep, HostSteps};
 use crate::import::conventions::abridge;
-use crate::model::{LabelId, Map, Picos, Role, Run, SliceId, Span, Total, TrackId};
+use crate::model::{LabelId, Map, Picos, Role, Run, SliceId, Span, TextId, Total, TrackId};
 
 /// A repeated call is the loop's body only if this much of the work happens in it. Helpers that are
 /// called now and then fall far below; a step that waits for input three quarters of its time does not.
@@ -12,7 +12,7 @@ const LEAST_SHARE_OF_TIME: f64 = 0.6;
 /// Two repeats at the end of a longer sequence can be chance.
 const LEAST_PATTERN_REPEATS: usize = 3;
 
-/// The outermost slices of one label on one track.
+/// The outermost slices of one name on one track.
 struct Repeats {
     label: LabelId,
     is_on_device: bool,
@@ -95,7 +95,7 @@ fn activity(run: &Run, tracks: &[TrackId]) -> Option<Span> {
 fn find_repeats(run: &Run, tracks: &[TrackId]) -> (Vec<Repeats>, Total) {
     let can_be_body =
         |slice| matches!(run.role(slice), Role::Program | Role::Annotation | Role::Layer | Role::Optimizer);
-    let mut found: Map<(TrackId, LabelId), Repeats> = Map::default();
+    let mut found: Map<(TrackId, TextId, Role), Repeats> = Map::default();
     let mut launched: Map<SliceId, Total> = Map::default();
     let mut device_time = 0;
     let (devices, _): (Vec<TrackId>, Vec<TrackId>) =
@@ -113,12 +113,9 @@ fn find_repeats(run: &Run, tracks: &[TrackId]) -> (Vec<Repeats>, Total) {
         for slice in run.track(track).slices.clone().filter(|&slice| can_be_body(slice)) {
             let (label, span, is_on_device) =
                 (run.slices.label[slice], run.slices.span(slice), run.process_of(track).is_device);
-            let repeats = found.entry((track, label)).or_insert(Repeats {
-                label,
-                is_on_device,
-                spans: Vec::new(),
-                launched: 0,
-            });
+            let repeats = found
+                .entry((track, run.labels[label].name, run.labels[label].role))
+                .or_insert(Repeats { label, is_on_device, spans: Vec::new(), launched: 0 });
             if span.length() > 0 && repeats.spans.last().is_none_or(|last| last.end <= span.start) {
                 repeats.spans.push(span);
                 repeats.launched += launched.get(&slice).unwrap_or(&0);
@@ -126,7 +123,7 @@ fn find_repeats(run: &Run, tracks: &[TrackId]) -> (Vec<Repeats>, Total) {
         }
     }
     let mut repeats: Vec<_> = found.into_iter().filter(|(_, repeats)| repeats.spans.len() > 1).collect();
-    repeats.sort_unstable_by_key(|((track, label), _)| (*track, label.0));
+    repeats.sort_unstable_by_key(|((track, ..), repeats)| (*track, repeats.label.0));
     (repeats.into_iter().map(|(_, repeats)| repeats).collect(), device_time)
 }
 
@@ -146,7 +143,7 @@ fn op_pattern(run: &Run, tracks: &[TrackId]) -> Option<(SliceId, Vec<Span>)> {
     let threads = tracks.iter().filter(|&&track| !run.process_of(track).is_device);
     let ops: Vec<SliceId> =
         outermost_ops(threads.max_by_key(|track| outermost_ops(track).count())?).collect();
-    let backwards = |index: usize| run.slices.label[ops[ops.len() - 1 - index]];
+    let backwards = |index: usize| run.label(ops[ops.len() - 1 - index]).op;
 
     // The prefix function of the reversed sequence gives the shortest period of every tail.
     let mut borders = vec![0u32; ops.len()];

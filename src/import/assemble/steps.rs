@@ -1,6 +1,6 @@
 //! Turns marks into steps, and gives each slice its step.
 
-use super::infer;
+use super::{infer, stated};
 use crate::import::capture::{MarkKind, StepMark};
 use crate::model::{
     Code, Column, HostId, Map, MaybeIndex, Picos, Role, Run, SliceId, Span, Step, StepBasis, StepSpan,
@@ -38,6 +38,11 @@ pub fn build(run: &mut Run, mut marks: Vec<PlacedMark>) {
     let mut tracks: Vec<Vec<TrackId>> = vec![Vec::new(); run.hosts.len()];
     run.track_ids().for_each(|track| tracks[run.process_of(track).host as usize].push(track));
     let is_marked = marked.iter().flatten().any(|(kind, _)| *kind != MarkKind::Iteration);
+    if run.slices.start.is_empty() && run.counters.is_empty() || stated::has_better_steps(run, is_marked) {
+        run.step_basis = if run.stated.steps.is_empty() { StepBasis::None } else { StepBasis::Stated };
+        run.slices.step = Column::filled(MaybeIndex::NONE, run.slices.start.len());
+        return;
+    }
     let mut basis = if is_marked { StepBasis::Marked } else { StepBasis::None };
     let mut choose = |(marked, tracks): (Option<(MarkKind, HostSteps)>, &Vec<TrackId>)| {
         if is_marked {
@@ -54,7 +59,7 @@ pub fn build(run: &mut Run, mut marks: Vec<PlacedMark>) {
         StepBasis::Inferred(what) => {
             run.health.note(Code::InferredSteps, 1, format!("Each step is one {what}."))
         }
-        StepBasis::Marked => {}
+        StepBasis::Marked | StepBasis::Stated => {}
     }
     run.step_basis = basis;
 

@@ -4,13 +4,15 @@ use std::collections::BTreeMap;
 
 use super::Part;
 use crate::import::capture::{ProcessPlace, TrackPlace};
-use crate::model::{Counter, HostId, Picos, Process, Run, Track, TrackId};
+use crate::model::{Counter, HostId, Map, Picos, Process, Run, Track, TrackId};
 
 /// Returns, for each part, the run's id of each of its tracks.
 pub fn build(run: &mut Run, parts: &mut [Part]) -> Vec<Vec<Option<TrackId>>> {
     let mut processes: BTreeMap<(HostId, ProcessPlace), u32> = BTreeMap::new();
     let mut tracks: BTreeMap<(HostId, TrackPlace), TrackId> = BTreeMap::new();
+    let mut peak_rates: Map<(HostId, &str), f64> = Map::default();
     for (part, source) in parts.iter().zip(&run.sources) {
+        peak_rates.extend(part.peak_rates.iter().map(|(name, rate)| ((source.host, name.as_str()), *rate)));
         let places = part.tracks.iter().flatten();
         tracks.extend(places.clone().map(|place| ((source.host, place.clone()), 0)));
         let homes = places.map(|place| &place.process).chain(part.counters.iter().map(|(place, _)| place));
@@ -18,7 +20,13 @@ pub fn build(run: &mut Run, parts: &mut [Part]) -> Vec<Vec<Option<TrackId>>> {
     }
     for ((host, place), id) in &mut processes {
         *id = run.processes.len() as u32;
-        run.processes.push(Process { host: *host, name: place.name.clone(), is_device: !place.is_host });
+        let peak_rate = peak_rates.get(&(*host, place.name.as_str())).copied();
+        run.processes.push(Process {
+            host: *host,
+            name: place.name.clone(),
+            is_device: !place.is_host,
+            peak_rate,
+        });
     }
     for ((host, place), id) in &mut tracks {
         *id = run.tracks.len() as TrackId;

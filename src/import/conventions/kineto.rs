@@ -1,9 +1,12 @@
 //! PyTorch's profiler, Kineto, in its old and new categories; and the autograd profiler before it.
 
-use super::{Lane, Verdict, copy_role, device_call_role, kernel_role, starts_with_any, step_number};
+use super::{
+    Lane, Verdict, contains_any, copy_role, device_call_role, flops, kernel_role, kernels, starts_with_any,
+    step_number,
+};
 use crate::import::capture::ProcessPlace;
-use crate::import::draft::{Entity, Sketch};
-use crate::model::Role;
+use crate::import::draft::{Entity, Key, Sketch};
+use crate::model::{InputKind, LEVEL, Role};
 
 const HOST_CATEGORIES: [&str; 6] =
     ["cpu_op", "operator", "user_annotation", "python_function", "cuda_runtime", "cuda_driver"];
@@ -60,7 +63,7 @@ pub fn by_name(name: &str) -> Option<Verdict> {
     } else if starts_with_any(name, &["Torch-Compiled Region", "## Call CompiledFxGraph"]) {
         Role::Program.into()
     } else if name.starts_with("nn.Module: ") {
-        Role::Layer.into()
+        Verdict { title: name.strip_prefix("nn.Module: ").map(String::from), ..Role::Layer.into() }
     } else if starts_with_any(name, &["Optimizer.", "nccl:"]) || name.ends_with("DataParallel.forward") {
         Role::Annotation.into()
     } else {
@@ -94,4 +97,82 @@ pub fn on_device(sketch: &Sketch) -> Verdict {
         // Copies of annotations, and counter ranges, whose times are made up.
         _ => Role::Mirror.into(),
     }
+}
+
+/// The ops that Tensor Cores can run, without `aten::`. Convolutions are told by their names.
+const MATRIX_OPS: [&str; 21] = [
+    "mm",
+    "bmm",
+    "mv",
+    "matmul",
+    "linear",
+    "addmm",
+    "addmv",
+    "addr",
+    "addbmm",
+    "baddbmm",
+    "chain_matmul",
+    "linalg_multi_dot",
+    "_scaled_mm",
+    "prelu",
+    "_thnn_fused_lstm_cell",
+    "_thnn_fused_gru_cell",
+    "lstm_cell",
+    "gru_cell",
+    "rnn_tanh_cell",
+    "rnn_relu_cell",
+    "_cudnn_rnn",
+];
+const ALLOCATING_OPS: [&str; 6] =
+    ["empty", "empty_like", "empty_strided", "new_empty", "new_empty_strided", "resize_"];
+
+pub fn describe(sketch: &Sketch, lane: Lane, verdict: &mut Verdict) {
+    let (name, traits) = (sketch.name, &mut verdict.traits);
+    if let Some(device) = sketch.text(Key::Allocator).filter(|_| name == "[memory]") {
+        traits.allocator = match sketch.text(Key::DeviceType) {
+            Some("0") => "CPU".into(),
+            Some("1") => format!("GPU {device}"),
+            _ => format!("Device {device}"),
+        };
+    }
+    if verdict.op.is_none() {
+        return;
+    }
+    let measures = &mut traits.measures;
+    if verdict.role == Role::InputWait {
+        // Workers are not recorded, so with them all that shows is the wait.
+        measures.input = Some(if name.contains("MultiProcessing") {
+            InputKind::Waiting
+        } else {
+            InputKind::Preprocessing
+        });
+    }
+    let short = name.strip_prefix("aten::").unwrap_or_default();
+    let is_convolution =
+        starts_with_any(short, &["conv1d", "conv2d", "conv3d", "conv_t"]) || short.contains("convolution");
+    measures.is_eager = matches!(lane, Lane::KinetoHost | Lane::AutogradHost)
+        && !starts_with_any(name, &["triton_", "CompiledFunction"]);
+    measures.is_backward = name.starts_with("autograd::engine::evaluate_function");
+    measures.is_half = sketch.text(Key::Types).is_some_and(kernels::is_half);
+    measures.only_allocates = ALLOCATING_OPS.contains(&short);
+    measures.suits_tensor_cores =
+        is_convolution || MATRIX_OPS.contains(&short) || short.contains("scaled_dot_product");
+
+    let lists = |key| flops::read_lists(sketch.text(key).unwrap_or_default());
+    let shapes = lists(Key::Shapes);
+    let stated = sketch.parse(Key::Flops).filter(|flops| *flops > 0);
+    measures.flops = stated.or_else(|| flops::of_pytorch(name, &shapes, &lists(Key::Constants)));
+    measures.are_flops_estimated = stated.is_none();
+    let batch = match short {
+        "embedding" => shapes.get(1),
+        "linear" | "conv1d" | "conv2d" | "conv3d" => shapes.first(),
+        _ => None,
+    };
+    measures.batch_size = batch.and_then(|shape| u32::try_from(*shape.first()?).ok());
+    let spelled: String = sketch.text(Key::Shapes).unwrap_or_default().split_whitespace().collect();
+    if contains_any(&spelled, &["[[", "[]]"]) {
+        traits.shapes = spelled.replace(',', ", ");
+    }
+    let frames = sketch.text(Key::Stack).unwrap_or_default().rsplit(';').filter(|frame| !frame.is_empty());
+    traits.stack = frames.collect::<Vec<_>>().join(LEVEL);
 }

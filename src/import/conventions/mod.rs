@@ -1,14 +1,21 @@
 //! What each writer means by its track names, categories and event names.
 
+mod flops;
+mod kernels;
 mod kineto;
+mod pipeline;
+mod scopes;
 mod tf1;
 mod tsl;
+mod tsl_traits;
 
 use super::capture::{ProcessPlace, TrackPlace};
 use super::draft::{Entity, Sketch};
-use crate::model::{Map, Role};
+use super::hlo::Programs;
+use crate::model::{Label, LabelId, Labels, Map, Role, TextId, Traits};
 
 pub use kineto::{is_device_category, is_kineto_category};
+pub use tsl_traits::{data_type, stated_kernel, stated_op};
 
 /// A kind of track, which decides whose conventions its events follow.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -47,8 +54,10 @@ pub struct Verdict {
     pub role: Role,
     pub op: Option<OpName>,
     pub title: Option<String>,
+    pub traits: Traits<String, OpName>,
 }
 
+#[derive(Clone)]
 pub struct OpName {
     pub name: String,
     pub kind: String,
@@ -63,13 +72,22 @@ impl OpName {
 
 impl From<Role> for Verdict {
     fn from(role: Role) -> Verdict {
-        Verdict { role, op: None, title: None }
+        Verdict::op(role, None)
     }
 }
 
 impl Verdict {
     fn op(role: Role, op: impl Into<Option<OpName>>) -> Verdict {
-        Verdict { role, op: op.into(), title: None }
+        Verdict { role, op: op.into(), title: None, traits: Traits::default() }
+    }
+
+    pub fn into_label(self, labels: &mut Labels, name: TextId, category: TextId) -> LabelId {
+        let mut intern = |op: &OpName| labels.op(&op.name, &op.kind, &op.program);
+        let (op, source) = (self.op.as_ref().map(&mut intern), self.traits.source.as_ref().map(intern));
+        let title = self.title.map_or(name, |title| labels.text(&title));
+        let traits = self.traits.convert(source, |text| labels.text(&text));
+        let traits = labels.add_traits(traits);
+        labels.add(Label { name, title, category, role: self.role, op, traits })
     }
 
     fn named_op(role: Role, name: &str) -> Verdict {
@@ -77,7 +95,7 @@ impl Verdict {
     }
 }
 
-pub fn classify(sketch: &Sketch, lane: Lane) -> Verdict {
+pub fn classify(sketch: &Sketch, lane: Lane, programs: &Programs) -> Verdict {
     let mut verdict = match lane {
         _ if sketch.is_instant => Role::Instant.into(),
         Lane::Plain => match tsl::marker(sketch).or_else(|| kineto::by_name(sketch.name)) {
@@ -103,10 +121,16 @@ pub fn classify(sketch: &Sketch, lane: Lane) -> Verdict {
         Lane::Tf1Stream => tf1::classify(sketch, Role::Kernel),
         Lane::HostMirror | Lane::DeviceMirror => Role::Mirror.into(),
     };
-    if !sketch.display_name.is_empty() {
+    match lane {
+        _ if verdict.role == Role::Mirror => {}
+        Lane::TslHost | Lane::GpuStream | Lane::TpuOps | Lane::Tf1Host | Lane::Tf1Stream => {
+            tsl_traits::describe(sketch, programs, &mut verdict)
+        }
+        _ => kineto::describe(sketch, lane, &mut verdict),
+    }
+    kernels::describe(sketch, &mut verdict);
+    if !sketch.display_name.is_empty() && !verdict.role.is_kernel() {
         verdict.title = Some(sketch.display_name.into());
-    } else if verdict.role.is_kernel() {
-        verdict.title = sketch.name.strip_prefix("void ").map(String::from);
     }
     verdict
 }

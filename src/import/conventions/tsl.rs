@@ -175,7 +175,7 @@ fn eager_op(sketch: &Sketch) -> Option<OpName> {
 }
 
 /// Reads `name:Type`, as TensorFlow writes an op, or `scope/type:`, as JAX does.
-fn framework_op(text: &str) -> Option<OpName> {
+pub fn framework_op(text: &str) -> Option<OpName> {
     let text = if text.ends_with('#') { text.split('#').next()? } else { text };
     let (name, kind) = text.split_once(':')?;
     let is_word = |word: &str| word.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');

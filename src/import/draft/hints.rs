@@ -1,8 +1,9 @@
-//! The few arguments of an event that decide its role, its links and its step.
+//! The arguments of an event that decide its role, its traits, its links and its step.
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Key {
-    // Text. These come first: they index `Hints::texts`.
+    // Values that repeat from event to event, and become part of a label. They come first: they
+    // index `Hints::texts`.
     LongName,
     NodeName,
     FrameworkOp,
@@ -10,9 +11,31 @@ pub enum Key {
     HloOp,
     HloModule,
     HloCategory,
-    // Only their presence matters.
+    ProgramId,
     KernelDetails,
     CopyDetails,
+    InputCategory,
+    Stack,
+    SourceLine,
+    Equation,
+    Registers,
+    SharedMemory,
+    BlocksPerMultiprocessor,
+    Occupancy,
+    Bytes,
+    Flops,
+    ModelFlops,
+    BatchSize,
+    Allocator,
+    DeviceType,
+    Region,
+    // These can be lists.
+    Shapes,
+    Types,
+    Constants,
+    Grid,
+    Block,
+    // Only their presence matters.
     FunctionCall,
     InputStage,
     StepName,
@@ -20,6 +43,7 @@ pub enum Key {
     StepNumber,
     Correlation,
     IsFunction,
+    IsEager,
     ExternalId,
     Group,
     RunnerId,
@@ -28,17 +52,27 @@ pub enum Key {
     Producer,
     ConsumerType,
     Consumer,
-    ProgramId,
     RunId,
     QueueId,
     DeviceOrdinal,
     CoreType,
+    Change,
+    Requested,
+    Address,
+    Used,
+    Pool,
+    ForPrograms,
+    Available,
+    LifetimePeak,
+    /// The bits of a real number.
+    Fragmentation,
 }
 
-pub const TEXT_KEYS: usize = Key::HloCategory as usize + 1;
+pub const TEXT_KEYS: usize = Key::Block as usize + 1;
+const TEXT_BITS: u64 = (1 << TEXT_KEYS) - 1;
 /// The hints whose presence alone can change a role.
-pub const TELLING: u32 = (Key::Correlation.bit() << 1) - 1;
-const KEYS: usize = Key::CoreType as usize + 1;
+pub const TELLING: u64 = (Key::Correlation.bit() << 1) - 1;
+const KEYS: usize = Key::Fragmentation as usize + 1;
 
 impl Key {
     pub fn named(name: &[u8]) -> Option<Key> {
@@ -50,14 +84,36 @@ impl Key {
             b"hlo_op" => Key::HloOp,
             b"hlo_module" => Key::HloModule,
             b"hlo_category" => Key::HloCategory,
+            b"program_id" => Key::ProgramId,
             b"kernel_details" => Key::KernelDetails,
             b"memcpy_details" | b"Memset_details" | b"memset_details" => Key::CopyDetails,
+            b"_ipl_stage_cat" => Key::InputCategory,
+            b"Call stack" | b"source_stack" => Key::Stack,
+            b"source" => Key::SourceLine,
+            b"equation" => Key::Equation,
+            b"registers per thread" => Key::Registers,
+            b"shared memory" => Key::SharedMemory,
+            b"blocks per SM" => Key::BlocksPerMultiprocessor,
+            b"est. achieved occupancy %" | b"theoretical_occupancy_pct" => Key::Occupancy,
+            b"bytes" | b"bytes_accessed" => Key::Bytes,
+            b"flops" => Key::Flops,
+            b"model_flops" => Key::ModelFlops,
+            b"batch_size" => Key::BatchSize,
+            b"allocator_name" | b"index_on_host" | b"Device Id" => Key::Allocator,
+            b"Device Type" => Key::DeviceType,
+            b"region_type" => Key::Region,
+            b"shape" | b"Input Dims" | b"Input dims" => Key::Shapes,
+            b"data_type" | b"Input type" => Key::Types,
+            b"Concrete Inputs" => Key::Constants,
+            b"grid" => Key::Grid,
+            b"block" => Key::Block,
             b"tf_function_call" => Key::FunctionCall,
             b"_ipl_stage_name" | b"_ipl_stage_id" => Key::InputStage,
             b"step_name" => Key::StepName,
             b"step_num" => Key::StepNumber,
             b"correlation" | b"correlation_id" => Key::Correlation,
             b"is_func" => Key::IsFunction,
+            b"is_eager" => Key::IsEager,
             b"External id" | b"external id" => Key::ExternalId,
             b"group_id" => Key::Group,
             b"id" => Key::RunnerId,
@@ -66,25 +122,52 @@ impl Key {
             b"_p" => Key::Producer,
             b"_ct" => Key::ConsumerType,
             b"_c" => Key::Consumer,
-            b"program_id" => Key::ProgramId,
             b"run_id" => Key::RunId,
             b"queue_id" => Key::QueueId,
             b"device_ordinal" => Key::DeviceOrdinal,
             b"core_type" => Key::CoreType,
+            b"Bytes" | b"allocation_bytes" => Key::Change,
+            b"requested_bytes" => Key::Requested,
+            b"Addr" | b"addr" => Key::Address,
+            b"Total Allocated" | b"bytes_allocated" => Key::Used,
+            b"Total Reserved" => Key::Pool,
+            b"bytes_reserved" => Key::ForPrograms,
+            b"bytes_available" => Key::Available,
+            b"peak_bytes_in_use" => Key::LifetimePeak,
+            b"fragmentation" => Key::Fragmentation,
             _ => return None,
         })
     }
 
-    pub const fn bit(self) -> u32 {
+    pub const fn bit(self) -> u64 {
         1 << self as u32
+    }
+
+    pub fn can_be_list(self) -> bool {
+        (Key::Shapes as usize..TEXT_KEYS).contains(&(self as usize))
     }
 }
 
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub struct Hints<'a> {
-    present: u32,
+    present: u64,
+    /// The text hints that came as numbers.
+    numeric: u64,
     texts: [&'a [u8]; TEXT_KEYS],
-    numbers: [i64; KEYS - Key::StepNumber as usize],
+    numbers: [i64; KEYS],
+}
+
+/// The value of a hint that becomes part of a label.
+pub enum Repeated<'a> {
+    Text(&'a [u8]),
+    Number(i64),
+}
+
+impl Default for Hints<'_> {
+    #[inline]
+    fn default() -> Self {
+        Hints { present: 0, numeric: 0, texts: [&[]; TEXT_KEYS], numbers: [0; KEYS] }
+    }
 }
 
 impl<'a> Hints<'a> {
@@ -92,9 +175,14 @@ impl<'a> Hints<'a> {
     pub fn set_text(&mut self, key: Key, text: &'a [u8]) {
         if let Some(slot) = self.texts.get_mut(key as usize) {
             *slot = text;
-            self.present |= key.bit();
+            (self.present, self.numeric) = (self.present | key.bit(), self.numeric & !key.bit());
         } else if (key as usize) < Key::StepNumber as usize {
             self.present |= key.bit();
+        } else if key == Key::Fragmentation {
+            str::from_utf8(text)
+                .ok()
+                .and_then(|text| text.parse().ok())
+                .inspect(|real| self.set_real(key, *real));
         } else if let Some(number) = parse_id(text) {
             self.set_number(key, number);
         }
@@ -102,10 +190,22 @@ impl<'a> Hints<'a> {
 
     #[inline]
     pub fn set_number(&mut self, key: Key, number: i64) {
-        if let Some(index) = (key as usize).checked_sub(Key::StepNumber as usize) {
-            self.numbers[index] = number;
+        self.numbers[key as usize] =
+            if key == Key::Fragmentation { (number as f64).to_bits() as i64 } else { number };
+        (self.present, self.numeric) = (self.present | key.bit(), self.numeric | key.bit());
+    }
+
+    pub fn set_real(&mut self, key: Key, real: f64) {
+        match key {
+            Key::Fragmentation => {
+                self.numbers[key as usize] = real.to_bits() as i64;
+                self.present |= key.bit();
+            }
+            Key::Occupancy | Key::Flops | Key::ModelFlops | Key::Bytes => {
+                self.set_number(key, real.round() as i64)
+            }
+            _ => {}
         }
-        self.present |= key.bit();
     }
 
     pub fn clear(&mut self, key: Key) {
@@ -117,8 +217,7 @@ impl<'a> Hints<'a> {
     }
 
     pub fn number(&self, key: Key) -> Option<i64> {
-        let index = (key as usize).checked_sub(Key::StepNumber as usize)?;
-        self.has(key).then(|| self.numbers[index])
+        self.has(key).then(|| self.numbers[key as usize])
     }
 
     /// The type and id of the link that the event consumes.
@@ -131,24 +230,33 @@ impl<'a> Hints<'a> {
         self.set_number(Key::Consumer, id);
     }
 
-    /// All that bears on an event's role, apart from its texts.
-    pub fn shape(&self) -> u32 {
-        let is_function = self.number(Key::IsFunction).is_some_and(|flag| flag != 0);
-        self.present & TELLING | if is_function { Key::IsFunction.bit() } else { 0 }
+    /// All that bears on an event's label, apart from its texts.
+    pub fn shape(&self) -> u64 {
+        let flag = |key: Key| if self.number(key).is_some_and(|flag| flag != 0) { key.bit() } else { 0 };
+        self.present & TELLING | flag(Key::IsFunction) | flag(Key::IsEager)
     }
 
     pub fn has_text(&self) -> bool {
-        self.present & ((1 << TEXT_KEYS) - 1) != 0
+        self.present & TEXT_BITS != 0
     }
 
-    pub(super) fn texts(&self) -> impl Iterator<Item = (usize, &'a [u8])> {
-        let texts = self.texts.iter().copied().enumerate().take(if self.has_text() { TEXT_KEYS } else { 0 });
-        texts.filter(|(index, _)| self.present & (1 << index) != 0)
+    pub(super) fn texts(&self) -> impl Iterator<Item = (usize, Repeated<'a>)> {
+        let mut rest = self.present & TEXT_BITS;
+        std::iter::from_fn(move || {
+            let index = rest.trailing_zeros() as usize;
+            let text = *self.texts.get(index)?;
+            rest &= rest - 1;
+            let is_number = self.numeric & (1 << index) != 0;
+            Some((
+                index,
+                if is_number { Repeated::Number(self.numbers[index]) } else { Repeated::Text(text) },
+            ))
+        })
     }
 }
 
 /// An integer as a 64-bit pattern: one id can be written signed here and unsigned there.
-fn parse_id(text: &[u8]) -> Option<i64> {
+pub fn parse_id(text: &[u8]) -> Option<i64> {
     let digits = text.strip_prefix(b"-").unwrap_or(text);
     let add_digit = |sum: u64, digit: &u8| {
         digit.is_ascii_digit().then(|| sum.wrapping_mul(10).wrapping_add((digit - b'0').into()))

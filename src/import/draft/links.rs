@@ -23,6 +23,8 @@ pub struct LinkClues {
     correlated: Column<Tagged>,
     producers: Column<Tagged>,
     consumers: Column<Tagged>,
+    /// Events with the id of a function's run, in a file that has no other links.
+    runs: Column<Tagged>,
     /// By event; 0 for none. It ends at the last event that has one.
     external_ids: Column<u32>,
     /// Runs of TPU programs: the event, its device if it states one, and the rest of its key.
@@ -49,6 +51,9 @@ impl LinkClues {
         };
         self.producers.extend(context(Key::ProducerType, Key::Producer));
         self.consumers.extend(context(Key::ConsumerType, Key::Consumer));
+        if let Some(id) = hints.number(Key::RunnerId).filter(|_| self.producers.is_empty()) {
+            self.runs.push(Tagged { id: id as u64, event });
+        }
         // For two years PyTorch wrote the correlation here, where it matches an unrelated op.
         if let Some(id) = hints.number(Key::ExternalId).filter(|&id| Some(id) != correlation) {
             self.external_ids.extend(std::iter::repeat_n(0, (event - self.external_ids.len()) as usize));
@@ -89,6 +94,16 @@ impl LinkClues {
         link_ops_to_programs(capture, lanes, tracks, &mut causes);
 
         let is_kept = |tagged: &Tagged| lane(tagged.event).is_some();
+        if self.producers.is_empty() {
+            let named = |names: &'static [&str]| {
+                let is_named = move |tagged: &Tagged| {
+                    names.contains(&capture.labels.name(capture.events.label[tagged.event]))
+                };
+                self.runs.iter().filter(is_kept).filter(is_named)
+            };
+            let calls = Producers::new(capture, || named(&["FunctionRun", "SessionRun", "RunGraph"]));
+            calls.link(named(&["ExecutorState::Process", "ExecutorDoneCallback"]), &mut causes);
+        }
         let producers = Producers::new(capture, || self.producers.iter().filter(is_kept));
         producers.link(self.consumers.drain().filter(is_kept), &mut causes);
         causes

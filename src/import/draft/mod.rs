@@ -6,11 +6,12 @@
 mod clock;
 mod hints;
 mod links;
+mod memory_clues;
 mod sketch;
 mod step_clues;
 
 pub use clock::{Clock, Stamp};
-pub use hints::{Hints, Key};
+pub use hints::{Hints, Key, parse_id};
 pub use links::combined;
 pub use sketch::{Naming, Sketch};
 
@@ -18,7 +19,8 @@ use indexmap::IndexMap;
 
 use super::capture::{Capture, TrackPlace};
 use super::conventions::{self, Lane};
-use crate::model::{Code, Column, Counter, DAY, EventNumber, Fact, Label, LabelId, Map, MaybeIndex, Picos};
+use super::hlo::Programs;
+use crate::model::{Code, Column, Counter, DAY, EventNumber, Fact, LabelId, MaybeIndex, Picos};
 use links::LinkClues;
 use sketch::Sketches;
 use step_clues::StepClues;
@@ -37,6 +39,7 @@ pub struct Draft {
     pub tracks: Vec<(u32, Entity)>,
     /// Whether the file says that PyTorch's profiler wrote it.
     pub has_kineto_header: bool,
+    pub programs: Programs,
     fractions: Column<u32>,
     untimed: Vec<EventNumber>,
     /// Counter samples by process and name, which `settle` turns into `counters`.
@@ -76,10 +79,24 @@ impl Draft {
         events.start.len() - 1
     }
 
-    /// Keeps what the latest event's arguments say about links and steps.
+    /// Keeps what the latest event's arguments say about links, steps and memory.
     pub fn observe(&mut self, event: EventNumber, hints: &Hints) {
         self.links.observe(event, hints);
         self.steps.observe(event, hints);
+        if let Some(memory_event) = memory_clues::read(event, hints) {
+            self.capture.memory_events.push(memory_event);
+            self.capture.memory_limits.extend(memory_clues::limits(hints).map(|limits| (event, limits)));
+        }
+    }
+
+    pub fn add_process(&mut self, id: impl ToString, name: &str) -> u32 {
+        self.processes.push(Entity { id: id.to_string(), name: name.into(), ..Entity::default() });
+        self.processes.len() as u32 - 1
+    }
+
+    pub fn add_track(&mut self, process: u32, id: impl ToString, name: &str) -> u32 {
+        self.tracks.push((process, Entity { id: id.to_string(), name: name.into(), ..Entity::default() }));
+        self.tracks.len() as u32 - 1
     }
 
     /// Notes a slice whose start and length are both written as 0.
@@ -149,31 +166,19 @@ impl Draft {
 
     fn label_events(&mut self, lanes: &[Lane]) {
         let Capture { events, labels, .. } = &mut self.capture;
-        let mut known: Map<(LabelId, Lane), LabelId> = Map::default();
         // Nearly every sketch is on one kind of track only.
-        let mut latest: Vec<Option<(Lane, LabelId)>> = self.sketches.iter().map(|_| None).collect();
+        let mut known: Vec<Vec<(Lane, LabelId)>> = self.sketches.iter().map(|_| Vec::new()).collect();
         let mut tracks = events.track.iter();
         events.label.update(0..events.track.len(), |label| {
             let lane =
                 tracks.next().and_then(MaybeIndex::get).map_or(Lane::Plain, |track| lanes[track as usize]);
-            let (sketch, latest) = (*label, &mut latest[label.0 as usize]);
-            if let Some((_, known)) = latest.filter(|(known_lane, _)| *known_lane == lane) {
-                return *label = known;
+            let (sketch, known) = (&self.sketches[*label], &mut known[label.0 as usize]);
+            if let Some((_, known)) = known.iter().find(|(known_lane, _)| *known_lane == lane) {
+                return *label = *known;
             }
-            *label = *known.entry((sketch, lane)).or_insert_with(|| {
-                let sketch = &self.sketches[sketch];
-                let verdict = conventions::classify(&sketch.read(labels), lane);
-                let op = verdict.op.map(|op| labels.op(&op.name, &op.kind, &op.program));
-                let title = verdict.title.map_or(sketch.name, |title| labels.text(&title));
-                labels.add(Label {
-                    name: sketch.name,
-                    title,
-                    category: sketch.category,
-                    role: verdict.role,
-                    op,
-                })
-            });
-            *latest = Some((lane, *label));
+            let verdict = conventions::classify(&sketch.read(labels), lane, &self.programs);
+            *label = verdict.into_label(labels, sketch.name, sketch.category);
+            known.push((lane, *label));
         });
     }
 }

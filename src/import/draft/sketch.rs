@@ -1,8 +1,8 @@
-//! A label before its track is known: an event's names, and the hints that bear on its role.
+//! A label before its track is known: an event's names, and the hints that bear on its role and traits.
 
 use std::ops::Index;
 
-use super::hints::{Hints, Key, TELLING, TEXT_KEYS};
+use super::hints::{Hints, Key, Repeated, TELLING, TEXT_KEYS};
 use crate::model::{LabelId, Labels, Map, TextId};
 
 /// What a reader knows of a new kind of event.
@@ -21,7 +21,7 @@ pub(super) struct Stored {
     pub category: TextId,
     display_name: TextId,
     texts: [TextId; TEXT_KEYS],
-    present: u32,
+    present: u64,
     is_instant: bool,
 }
 
@@ -31,16 +31,39 @@ pub struct Sketch<'a> {
     pub category: &'a str,
     pub is_instant: bool,
     texts: [&'a str; TEXT_KEYS],
-    present: u32,
+    present: u64,
 }
 
 impl<'a> Sketch<'a> {
+    /// Of an event with no arguments.
+    pub fn named(name: &'a str) -> Sketch<'a> {
+        Sketch { name, display_name: "", category: "", is_instant: false, texts: [""; TEXT_KEYS], present: 0 }
+    }
+
     pub fn has(&self, key: Key) -> bool {
         self.present & key.bit() != 0
     }
 
     pub fn text(&self, key: Key) -> Option<&'a str> {
         self.texts.get(key as usize).copied().filter(|text| !text.is_empty())
+    }
+
+    pub fn parse<T: std::str::FromStr>(&self, key: Key) -> Option<T> {
+        self.text(key)?.trim().parse().ok()
+    }
+}
+
+impl Naming {
+    pub fn of(name: &str) -> Naming {
+        let decode = crate::import::wire::lossy;
+        Naming {
+            name: name.into(),
+            display_name: String::new(),
+            category: String::new(),
+            shared: Vec::new(),
+            is_instant: false,
+            decode,
+        }
     }
 }
 
@@ -76,24 +99,32 @@ impl Sketches {
         let mut present = hints.shape();
         self.key.clear();
         self.key.extend_from_slice(&present.to_le_bytes());
-        for part in identity.iter().copied().chain(hints.texts().map(|(_, text)| text)) {
-            self.key.extend_from_slice(&(part.len() as u32).to_le_bytes());
+        let mut add = |part: &[u8], length: u32| {
+            self.key.extend_from_slice(&length.to_le_bytes());
             self.key.extend_from_slice(part);
-        }
+        };
+        identity.iter().for_each(|part| add(part, part.len() as u32));
+        hints.texts().for_each(|(_, value)| match value {
+            Repeated::Text(text) => add(text, text.len() as u32),
+            Repeated::Number(number) => add(&number.to_le_bytes(), u32::MAX),
+        });
         if let Some(&id) = self.ids.get(self.key.as_slice()) {
             return id;
         }
 
         let naming = name();
-        let mut texts = [labels.text(""); TEXT_KEYS];
+        let mut texts = [TextId::default(); TEXT_KEYS];
         for (key, text) in &naming.shared {
             present |= key.bit() & TELLING;
             if let Some(slot) = texts.get_mut(*key as usize) {
                 *slot = labels.text(text);
             }
         }
-        for (index, text) in hints.texts() {
-            texts[index] = labels.text(&(naming.decode)(text));
+        for (index, value) in hints.texts() {
+            texts[index] = labels.text(&match value {
+                Repeated::Text(text) => (naming.decode)(text),
+                Repeated::Number(number) => number.to_string(),
+            });
         }
         let id = LabelId(self.stored.len() as u32);
         self.stored.push(Stored {

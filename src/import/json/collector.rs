@@ -105,8 +105,12 @@ impl Collector {
         is_instant: bool,
     ) -> EventNumber {
         let (name, category) = (event.name, event.category);
-        if category.bytes() != b"Op" {
+        if category.bytes() != b"Op" && !event.hints.has(Key::HloOp) {
             event.hints.clear(Key::NodeName);
+        }
+        // Other ops have constants that change from call to call, and would each need a label.
+        if event.hints.has(Key::Constants) && !name.bytes().windows(4).any(|part| part == b"conv") {
+            event.hints.clear(Key::Constants);
         }
         let form = [u8::from(is_instant), u8::from(matches!(name, Value::Verbatim(_)))];
         let sketch = self.draft.sketch(&[&form, name.bytes(), category.bytes()], &event.hints, || Naming {

@@ -133,10 +133,10 @@ impl<'a> Event<'a> {
         let start = cursor.at;
         let result = shortcuts.object(cursor, |cursor, key| {
             let value = cursor.value()?;
-            if let (Some(key), Value::Text(_) | Value::Verbatim(_) | Value::Word(_)) =
-                (Key::named(key), value)
-            {
-                self.hints.set_text(key, value.bytes());
+            match (Key::named(key), value) {
+                (None, _) | (_, Value::Null) => {}
+                (Some(key), Value::Nested(_)) if !key.can_be_list() => {}
+                (Some(key), _) => self.hints.set_text(key, value.bytes()),
             }
             Ok(())
         });

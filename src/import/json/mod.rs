@@ -14,9 +14,17 @@ mod text;
 use super::Unusable;
 use super::capture::Capture;
 use crate::source::Stream;
+pub use scan::Value;
 
 pub fn read(stream: &mut Stream) -> Result<Capture, Unusable> {
     let mut collector = collector::Collector::default();
     document::read(stream, &mut collector)?;
     Ok(collector.finish())
+}
+
+/// A small document of another kind.
+pub fn whole(bytes: &[u8]) -> Result<Value<'_>, Unusable> {
+    scan::Cursor::new(bytes, true)
+        .value()
+        .map_err(|_| Unusable::Malformed("JSON that is cut short or damaged".into()))
 }

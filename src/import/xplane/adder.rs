@@ -2,7 +2,7 @@
 
 use super::event::{Event, Value};
 use super::names::Names;
-use crate::import::draft::{Draft, Hints, LONGEST_DURATION, Stamp};
+use crate::import::draft::{Draft, Hints, Key, LONGEST_DURATION, Stamp};
 use crate::model::{Code, LabelId, Map, MaybeIndex};
 
 pub struct PlacedLine {
@@ -10,6 +10,7 @@ pub struct PlacedLine {
     pub track: u32,
     pub start: Stamp,
     pub holds_counters: bool,
+    pub is_host: bool,
 }
 
 pub struct Adder<'a> {
@@ -28,7 +29,7 @@ struct Kind {
     starts_region: bool,
     stops_region: bool,
     /// The sketch of its latest event, if that had no text among its hints, and those hints' shape.
-    latest: Option<(u32, LabelId)>,
+    latest: Option<(u64, LabelId)>,
 }
 
 /// A thread pool marks a task with one instant at each end. The first has the link to whoever
@@ -75,6 +76,13 @@ impl<'a> Adder<'a> {
         };
         let (start, duration) = (start.unwrap_or_default(), if is_plausible { event.duration } else { 0 });
         lend_link(&mut self.region, kind, &event, &mut hints);
+        if !hints.has(Key::HloOp) {
+            hints.clear(Key::NodeName);
+        }
+        // On a launch, old versions wrote whatever was on the stack here.
+        if line.is_host && hints.has(Key::KernelDetails) {
+            hints.set_text(Key::KernelDetails, b"");
+        }
 
         let sketch = match kind.latest {
             Some((shape, sketch)) if shape == hints.shape() => sketch,

@@ -3,7 +3,7 @@
 use super::names::value_of;
 use super::plane::Plane;
 use crate::import::draft::Draft;
-use crate::model::{Code, units};
+use crate::model::{Code, Figure, units};
 
 fn stat(plane: &Plane, name: &str) -> Option<String> {
     let stat = plane.stats.iter().find(|stat| plane.names.stat_name(stat.metadata_id) == name.as_bytes())?;
@@ -21,6 +21,11 @@ pub fn describe(plane: &Plane, draft: &mut Draft) {
         [("jax_version", "JAX"), ("jaxlib_version", "jaxlib"), ("cuda_runtime_version", "CUDA runtime")]
     {
         draft.fact(title, text(name));
+    }
+    if let Some(percent) =
+        text("matrix_unit_utilization_percent").parse().ok().filter(|percent| *percent > 0.0)
+    {
+        draft.capture.stated.figures.push((0, Figure::MatrixUnit, percent));
     }
     if let Ok(dropped @ 1..) = text("dropped_traces").parse::<u64>() {
         let detail = format!("It says that {} dropped {} events.", plane.name, units::count(dropped));
@@ -40,4 +45,36 @@ pub fn describe(plane: &Plane, draft: &mut Draft) {
         draft.fact("Compute capability", format!("{major}.{minor}"));
     }
     draft.fact("Multiprocessors", text("core_count"));
+    draft.capture.peak_rates.extend(peak_rate(plane).map(|rate| (plane.name.clone(), rate)));
+}
+
+/// FLOPs in a cycle of one multiprocessor at its fastest common precision, from each compute
+/// capability on. These are the figures that XProf uses.
+const NVIDIA_RATES: [((u32, u32), f64); 8] = [
+    ((2, 0), 64.0),
+    ((3, 0), 384.0),
+    ((5, 0), 256.0),
+    ((7, 0), 1024.0),
+    ((8, 0), 2048.0),
+    ((8, 6), 1024.0),
+    ((9, 0), 4096.0),
+    ((10, 0), 8192.0),
+];
+const AMD_RATES: [((u32, u32), f64); 3] = [((9, 0), 1024.0), ((9, 4), 2048.0), ((9, 5), 4096.0)];
+
+fn peak_rate(plane: &Plane) -> Option<f64> {
+    let number = |name| stat(plane, name)?.parse::<f64>().ok().filter(|number| number.is_finite());
+    let from_parts = || {
+        let version = (number("compute_cap_major")? as u32, number("compute_cap_minor")? as u32);
+        let rates: &[_] = if stat(plane, "device_vendor").is_some_and(|vendor| vendor == "AMD") {
+            &AMD_RATES
+        } else {
+            &NVIDIA_RATES
+        };
+        // A later generation than any listed can be faster or slower.
+        let is_listed = rates.last().is_some_and(|((major, _), _)| version.0 <= *major);
+        let (_, per_cycle) = rates.iter().rfind(|(first, _)| is_listed && *first <= version)?;
+        Some(per_cycle * number("core_count")? * number("clock_rate")? * 1e3)
+    };
+    number("peak_teraflops_per_second").map(|peak| peak * 1e12).or_else(from_parts).filter(|peak| *peak > 0.0)
 }

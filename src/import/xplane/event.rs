@@ -1,5 +1,7 @@
 //! One XEvent, decoded in place. This runs for every event, and prost would allocate for each.
 
+use crate::source::protobuf::field;
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Value<'a> {
     None,
@@ -56,31 +58,4 @@ fn decode_stat(mut bytes: &[u8]) -> Option<(i64, Value<'_>)> {
         }
     }
     Some((id, value))
-}
-
-/// A field's number, and its value as a varint or as bytes.
-#[inline(always)]
-fn field<'a>(bytes: &mut &'a [u8]) -> Option<(u64, u64, &'a [u8])> {
-    let tag = varint(bytes)?;
-    let length = match tag & 7 {
-        0 => return Some((tag >> 3, varint(bytes)?, &[])),
-        1 => 8,
-        2 => usize::try_from(varint(bytes)?).ok()?,
-        5 => 4,
-        _ => return None,
-    };
-    Some((tag >> 3, 0, bytes.split_off(..length)?))
-}
-
-#[inline(always)]
-pub fn varint(bytes: &mut &[u8]) -> Option<u64> {
-    let mut value = 0;
-    for shift in (0..64).step_by(7) {
-        let byte = *bytes.split_off_first()?;
-        value |= u64::from(byte & 0x7f) << shift;
-        if byte < 0x80 {
-            return Some(value);
-        }
-    }
-    None
 }

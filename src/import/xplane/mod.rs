@@ -1,4 +1,4 @@
-//! XSpace files (`*.xplane.pb`), read as a stream.
+//! XSpace files (`*.xplane.pb`) and series of them (`*.xplane.riegeli`), read as a stream.
 //!
 //! A plane names its events only after the last of them. So its events go, undecoded, into the
 //! blocks that will serve as their arguments, and are read back from there when the plane ends.
@@ -8,15 +8,15 @@ mod environment;
 mod event;
 mod names;
 mod plane;
-mod wire;
+mod riegeli;
 
 use super::Unusable;
 use super::capture::Capture;
 use super::draft::Draft;
+use super::wire::{Field, Stop, Wire};
 use crate::model::{Code, NANOSECOND, units};
 use crate::source::Stream;
 use plane::{Places, Plane};
-use wire::{Field, Stop, Wire};
 
 mod proto {
     include!(concat!(env!("OUT_DIR"), "/xplane.rs"));
@@ -40,28 +40,50 @@ struct Space {
 }
 
 pub fn read(stream: &mut Stream) -> Result<Capture, Unusable> {
-    let (mut wire, mut space) = (Wire::new(stream), Space::default());
-    let result = space.read(&mut wire);
-    let Space { mut draft, start_unix_nanos, has_unix_lines, is_too_large, .. } = space;
-    let place = format!("byte {}", units::count(wire.position));
-    match result {
-        _ if is_too_large => return Err(Unusable::TooLarge),
-        Ok(()) => {}
-        Err(Stop::Cut) => {
-            let detail = format!("It ends at {place}. A plane's names come last, so a partial one is lost.");
-            draft.capture.health.note(Code::Truncated, 1, detail);
-        }
-        Err(Stop::Broken) => {
-            draft.capture.health.count(Code::DamagedEvent, || format!("{place}, and all after it"))
-        }
-    }
-    draft.capture.format = "XPlane";
-    let base = start_unix_nanos.filter(|_| !has_unix_lines).unwrap_or(0);
-    draft.settle(i128::from(base) * i128::from(NANOSECOND));
-    Ok(draft.finish())
+    let mut space = Space::default();
+    space.add(stream, "");
+    space.finish("XPlane")
+}
+
+/// Each record is a whole XSpace, with one stretch of the recording.
+pub fn read_series(stream: &mut Stream) -> Result<Capture, Unusable> {
+    let (mut space, mut records) = (Space::default(), 0);
+    let faults = riegeli::read(stream, &mut |record| {
+        records += 1;
+        space.add(&mut Stream::unpack(record), &format!(" of record {records}"));
+    });
+    space.draft.capture.health.extend(faults);
+    space.finish("XPlanes in Riegeli records")
 }
 
 impl Space {
+    fn add(&mut self, stream: &mut Stream, within: &str) {
+        let mut wire = Wire::new(stream);
+        let result = self.read(&mut wire);
+        let (health, place) =
+            (&mut self.draft.capture.health, format!("byte {}{within}", units::count(wire.position)));
+        match result {
+            Ok(()) => {}
+            Err(Stop::Cut) => {
+                let detail =
+                    format!("It ends at {place}. A plane's names come last, so a partial one is lost.");
+                health.note(Code::Truncated, 1, detail);
+            }
+            Err(Stop::Broken) => health.count(Code::DamagedEvent, || format!("{place}, and all after it")),
+        }
+    }
+
+    fn finish(self, format: &'static str) -> Result<Capture, Unusable> {
+        let Space { mut draft, start_unix_nanos, has_unix_lines, is_too_large, .. } = self;
+        if is_too_large {
+            return Err(Unusable::TooLarge);
+        }
+        draft.capture.format = format;
+        let base = start_unix_nanos.filter(|_| !has_unix_lines).unwrap_or(0);
+        draft.settle(i128::from(base) * i128::from(NANOSECOND));
+        Ok(draft.finish())
+    }
+
     fn read(&mut self, wire: &mut Wire) -> Result<(), Stop> {
         while !wire.is_at_end() && !self.is_too_large {
             match wire.field(u64::MAX)? {
@@ -87,7 +109,7 @@ impl Space {
         self.is_too_large = !self.draft.has_room_for(plane.events.count());
         if !self.is_too_large {
             self.has_unix_lines |= plane.lines.iter().any(|line| line.start_nanos > EARLIEST_UNIX_NANOS);
-            self.start_unix_nanos = environment::start_time(&plane).or(self.start_unix_nanos);
+            self.start_unix_nanos = self.start_unix_nanos.or(environment::start_time(&plane));
             environment::describe(&plane, &mut self.draft);
             plane.add_to(&mut self.draft, &mut self.places);
         }

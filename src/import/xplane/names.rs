@@ -2,7 +2,8 @@
 
 use super::event::{Event, Value};
 use super::proto::{EventMetadata, Stat, stat};
-use crate::import::draft::{Hints, Key, Naming};
+use crate::import::draft::{Hints, Key, Naming, parse_id};
+use crate::import::wire::lossy;
 use crate::model::{Argument, ArgumentFormat, Map, units};
 
 const MOST_FIRST_KEYS: i64 = 1 << 16;
@@ -15,10 +16,6 @@ pub struct Names {
     first_keys: Vec<Option<Key>>,
     /// The names of a TPU's programs by id, from its `XLA Modules` events, `<name>(<id>)`.
     programs: Map<u64, String>,
-}
-
-fn lossy(bytes: &[u8]) -> String {
-    String::from_utf8_lossy(bytes).into_owned()
 }
 
 pub fn value_of(stat: &Stat) -> Value<'_> {
@@ -43,8 +40,7 @@ impl Names {
     }
 
     pub fn add_stat(&mut self, id: i64, name: Vec<u8>) {
-        // `name` is a node's name in TensorFlow 1's timelines only.
-        let key = Key::named(&name).filter(|key| *key != Key::NodeName);
+        let key = Key::named(&name);
         if (0..MOST_FIRST_KEYS).contains(&id) {
             self.first_keys.resize(self.first_keys.len().max(id as usize + 1), None);
             self.first_keys[id as usize] = key;
@@ -69,30 +65,21 @@ impl Names {
             Value::Signed(number) => hints.set_number(*key, number),
             Value::Text(text) => hints.set_text(*key, text),
             Value::Reference(id) => hints.set_text(*key, self.stat_name(id)),
-            Value::None | Value::Real(_) | Value::Blob(_) => {}
+            Value::Real(real) => hints.set_real(*key, real),
+            Value::None | Value::Blob(_) => {}
         }
     }
 
     pub fn naming(&self, id: i64) -> Naming {
         let metadata = self.events.get(&id);
-        let shared = metadata.iter().flat_map(|metadata| &metadata.stats).filter_map(|stat| {
-            let text = || self.text(value_of(stat));
-            Some(match self.stats.get(&stat.metadata_id)?.1? {
-                Key::ProgramId => {
-                    let id = text().parse::<i128>().ok()? as u64;
-                    (Key::HloModule, self.programs.get(&id)?.clone())
-                }
-                key => (key, text()),
-            })
-        });
-        Naming {
-            name: self.event_name(id),
-            display_name: metadata.map(|metadata| lossy(&metadata.display_name)).unwrap_or_default(),
-            category: String::new(),
-            shared: shared.collect(),
-            is_instant: false,
-            decode: lossy,
-        }
+        let stats = metadata.iter().flat_map(|metadata| &metadata.stats);
+        let hint = |stat: &Stat| Some((self.stats.get(&stat.metadata_id)?.1?, self.text(value_of(stat))));
+        let mut shared: Vec<(Key, String)> = stats.filter_map(hint).collect();
+        let program = shared.iter().find(|(key, _)| *key == Key::ProgramId);
+        let program = program.and_then(|(_, id)| self.programs.get(&(parse_id(id.as_bytes())? as u64)));
+        shared.extend(program.map(|name| (Key::HloModule, name.clone())));
+        let display_name = metadata.map(|metadata| lossy(&metadata.display_name)).unwrap_or_default();
+        Naming { display_name, shared, ..Naming::of(&self.event_name(id)) }
     }
 
     pub fn text(&self, value: Value) -> String {

@@ -1,13 +1,14 @@
 //! One XPlane: a host's threads or a device's streams.
 
-use prost::Message;
-
 use super::adder::{Adder, PlacedLine};
 use super::names::Names;
+use super::proto::stat;
 use super::proto::{EventMetadataEntry, Stat, StatMetadataEntry};
-use super::wire::{Field, Stop, Wire};
 use crate::import::draft::{Draft, Entity, MOST_EVENTS, Stamp};
-use crate::model::{ArgumentBlocks, Code, Health, Map, NANOSECOND, units};
+use crate::import::wire::{Field, LARGEST_FIELD, Stop, Wire, each_field, message};
+use crate::model::{ArgumentBlocks, Health, Map, NANOSECOND};
+
+const PROGRAMS_PLANE: &str = "/host:metadata";
 
 #[derive(Default)]
 pub struct Plane {
@@ -37,34 +38,6 @@ pub struct Places {
     tracks: Map<(u32, i64, String), u32>,
 }
 
-/// Runs `read` for each field up to `end`. After damage, the rest of the message is skipped.
-fn each_field(
-    wire: &mut Wire,
-    end: u64,
-    health: &mut Health,
-    mut read: impl FnMut(&mut Wire, Field, &mut Health) -> Result<(), Stop>,
-) -> Result<(), Stop> {
-    while wire.position < end {
-        match wire.field(end).and_then(|field| read(wire, field, health)) {
-            Err(Stop::Broken) => {
-                health.count(Code::DamagedEvent, || format!("byte {}", units::count(wire.position)));
-                wire.skip_to(end)?;
-            }
-            other => other?,
-        }
-    }
-    Ok(())
-}
-
-/// A small message; if it is malformed, only that one is lost.
-fn message<M: Message + Default>(wire: &mut Wire, end: u64, health: &mut Health) -> Result<Option<M>, Stop> {
-    let message = wire.bytes(end, |bytes| M::decode(bytes).ok())?;
-    if message.is_none() {
-        health.count(Code::DamagedEvent, || format!("before byte {}", units::count(end)));
-    }
-    Ok(message)
-}
-
 impl Plane {
     pub fn read(wire: &mut Wire, end: u64, health: &mut Health) -> Result<Plane, Stop> {
         let mut plane = Plane::default();
@@ -73,8 +46,11 @@ impl Plane {
             match number {
                 2 => plane.name = wire.text(end)?,
                 3 => plane.read_line(wire, end, health)?,
-                // The entries of this plane are compiled programs, which can be most of the file.
-                4 if plane.name != "/host:metadata" => {
+                // A program that is too large to hold costs only the names and shapes of its ops.
+                4 if end - wire.position > LARGEST_FIELD && plane.name == PROGRAMS_PLANE => {
+                    wire.skip_to(end)?
+                }
+                4 => {
                     if let Some(EventMetadataEntry { key, value }) = message(wire, end, health)? {
                         plane.names.add_event(key, value.unwrap_or_default());
                     }
@@ -117,6 +93,13 @@ impl Plane {
     pub fn add_to(self, draft: &mut Draft, places: &mut Places) {
         let Plane { name, lines, mut events, names, .. } = self;
         if lines.is_empty() {
+            for (id, metadata) in names.events.into_iter().filter(|_| name == PROGRAMS_PLANE) {
+                for stat in metadata.stats {
+                    if let Some(stat::Value::Blob(program)) = stat.value {
+                        draft.programs.add(&String::from_utf8_lossy(&metadata.name), id, program);
+                    }
+                }
+            }
             return;
         }
         let process = places.process(draft, &name);
@@ -126,6 +109,7 @@ impl Plane {
             start: Stamp::from_picos(i128::from(line.start_nanos) * i128::from(NANOSECOND))
                 .unwrap_or_default(),
             holds_counters: line.name == "_counters_",
+            is_host: name.starts_with("/host:"),
         };
         let placed: Vec<PlacedLine> = lines.iter().map(place_line).collect();
         let mut adder = Adder::new(draft, &names);

@@ -2,11 +2,13 @@
 
 use std::io::{BufRead, BufReader, Read};
 
-use super::event;
-use crate::source::Stream;
+use prost::Message;
+
+use crate::model::{Code, Health, units};
+use crate::source::{Stream, protobuf};
 
 /// The largest field that is held in memory: an event, a name or a message to the user.
-const LARGEST_FIELD: u64 = 256 << 20;
+pub const LARGEST_FIELD: u64 = 256 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Stop {
@@ -50,7 +52,7 @@ impl<'s, 'a> Wire<'s, 'a> {
     #[inline(always)]
     fn varint(&mut self) -> Result<u64, Stop> {
         let mut rest = self.reader.buffer();
-        let Some(value) = event::varint(&mut rest) else { return self.varint_across_buffers() };
+        let Some(value) = protobuf::varint(&mut rest) else { return self.varint_across_buffers() };
         self.consume(self.reader.buffer().len() - rest.len());
         Ok(value)
     }
@@ -107,7 +109,7 @@ impl<'s, 'a> Wire<'s, 'a> {
     }
 
     pub fn text(&mut self, end: u64) -> Result<String, Stop> {
-        self.bytes(end, |bytes| String::from_utf8_lossy(bytes).into_owned())
+        self.bytes(end, lossy)
     }
 
     pub fn skip_to(&mut self, end: u64) -> Result<(), Stop> {
@@ -119,4 +121,81 @@ impl<'s, 'a> Wire<'s, 'a> {
         }
         Ok(())
     }
+}
+
+/// Runs `read` for each field up to `end`. After damage, the rest of the message is skipped.
+pub fn each_field(
+    wire: &mut Wire,
+    end: u64,
+    health: &mut Health,
+    mut read: impl FnMut(&mut Wire, Field, &mut Health) -> Result<(), Stop>,
+) -> Result<(), Stop> {
+    while wire.position < end {
+        match wire.field(end).and_then(|field| read(wire, field, health)) {
+            Err(Stop::Broken) => {
+                health.count(Code::DamagedEvent, || format!("byte {}", units::count(wire.position)));
+                wire.skip_to(end)?;
+            }
+            other => other?,
+        }
+    }
+    Ok(())
+}
+
+/// A small message; if it is malformed, only that one is lost.
+pub fn message<M: Message + Default>(
+    wire: &mut Wire,
+    end: u64,
+    health: &mut Health,
+) -> Result<Option<M>, Stop> {
+    let message = wire.bytes(end, |bytes| M::decode(bytes).ok())?;
+    if message.is_none() {
+        health.count(Code::DamagedEvent, || format!("before byte {}", units::count(end)));
+    }
+    Ok(message)
+}
+
+/// Notes why a file's top level could not be read to its end.
+fn note_stop(result: Result<(), Stop>, wire: &Wire, health: &mut Health) {
+    let place = format!("byte {}", units::count(wire.position));
+    match result {
+        Ok(()) => {}
+        Err(Stop::Cut) => health.note(Code::Truncated, 1, format!("It ends at {place}.")),
+        Err(Stop::Broken) => health.count(Code::DamagedEvent, || format!("{place}, and all after it")),
+    }
+}
+
+/// Takes a field's number and its end.
+type ReadField<'a> = dyn FnMut(&mut Wire, u64, u64, &mut Health) -> Result<(), Stop> + 'a;
+
+/// Reads a whole file, whose top-level fields with a length go to `read`. It must consume each.
+pub fn read_file(stream: &mut Stream, health: &mut Health, read: &mut ReadField) {
+    let (mut wire, mut result) = (Wire::new(stream), Ok(()));
+    while result.is_ok() && !wire.is_at_end() {
+        result = wire.field(u64::MAX).and_then(|field| match field {
+            Field::Bytes { number, end } => read(&mut wire, number, end, health),
+            Field::Number { .. } => Ok(()),
+        });
+    }
+    note_stop(result, &wire, health);
+}
+
+/// Gives `take` each entry of the list in field 1 of a message that ends at `end`.
+pub fn each_entry<M: Message + Default>(
+    wire: &mut Wire,
+    end: u64,
+    health: &mut Health,
+    mut take: impl FnMut(M),
+) -> Result<(), Stop> {
+    each_field(wire, end, health, |wire, field, health| match field {
+        Field::Bytes { number: 1, end } => {
+            message(wire, end, health).map(|entry| entry.map_or((), &mut take))
+        }
+        Field::Bytes { end, .. } => wire.skip_to(end),
+        Field::Number { .. } => Ok(()),
+    })
+}
+
+pub fn lossy(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(bytes).into_owned()
 }

@@ -1,0 +1,174 @@
+//! Time by call path, over all threads: from callers down, or from the innermost call up.
+
+use std::rc::Rc;
+
+use super::self_time::each_call;
+use super::tree::{NodeId, ROOT, Tree};
+use super::{Options, Side, Study};
+use crate::model::pace::Pace;
+use crate::model::{Column, LEVEL, LabelId, Map, Nesting, Role, Run, Scope, SliceId, Table, TextId, Total};
+
+pub struct CallTree<'run> {
+    tree: Tree<'run>,
+    node_of: Column<NodeId>,
+    /// For each node: the innermost Python frame at or above it, and the path that was last put in above it.
+    contexts: Vec<(NodeId, TextId)>,
+}
+
+/// Steps are left out so that their contents merge.
+fn is_call(role: Role, side: Side) -> bool {
+    match side {
+        Side::Host => !matches!(role, Role::Mirror | Role::Instant | Role::Step),
+        Side::Device => role.is_device_work() || role == Role::InputWait,
+    }
+}
+
+impl<'run> CallTree<'run> {
+    pub async fn build(run: &'run Run) -> CallTree<'run> {
+        let mut calls = CallTree {
+            tree: Tree::new(),
+            node_of: Column::filled(ROOT, run.slices.start.len()),
+            contexts: vec![(ROOT, TextId::default())],
+        };
+        let (mut known, mut pace) = (Map::<(NodeId, LabelId), NodeId>::default(), Pace::default());
+        for side in Side::BOTH {
+            for piece in
+                run.tracks_on(side == Side::Device).flat_map(|track| Pace::pieces(track.slices.clone()))
+            {
+                pace.worked(piece.len()).await;
+                for slice in piece {
+                    // Device work takes the place of its launch.
+let above = match run.slices.cause[slice].get().filter(|_| side == Side::Device) {
+    Some(launch) if matches!(run.role(launch), Role::Launch | Role::DeviceCall) => run.slices.parent[launch].get(),
+    cause => cause.or(run.slices.parent[slice].get()),
+};
+let (parent, label) =
+                        (above.map_or(ROOT, |above| calls.node_of[above]), run.slices.label[slice]);
+                    calls.node_of[slice] =
+                        *known.entry((parent, label)).or_insert_with(|| calls.add(run, parent, label, side));
+                }
+            }
+        }
+        calls
+    }
+
+    fn add(&mut self, run: &'run Run, mut parent: NodeId, id: LabelId, side: Side) -> NodeId {
+        let (texts, label, traits) = (&run.labels, run.labels[id], run.labels.traits(id));
+        if !is_call(label.role, side) {
+            return parent;
+        }
+        // An op of a graph has no callers on its thread, but knows its name scope or its stack.
+        let (levels, role) =
+            if traits.path.is_empty() { (traits.stack, Role::Python) } else { (traits.path, Role::Layer) };
+        let placed = self.contexts[parent as usize].1;
+        if !levels.is_empty()
+            && label.role != Role::InputStage
+            && levels != placed
+            && (placed.is_empty() || side == Side::Device)
+        {
+            parent = texts[levels]
+                .split(LEVEL)
+                .fold(parent, |parent, level| self.add_node(parent, level, role, levels));
+        }
+        let (placed, op) = (self.contexts[parent as usize].1, label.op.map(|op| texts[op].name));
+        let is_launched = label.role.is_kernel() || label.role.is_copy();
+        if let Some(op) = op.filter(|&op| is_launched && op != label.name && self.tree.name(parent) != &texts[op]) {
+            parent = self.add_node(parent, &texts[op], Role::Op, placed);
+        }
+        let (name, is_compute) = (op.filter(|_| !is_launched).unwrap_or(label.title), side == Side::Device && label.role == Role::Op);
+        self.add_node(parent, &texts[name], if is_compute { Role::Kernel } else { label.role }, placed)
+    }
+
+    fn add_node(&mut self, parent: NodeId, name: &'run str, role: Role, placed: TextId) -> NodeId {
+        let node = self.tree.add(parent, name, role);
+        if self.contexts.len() < self.tree.len() {
+            self.contexts
+                .push((if role == Role::Python { node } else { self.contexts[parent as usize].0 }, placed));
+        }
+        node
+    }
+
+    pub(super) fn frame_of(&self, slice: SliceId) -> NodeId {
+        self.contexts[self.node_of[slice] as usize].0
+    }
+
+    pub(super) fn stack(&self, frame: NodeId) -> String {
+        self.tree.path(frame, LEVEL, &|role| matches!(role, Role::Python | Role::Layer))
+    }
+}
+
+/// The side that is asked for, or else the device if there is one.
+pub(super) fn measured_side(run: &Run, options: &Options) -> Side {
+    options.side.unwrap_or(Side::of(run.has_device()))
+}
+
+pub async fn table<'run>(
+    study: &Study<'run>,
+    scope: &Scope,
+    options: &Options,
+    is_bottom_up: bool,
+) -> Table<'run> {
+    let (run, calls, wanted) = (study.run, study.calls().await, measured_side(study.run, options));
+    let (mut own, mut counts) = (vec![0; calls.tree.len()], vec![0; calls.tree.len()]);
+    each_call(run, scope, &|slice, side| side == wanted && is_call(run.role(slice), side), &mut |call, _| {
+        let node = calls.node_of[call.key] as usize;
+        (own[node], counts[node]) = (own[node] + Total::from(call.own), counts[node] + 1);
+    })
+    .await;
+    if !is_bottom_up {
+        return columns(&calls.tree, &own, Some(counts));
+    }
+    /// Turning the tree over multiplies its size by its depth.
+    const MOST_NODES: usize = 1 << 19;
+    let leaves: Vec<usize> = (1..own.len()).filter(|&node| own[node] > 0).collect();
+    let deepest = (MOST_NODES / leaves.len().max(1)).max(4);
+    let (mut callers, mut ends, mut is_cut, mut pace) =
+        (calls.tree.with_same_names(), Vec::new(), false, Pace::default());
+    for leaf in leaves {
+        let mut lineage = calls.tree.lineage(leaf as NodeId);
+        let end =
+            lineage.by_ref().take(deepest).fold(ROOT, |parent, node| callers.copy(parent, &calls.tree, node));
+        is_cut |= lineage.next().is_some();
+        ends.resize(callers.len(), 0);
+        ends[end as usize] += own[leaf];
+        pace.worked(deepest.min(64)).await;
+    }
+    ends.resize(callers.len(), 0);
+    columns(&callers, &ends, None)
+        .with_caveat(is_cut.then_some("The outermost callers of the deepest calls are left out."))
+}
+
+/// Calls are counted only from the top down.
+fn columns<'run>(tree: &Tree<'run>, own: &[Total], counts: Option<Vec<u64>>) -> Table<'run> {
+    let totals = tree.totals(own);
+    let (nodes, nesting) = tree.rows(&totals, &|node| totals[node] > 0);
+    let all = totals[ROOT as usize];
+    let row = |(&node, nesting): (&NodeId, &Nesting)| {
+        (tree.name(node), *nesting, totals[node as usize], own[node as usize], node as usize)
+    };
+    let table = Table::of(nodes.iter().zip(&nesting).map(row).collect())
+        .text(("name", "Name", "Slices with one name and the same callers are merged."), |(name, ..)| *name)
+        .count(
+            ("depth", "Depth", "A row stands under the last one before it that is less deep."),
+            |(_, nesting, ..)| u64::from(nesting.depth),
+        )
+        .text(("role", "Role", "What kind of work it is."), |(_, nesting, ..)| nesting.role.name())
+        .time(
+            ("total_us", "Total", "Its time on this path, summed over threads or streams."),
+            |&(.., total, _, _)| total,
+        )
+        .share(
+            ("total_percent", "Share", "Its share of all time in the table."),
+            move |&(.., total, _, _)| Some((total, all)),
+        );
+    let table = match counts.map(Rc::new) {
+        Some(counts) => table
+            .time(("self_us", "Self", "The total without the rows under it."), |&(.., own, _)| own)
+            .count(
+                ("calls", "Calls", "How often it ran on the side that is measured."),
+                move |&(.., node)| Some(counts[node]).filter(|count| *count > 0),
+            ),
+        None => table,
+    };
+    table.build_tree(nesting)
+}

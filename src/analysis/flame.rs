@@ -1,0 +1,65 @@
+//! A tree's rows as nested bars, each as wide as its total time.
+
+use serde::{Deserialize, Serialize};
+
+use crate::model::{Nesting, Table};
+
+/// Narrower bars could not be seen. They show when the reader zooms in.
+const NARROWEST: f64 = 0.0004;
+const DEEPEST: u32 = 200;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Flame {
+    pub bars: Vec<Bar>,
+    /// In picoseconds: the time of the full width, and of the whole tree.
+    pub shown: f64,
+    pub all: f64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Bar {
+    pub name: String,
+    pub nesting: Nesting,
+    /// In picoseconds. The bars above the one that fills the width start at 0.
+    pub start: f64,
+    pub time: f64,
+}
+
+/// The row with the id `focus`, if there is one, fills the width.
+pub fn of(table: &Table, focus: Option<u32>) -> Flame {
+    let (column, nesting) = (table.column("total_us").unwrap_or(0), &table.nesting);
+    let time = |row: usize| table.cell(row, column).as_f64().unwrap_or(0.0);
+    let bar = |row: usize, start| Bar {
+        name: table.cell(row, 0).to_string(),
+        nesting: nesting[row],
+        start,
+        time: time(row),
+    };
+    let all = (0..nesting.len()).filter(|&row| nesting[row].depth == 0).map(time).sum();
+    let focus = nesting.iter().position(|row| Some(row.id) == focus).filter(|&row| time(row) > 0.0);
+    let (mut bars, shown, top) =
+        (Vec::new(), focus.map_or(all, time), focus.map_or(0, |row| nesting[row].depth));
+
+    let mut depth = top;
+    for row in (0..focus.unwrap_or(0)).rev() {
+        if nesting[row].depth < depth {
+            depth = nesting[row].depth;
+            bars.push(bar(row, 0.0));
+        }
+    }
+    // For each level down to the row's: where its next bar starts.
+    let mut starts = vec![0.0];
+    let is_shown = |row: &usize| focus.is_none_or(|focus| *row == focus || nesting[*row].depth > top);
+    for row in (focus.unwrap_or(0)..nesting.len()).take_while(is_shown) {
+        let level = (nesting[row].depth - top) as usize;
+        // Its parent was left out.
+        let Some(&start) = starts.get(level) else { continue };
+        starts.truncate(level);
+        starts.push(start + time(row));
+        if time(row) > 0.0 && time(row) >= shown * NARROWEST && level < DEEPEST as usize {
+            starts.push(start);
+            bars.push(bar(row, start));
+        }
+    }
+    Flame { bars, shown, all }
+}

@@ -1,0 +1,170 @@
+//! When each device and stream worked, and why it did not in between.
+
+use std::collections::BTreeMap;
+
+use crate::model::pace::Pace;
+use crate::model::{Intervals, MICROSECOND, Naming, Picos, Role, Run, SliceId, Span, TrackId};
+
+/// Queued kernels follow each other within this. Holistic Trace Analysis draws the same line.
+const LONGEST_HANDOVER: Picos = 30 * MICROSECOND;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Cause {
+    Host,
+    Stream,
+    Launch,
+    Unexplained,
+}
+
+impl Cause {
+    pub const ALL: [Cause; 4] = [Cause::Host, Cause::Stream, Cause::Launch, Cause::Unexplained];
+
+    pub fn naming(self) -> Naming<'static> {
+        match self {
+            Cause::Host => (
+                "host_wait_us",
+                "On host",
+                "Idle because the host had not yet begun to launch the next work.",
+            ),
+            Cause::Stream => {
+                ("stream_wait_us", "On stream", "Idle with work queued, which waited for another stream.")
+            }
+            Cause::Launch => (
+                "launch_wait_us",
+                "On launch",
+                "Gaps of under 30 µs in which the device started queued work.",
+            ),
+            Cause::Unexplained => (
+                "unexplained_us",
+                "Unexplained",
+                "Longer gaps with work queued, or before work whose launch was not recorded.",
+            ),
+        }
+    }
+
+    pub fn name(self) -> &'static str {
+        ["host", "another stream", "launch", "unexplained"][self as usize]
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Gap {
+    pub span: Span,
+    /// The work that ended it.
+    pub next: Option<SliceId>,
+    pub cause: Cause,
+}
+
+/// A device, or one of its streams. The streams follow their device.
+pub struct Line {
+    pub process: u32,
+    pub stream: Option<TrackId>,
+    /// Computing; that or communicating; and any work, copies too.
+    pub work: [Intervals; 3],
+    /// In order. A device's also cover the time before its first work and after its last.
+    pub gaps: Vec<Gap>,
+    pub has_launches: bool,
+}
+
+pub async fn find(run: &Run) -> Vec<Line> {
+    let (mut devices, mut pace) = (BTreeMap::<u32, Vec<TrackId>>::new(), Pace::default());
+    for track in run.track_ids().filter(|&track| run.process_of(track).is_device) {
+        devices.entry(run.track(track).process).or_default().push(track);
+    }
+    let mut lines = Vec::new();
+    for (process, tracks) in devices {
+        let (mut streams, mut programs) = (Vec::new(), Vec::new());
+        for track in tracks {
+            let slices = run.track(track).slices.clone();
+            pace.worked(slices.len()).await;
+            programs.extend(slices.clone().filter(|&slice| run.role(slice) == Role::Program));
+            let work: Vec<SliceId> = slices.filter(|&slice| run.role(slice).is_device_work()).collect();
+            streams.extend((!work.is_empty()).then_some((track, work)));
+        }
+        let mut all: Vec<SliceId> = streams.iter().flat_map(|(_, work)| work).copied().collect();
+        // With copies alone, the kernels were not recorded, and idle time cannot be told.
+        if all.iter().all(|&slice| run.role(slice).is_copy()) {
+            continue;
+        }
+        [&mut all, &mut programs]
+            .into_iter()
+            .for_each(|slices| slices.sort_by_key(|&slice| run.slices.start[slice]));
+        let device = Device { run, process, programs };
+        let whole = device.line(&all, None);
+        let mut parts = Vec::new();
+        for (track, work) in streams {
+            pace.worked(4 * work.len()).await;
+            parts.push(device.line(&work, Some((track, &whole.work[2]))));
+        }
+        lines.extend([whole].into_iter().chain(parts));
+    }
+    lines
+}
+
+struct Device<'run> {
+    run: &'run Run,
+    process: u32,
+    /// In order of start.
+    programs: Vec<SliceId>,
+}
+
+impl Device<'_> {
+    /// When the launch of some work began, or that of the program that it is part of.
+    fn launch_time(&self, slice: SliceId) -> Option<Picos> {
+        let slices = &self.run.slices;
+        let of_program = || {
+            let begun =
+                self.programs.partition_point(|&program| slices.start[program] <= slices.start[slice]);
+            let program = self.programs[..begun]
+                .last()
+                .filter(|&&program| slices.span(program).end > slices.start[slice]);
+            slices.cause[*program?].get()
+        };
+        slices.cause[slice].get().or_else(of_program).map(|launch| slices.start[launch])
+    }
+
+    /// A stream comes with the time in which its whole device was busy.
+    fn line(&self, work: &[SliceId], stream: Option<(TrackId, &Intervals)>) -> Line {
+        let (run, track) = (self.run, stream.map(|(track, _)| track));
+        let mut line = Line {
+            process: self.process,
+            stream: track,
+            work: Default::default(),
+            gaps: Vec::new(),
+            has_launches: false,
+        };
+        let (mut free_from, mut previous) = (0, None);
+        for &slice in work {
+            let (span, role, launch) = (run.slices.span(slice), run.role(slice), self.launch_time(slice));
+            let rank = if role.is_copy() {
+                2
+            } else {
+                usize::from(matches!(role, Role::Collective | Role::CollectiveKernel))
+            };
+            line.work[rank..].iter_mut().for_each(|work| work.push(span));
+            line.has_launches |= launch.is_some();
+            let gap = Span::new(free_from, span.start);
+            if gap.length() > 0 && (previous.is_some() || stream.is_none()) {
+                let follows_other_stream = || match stream {
+                    Some((_, device_busy)) => device_busy.length_within(gap) > gap.length() / 2,
+                    None => previous.is_some_and(|previous| run.track_of(previous) != run.track_of(slice)),
+                };
+                let cause = match launch {
+                    Some(launch) if launch > gap.start => Cause::Host,
+                    _ if gap.length() < LONGEST_HANDOVER => Cause::Launch,
+                    Some(_) if follows_other_stream() => Cause::Stream,
+                    _ => Cause::Unexplained,
+                };
+                line.gaps.push(Gap { span: gap, next: Some(slice), cause });
+            }
+            if span.end >= free_from {
+                (free_from, previous) = (span.end, Some(slice));
+            }
+        }
+        if stream.is_none() && free_from < run.extent.end {
+            let cause = if line.has_launches { Cause::Host } else { Cause::Unexplained };
+            line.gaps.push(Gap { span: Span::new(free_from, run.extent.end), next: None, cause });
+        }
+        line
+    }
+}

@@ -1,0 +1,334 @@
+//! What each allocator held over time, at its peak, and at any moment.
+
+use std::ops::Range;
+
+use super::curves::{Curves, Framing};
+use super::ops::innermost_frame;
+use super::{At, Options};
+use crate::model::{
+    Allocator, Block, Coverage, OrderedMap, Picos, Reserve, Run, Sample, Scope, Span, Table, TableBuilder,
+    Unit,
+};
+
+/// An allocator within a scope.
+struct View<'run> {
+    allocator: &'run Allocator,
+    name: String,
+    window: Span,
+    /// Those in the window.
+    samples: Range<u32>,
+    /// The highest, which can be the one that holds when the window begins.
+    peak: u32,
+}
+
+impl View<'_> {
+    fn sample(&self, sample: u32) -> Sample {
+        self.allocator.samples[sample]
+    }
+
+    fn held(&self) -> Range<u32> {
+        self.samples.start.saturating_sub(1)..self.samples.end
+    }
+
+    fn moment(&self, options: &Options) -> u32 {
+        let samples = &self.allocator.samples;
+        match options.at {
+            None => self.peak,
+            Some(At::Sample(sample)) => sample.min(samples.len() - 1),
+            Some(At::Time(time)) => {
+                samples.partition_point(0..samples.len(), |sample| sample.time <= time).saturating_sub(1)
+            }
+        }
+    }
+
+    fn caveat(&self, scope: &Scope) -> Option<&'static str> {
+        Some(match self.allocator.coverage {
+            _ if !self.allocator.has_times && !scope.is_whole_time() => {
+                "A snapshot with no times cannot follow the scope."
+            }
+            Coverage::Whole => return None,
+            Coverage::Relative => {
+                "The capture has no totals, so these figures lack whatever was held before it began."
+            }
+            Coverage::Sampled => {
+                "The precomputed file has only some of the samples, and only the blocks of the whole capture's peak."
+            }
+        })
+    }
+}
+
+/// A name that no other allocator of the run has.
+pub fn name(run: &Run, allocator: &Allocator) -> String {
+    let name = match allocator.host.filter(|_| run.hosts.len() > 1) {
+        Some(host) => format!("{} / {}", run.hosts[host as usize].name, allocator.name),
+        None => allocator.name.clone(),
+    };
+    let is_earlier = |other: &&Allocator| !std::ptr::eq(*other, allocator);
+    let twins = run
+        .allocators
+        .iter()
+        .take_while(is_earlier)
+        .filter(|other| (other.host, &other.name) == (allocator.host, &allocator.name));
+    match twins.count() {
+        0 => name,
+        count => format!("{name} ({})", count + 1),
+    }
+}
+
+fn views<'run>(run: &'run Run, scope: &Scope) -> Vec<View<'run>> {
+    let view = |allocator: &'run Allocator| {
+        let (all, host) = (&allocator.samples, allocator.host.unwrap_or(0));
+        allocator.host.is_none_or(|host| scope.has_host(host)).then_some(())?;
+        let window = if allocator.has_times { scope.span_on(run, host)? } else { Span::ALL };
+        let [first, end] = [window.start, window.end]
+            .map(|edge| all.partition_point(0..all.len(), |sample| sample.time < edge));
+        let peak = (first.saturating_sub(1)..end).max_by_key(|&sample| all[sample].used)?;
+        Some(View { allocator, name: name(run, allocator), window, samples: first..end, peak })
+    };
+    run.allocators.iter().filter_map(view).collect()
+}
+
+fn chosen<'run>(run: &'run Run, scope: &Scope, options: &Options) -> Option<View<'run>> {
+    let named = views(run, scope)
+        .into_iter()
+        .filter(|view| options.allocator.as_ref().is_none_or(|name| *name == view.name));
+    named.rev().max_by_key(|view| view.sample(view.peak).used)
+}
+
+fn sample_columns<'run, Row: 'run>(
+    table: TableBuilder<'run, Row>,
+    of: fn(&Row) -> (&'run Allocator, u32),
+) -> TableBuilder<'run, Row> {
+    let sample = move |row: &Row| of(row).0.samples[of(row).1];
+    let reserved_help = "All that the allocator took from the device. For an allocator with a fixed heap: the part of the used memory that is set aside for programs.";
+    table
+        .maybe_time(("time_us", "At", "From the start of the run."), move |row| {
+            of(row).0.has_times.then(|| sample(row).time)
+        })
+        .or_absent("The snapshot has no times.")
+        .bytes(("reserved_bytes", "Reserved", reserved_help), move |row| {
+            (of(row).0.reserve != Reserve::Unknown).then(|| sample(row).reserved)
+        })
+        .or_absent("The allocator reports no reserve.")
+        .percent(
+            (
+                "fragmentation_percent",
+                "Fragmentation",
+                "The share of the free memory that is outside of the largest free block.",
+            ),
+            move |row| sample(row).fragmentation.map(|share| 100.0 * f64::from(share)),
+        )
+        .or_absent("The capture does not tell how the free memory is split up. A memory snapshot does.")
+        .share(
+            ("unused_percent", "Cached", "The share of the reserved memory that is not in use."),
+            move |row| {
+                let Sample { used, reserved, .. } = sample(row);
+                (of(row).0.reserve == Reserve::Pool)
+                    .then_some((reserved.saturating_sub(used).into(), reserved.into()))
+            },
+        )
+        .number(("sample", "Sample", "The number of the allocation or free, from 0."), move |row| {
+            i64::from(of(row).1)
+        })
+}
+
+/// One row for each allocator, at its peak.
+pub fn table<'run>(run: &'run Run, scope: &Scope) -> Table<'run> {
+    let views = views(run, scope);
+    let mut caveats: Vec<&str> = views.iter().filter_map(|view| view.caveat(scope)).collect();
+    caveats.dedup();
+    let events = |view: &View, of: fn(Block) -> Option<u32>| {
+        let in_scope =
+            view.allocator.blocks.iter().filter_map(of).filter(|sample| view.samples.contains(sample));
+        (view.allocator.coverage != Coverage::Sampled).then(|| in_scope.count() as u64)
+    };
+    let mut table = Table::of(views)
+        .text(("allocator", "Allocator", "The next columns describe it at its peak."), |view| {
+            view.name.clone()
+        })
+        .bytes(("peak_bytes", "Peak", "The most that was in use in the scope."), |view| {
+            view.sample(view.peak).used
+        })
+        .with(|table| sample_columns(table, |view| (view.allocator, view.peak)))
+        .bytes(("capacity_bytes", "Capacity", "The most that it can hold."), |view| view.allocator.capacity)
+        .or_absent("The capture does not state it.")
+        .bytes(
+            ("lifetime_peak_bytes", "Lifetime peak", "The most that it ever held, before the capture too."),
+            |view| view.allocator.lifetime_peak,
+        )
+        .count(("allocations", "Allocations", "In the scope."), move |view| {
+            events(view, |block| block.made.get())
+        })
+        .count(("frees", "Frees", "In the scope."), move |view| events(view, |block| block.freed.get()))
+        .build()
+        .ranked(["peak_bytes", ""]);
+    table.caveats = caveats;
+    table
+}
+
+/// One allocator's totals after each of its events.
+pub fn samples<'run>(run: &'run Run, scope: &Scope, options: &Options) -> Table<'run> {
+    let view = chosen(run, scope, options);
+    let rows = view.iter().flat_map(|view| view.samples.clone().map(|sample| (view.allocator, sample)));
+    Table::of(rows.collect())
+        .bytes(("used_bytes", "Used", "After the event."), |&(allocator, sample)| {
+            allocator.samples[sample].used
+        })
+        .with(|table| sample_columns(table, |row| *row))
+        .build()
+        .with_caveat(view.and_then(|view| view.caveat(scope)))
+}
+
+/// The state at the moment that `live` describes.
+pub fn moment<'run>(run: &'run Run, scope: &Scope, options: &Options) -> Table<'run> {
+    let rows = chosen(run, scope, options).map(|view| (view.allocator, view.moment(options), view.name));
+    Table::of(rows.into_iter().collect())
+        .text(("allocator", "Allocator", ""), |(.., name)| name.clone())
+        .bytes(("used_bytes", "Used", ""), |&(allocator, sample, _)| allocator.samples[sample].used)
+        .with(|table| sample_columns(table, |&(allocator, sample, _)| (allocator, sample)))
+        .build_record()
+}
+
+pub fn curves(run: &Run, scope: &Scope, options: &Options, framing: Framing) -> Curves {
+    let Some(view) = chosen(run, scope, options) else {
+        return Curves::new(Span::default(), framing, Unit::Bytes);
+    };
+    let (allocator, held) = (view.allocator, view.held());
+    let sampled = Span::new(
+        view.sample(held.start).time,
+        view.sample(held.end - 1).time + Picos::from(!allocator.has_times),
+    );
+    let extent = if view.window == Span::ALL {
+        sampled
+    } else {
+        sampled.hull(run.extent).clip(view.window).unwrap_or(sampled)
+    };
+    let mut curves = Curves::new(extent, framing, Unit::Bytes);
+    (curves.has_times, curves.mark) = (allocator.has_times, Some(view.sample(view.moment(options)).time));
+    curves.add(
+        "Used".into(),
+        framing,
+        &mut allocator.samples.iter().map(|sample| (sample.time, sample.used as f64)),
+    );
+    if allocator.reserve != Reserve::Unknown {
+        curves.add(
+            "Reserved".into(),
+            framing,
+            &mut allocator.samples.iter().map(|sample| (sample.time, sample.reserved as f64)),
+        );
+    }
+    curves
+}
+
+#[derive(Clone, Copy, Default)]
+struct Blocks {
+    count: u64,
+    bytes: u64,
+    requested: u64,
+    largest: u64,
+}
+
+impl Blocks {
+    fn add(&mut self, block: Block) {
+        (self.count, self.largest) = (self.count + 1, self.largest.max(block.bytes));
+        (self.bytes, self.requested) =
+            (self.bytes.saturating_add(block.bytes), self.requested.saturating_add(block.requested));
+    }
+}
+
+const NO_OP: &str = "(outside of any op)";
+
+/// What was live at the peak or at `Options::at`, by op and shape. The rows add up to the used memory.
+pub fn live<'run>(run: &'run Run, scope: &Scope, options: &Options) -> Table<'run> {
+    let view = chosen(run, scope, options);
+    let (mut rows, mut used) = (Vec::<([&str; 4], Blocks)>::new(), 0);
+    if let Some(view) = &view {
+        let (allocator, moment, mut origins) =
+            (view.allocator, view.moment(options), OrderedMap::<u32, Blocks>::default());
+        let is_described = |block: &Block| block.origin != 0 || block.made.get().is_some();
+        for block in allocator.blocks.iter().filter(|block| block.is_live_at(moment) && is_described(block)) {
+            origins.entry(block.origin).or_default().add(block);
+        }
+        rows.extend(origins.into_iter().map(|(origin, blocks)| {
+            let origin = &allocator.origins[origin as usize];
+            (
+                [
+                    if origin.op.is_empty() { NO_OP } else { &origin.op },
+                    &origin.shape,
+                    &origin.region,
+                    &origin.stack,
+                ],
+                blocks,
+            )
+        }));
+        let sample = view.sample(moment);
+        let programs = if allocator.reserve == Reserve::Programs { sample.reserved } else { 0 };
+        let rest = rows.iter().fold(sample.used.saturating_sub(programs), |rest, (_, blocks)| {
+            rest.saturating_sub(blocks.bytes)
+        });
+        let rest_name = if allocator.coverage == Coverage::Sampled {
+            "(not in the file)"
+        } else {
+            "(allocated before the capture)"
+        };
+        let lumps = [("(set aside for programs)", programs), (rest_name, rest)]
+            .into_iter()
+            .filter(|(_, bytes)| *bytes > 0);
+        rows.extend(lumps.map(|(name, bytes)| ([name, "", "", ""], Blocks { bytes, ..Blocks::default() })));
+        used = sample.used;
+    }
+    let positive = |amount: u64| Some(amount).filter(|amount| *amount > 0);
+    Table::of(rows)
+        .text(("op", "Op", "What it was allocated for."), |([op, ..], _)| *op)
+        .known_text(
+            ("shape", "Shape", "Of the tensor or, where that is not recorded, of the op's inputs."),
+            |([_, shape, ..], _)| shape,
+        )
+        .or_absent("No shapes were recorded.")
+        .known_text(("region", "Use", "Such as an output or a temporary."), |([.., region, _], _)| region)
+        .count(("blocks", "Blocks", "How many allocations."), move |(_, blocks)| positive(blocks.count))
+        .bytes(("total_bytes", "Size", "Of all those blocks."), |(_, blocks)| blocks.bytes)
+        .share(("total_percent", "Share", "Its share of the used memory."), move |(_, blocks)| {
+            Some((blocks.bytes.into(), used.into()))
+        })
+        .bytes(("requested_bytes", "Requested", "Before the allocator rounded it up."), move |(_, blocks)| {
+            positive(blocks.requested)
+        })
+        .abridged(("stack", "Call stack", "Where it was allocated, outermost first."), |&([.., stack], _)| {
+            (innermost_frame(stack), stack)
+        })
+        .build()
+        .ranked(["total_bytes", ""])
+        .with_caveat(view.and_then(|view| view.caveat(scope)))
+}
+
+/// What each op allocated in the scope.
+pub fn ops<'run>(run: &'run Run, scope: &Scope, options: &Options) -> Table<'run> {
+    let (view, mut rows) = (chosen(run, scope, options), OrderedMap::<&str, [Blocks; 2]>::default());
+    for view in view.iter().filter(|view| view.allocator.coverage != Coverage::Sampled) {
+        let is_in_scope = |block: &Block| block.made.get().is_some_and(|made| view.samples.contains(&made));
+        for block in view.allocator.blocks.iter().filter(is_in_scope) {
+            let op = view.allocator.origins[block.origin as usize].op.as_str();
+            let [made, kept] = rows.entry(if op.is_empty() { NO_OP } else { op }).or_default();
+            made.add(block);
+            if block.is_live_at(view.samples.end - 1) {
+                kept.add(block);
+            }
+        }
+    }
+    Table::of(rows.into_iter().collect())
+        .text(("op", "Op", "What it was allocated for."), |(op, _)| *op)
+        .count(("allocations", "Allocations", "In the scope."), |(_, [made, _])| made.count)
+        .bytes(
+            ("total_bytes", "Allocated", "Their sum, whether or not they were freed."),
+            |(_, [made, _])| made.bytes,
+        )
+        .bytes(("largest_bytes", "Largest", "The largest of them."), |(_, [made, _])| made.largest)
+        .bytes(
+            ("kept_bytes", "Not freed", "The part that is still live when the scope ends."),
+            |(_, [_, kept])| kept.bytes,
+        )
+        .build()
+        .ranked(["total_bytes", ""])
+        .with_caveat(view.and_then(|view| view.caveat(scope)))
+}

@@ -1,0 +1,266 @@
+//! One row of figures about the whole of a scope: placement, eagerness, precision and throughput.
+
+use super::flops::Flops;
+use super::ops::{self, Grouping};
+use super::study::stored_caveat;
+use super::{Side, Study, kernels, steps};
+use crate::model::pace::Pace;
+use crate::model::units::{per_second, percent};
+use crate::model::{Figure, HostId, Measures, Role, Run, Scope, Span, StepRange, Table, Total, Unit};
+
+#[derive(Default)]
+struct Arithmetic {
+    /// Of all devices together or, with none, of the hosts.
+    rate: Option<f64>,
+    peak_percent: Option<f64>,
+    /// The share of the device time whose FLOPs are known.
+    covered_percent: Option<f64>,
+}
+
+async fn arithmetic(run: &Run, scope: &Scope, flops: &Flops) -> Arithmetic {
+    // Rates are taken over the steps, unless a range is chosen; see `Scope::time_on`.
+    let all_steps = (scope.is_whole_time() && !run.steps.is_empty())
+        .then_some(StepRange { first: i64::MIN, last: i64::MAX });
+    let scope = Scope { steps: scope.steps.or(all_steps), ..scope.clone() };
+    let (mut done, mut covered, mut busy, mut pace) =
+        (vec![None::<f64>; run.hosts.len()], 0, 0, Pace::default());
+    let has_device = run.has_device();
+    for track in
+        scope.by_track(run).into_iter().filter(|track| flops.are_any && track.is_device == has_device)
+    {
+        let done = &mut done[run.process_of(track.id).host as usize];
+        let add = |slice, span: Span| {
+            let role = run.role(slice);
+            if !role.is_device_work() {
+                return;
+            }
+            // An op's FLOPs include those of the ops inside it.
+            let own = flops
+                .own(run, slice, span.length())
+                .filter(|_| role.is_kernel() || Flops::around(run, slice).next().is_none());
+            let launch = run.slices.cause[slice].get().filter(|_| role.is_kernel());
+            let amount = own.or_else(|| flops.through(run, Flops::around(run, launch?).last()?, span));
+            if let Some(amount) = amount {
+                *done.get_or_insert(0.0) += amount;
+            }
+            if role.is_kernel() {
+                (busy, covered) = (
+                    busy + Total::from(span.length()),
+                    covered + amount.map_or(0, |_| Total::from(span.length())),
+                );
+            }
+        };
+        track.visit(&mut pace, add).await;
+    }
+    let rates = (0..)
+        .zip(done)
+        .filter_map(|(host, done): (HostId, _)| per_second(done?, scope.time_on(run, host).length()));
+    let rate = rates.reduce(|a, b| a + b);
+    let works = |process: u32| {
+        run.tracks.iter().any(|track| {
+            track.process == process && track.slices.clone().any(|slice| run.role(slice).is_device_work())
+        })
+    };
+    let peaks = (0..).zip(&run.processes).filter(|(_, process)| scope.has_host(process.host));
+    let peak: f64 = peaks.filter_map(|(index, process)| process.peak_rate.filter(|_| works(index))).sum();
+    Arithmetic {
+        rate,
+        peak_percent: rate.map(|rate| 100.0 * rate / peak),
+        covered_percent: rate.and(percent(covered, busy)),
+    }
+}
+
+/// The batch size, and where it was found.
+async fn batch_size(run: &Run, scope: &Scope) -> Option<(f64, &'static str)> {
+    let bases = [
+        (Role::Step, "the step's marker"),
+        (Role::InputStage, "the pipeline's batching stage"),
+        (Role::Op, "the first dimension of the first layer's input"),
+    ];
+    let has_size = |role| {
+        run.labels.ids().any(|label| {
+            run.labels[label].role == role && run.labels.traits(label).measures.batch_size.is_some()
+        })
+    };
+    let Some((role, basis)) = bases.into_iter().find(|(role, _)| has_size(*role)) else {
+        return Some((run.stated.figure(Figure::BatchSize, scope)?, "the precomputed files"));
+    };
+    let (mut first, mut pace) = (None, Pace::default());
+    for track in scope.by_track(run).into_iter().filter(|track| !track.is_device) {
+        let consider = |slice, span: Span| {
+            let is_earlier = first.is_none_or(|(start, _)| span.start < start);
+            if is_earlier
+                && run.role(slice) == role
+                && let Some(size) = run.traits(slice).measures.batch_size
+            {
+                first = Some((span.start, size));
+            }
+        };
+        track.visit(&mut pace, consider).await;
+    }
+    first.filter(|(_, size)| *size > 0).map(|(_, size)| (size.into(), basis))
+}
+
+pub async fn table<'run>(study: &Study<'run>, scope: &Scope) -> Table<'run> {
+    let (run, tally) = (study.run, ops::tally(study, scope).await);
+    let (rows, stated) =
+        (ops::group(run, &tally, Grouping::Source), |figure| run.stated.figure(figure, scope));
+    let sum = |of: &dyn Fn(&ops::Row) -> Total| rows.iter().map(of).sum::<Total>();
+    let [host_calls, device_calls] = Side::BOTH.map(|side| sum(&|row| row.sums.on(side).calls.into()));
+    let own = Side::BOTH.map(|side| sum(&|row| row.sums.on(side).own));
+    let knows_eager = run.stated.ops.is_empty() || run.stated.knows_eager;
+    let eager = |side: Side, figure| {
+        percent(sum(&|row| row.eager[side as usize]), own[side as usize])
+            .filter(|_| knows_eager)
+            .or(stated(figure))
+    };
+    let idle = |side: Side, figure| {
+        let (idle, driver) =
+            (tally.idle[side as usize], if side == Side::Host { sum(&|row| row.sums.driver) } else { 0 });
+        percent(idle, idle + own[side as usize] + driver).or(stated(figure))
+    };
+    let has_launches_alone = device_calls == 0 && run.labels.iter().any(|label| label.role == Role::Launch);
+    let on_device = percent(device_calls, host_calls + device_calls)
+        .filter(|_| !has_launches_alone)
+        .or(stated(Figure::DeviceOps));
+
+    let kernels = kernels::kernels(run, scope).await;
+    let computing = || kernels.iter().filter(|(label, _)| run.labels[*label].role == Role::Kernel);
+    let kernel_share = |has: fn(&Measures) -> bool| {
+        let having = computing().filter(|(label, _)| has(&run.labels.traits(*label).measures));
+        percent(having.map(|(_, calls)| calls.total).sum(), computing().map(|(_, calls)| calls.total).sum())
+    };
+    let half = stated(Figure::Half)
+        .filter(|_| !run.stated.kernels.is_empty())
+        .or(kernel_share(|measures| measures.is_half))
+        .or(stated(Figure::Half));
+    let Arithmetic { rate, peak_percent, covered_percent } =
+        arithmetic(run, scope, &*study.flops().await).await;
+    let batch = batch_size(run, scope).await;
+    let examples = batch
+        .zip(steps::mean(&steps::durations(run, scope)))
+        .and_then(|((size, _), step)| per_second(size, step));
+
+    let (no_ops, no_device, no_kernels) =
+        ("No op was recorded.", "No device work was recorded.", "No GPU kernel was recorded.");
+    let no_flops = "The capture states no FLOPs, and has no shapes to work them out from.";
+    let no_placement =
+        if has_launches_alone { "Launches were recorded, but no device work." } else { no_ops };
+    let shares = [
+        (
+            (
+                "host_ops_percent",
+                "Ops on host",
+                "The share of the recorded op calls that ran on the host. It counts calls, not time.",
+            ),
+            on_device.map(|share| 100.0 - share),
+            no_placement,
+        ),
+        (
+            (
+                "device_ops_percent",
+                "Ops on device",
+                "The share of the recorded op calls that ran on a device.",
+            ),
+            on_device,
+            no_placement,
+        ),
+        (
+            (
+                "host_eager_percent",
+                "Eager on host",
+                "The share of the ops' self time in calls outside of traced or compiled functions.",
+            ),
+            eager(Side::Host, Figure::HostEager),
+            no_ops,
+        ),
+        (
+            (
+                "device_eager_percent",
+                "Eager on device",
+                "The share of the device time that such calls launched.",
+            ),
+            eager(Side::Device, Figure::DeviceEager),
+            no_device,
+        ),
+        (
+            (
+                "half_percent",
+                "16-bit compute",
+                "The share of the compute kernels' time with 16 bits or fewer, going by names and input types.",
+            ),
+            half,
+            no_kernels,
+        ),
+        (
+            ("single_percent", "32-bit compute", "The rest of the compute kernels' time."),
+            half.map(|share| 100.0 - share),
+            no_kernels,
+        ),
+        (
+            (
+                "tensor_core_percent",
+                "On Tensor Cores",
+                "The share of the compute kernels' time in kernels that use them.",
+            ),
+            kernel_share(|measures| measures.uses_tensor_cores),
+            no_kernels,
+        ),
+        (
+            (
+                "host_idle_percent",
+                "Host between ops",
+                "The share of the threads' time, from the first op of each to its last, with no op running.",
+            ),
+            idle(Side::Host, Figure::HostIdle),
+            no_ops,
+        ),
+        (
+            (
+                "device_idle_percent",
+                "Device between ops",
+                "The same for devices, against the summed time of their work.",
+            ),
+            idle(Side::Device, Figure::DeviceIdle),
+            no_device,
+        ),
+        (
+            ("matrix_unit_percent", "Matrix unit use", "As the capture states it, for its whole length."),
+            stated(Figure::MatrixUnit),
+            "Only TPU captures state it.",
+        ),
+        (
+            (
+                "peak_percent",
+                "Of the peak rate",
+                "The achieved rate, as a share of the best that the devices can do with 16 bits.",
+            ),
+            peak_percent,
+            if rate.is_some() { "The capture does not tell the device's peak." } else { no_flops },
+        ),
+        (
+            (
+                "flops_known_percent",
+                "FLOPs known for",
+                "The share of the kernel time that the achieved rate accounts for.",
+            ),
+            covered_percent,
+            if rate.is_some() { no_kernels } else { no_flops },
+        ),
+    ];
+    let table = shares.into_iter().fold(Table::of(vec![()]), |table, (naming, share, reason)| {
+        table.percent(naming, move |_| share).or_absent(reason)
+    });
+    let no_batch = "The capture does not tell the batch size.";
+    table
+        .real(("flops_per_s", "Achieved rate", "The known FLOPs over the time of the steps, or of the scope's range; for all devices together."), Unit::FlopRate, move |_| rate)
+        .or_absent(no_flops)
+        .real(("examples_per_s", "Examples a second", "The batch size over the mean step time, for one host."), Unit::Plain, move |_| examples)
+        .or_absent(if batch.is_some() { "No step is in the scope." } else { no_batch })
+        .count(("batch_size", "Batch size", "On one host."), move |_| batch.map(|(size, _)| size as u64))
+        .or_absent(no_batch)
+        .known_text(("batch_basis", "Batch size from", "Where the batch size was found."), move |_| batch.map_or("", |(_, basis)| basis))
+        .or_absent(no_batch)
+        .build_record()
+        .with_caveat(stored_caveat(!run.stated.ops.is_empty() || (rows.is_empty() && !run.stated.is_empty()), scope))
+}

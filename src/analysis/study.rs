@@ -1,0 +1,114 @@
+//! A run, with what several analyses need to know of it. Each part is worked out on first use.
+
+use std::cell::{OnceCell, RefCell};
+use std::rc::Rc;
+
+use serde::{Deserialize, Serialize};
+
+use super::calls::CallTree;
+use super::flops::Flops;
+use super::gaps::{self, Line};
+use super::launches::{self, Queue};
+use super::layers::Layers;
+use super::tally::Tally;
+use crate::model::{Picos, Run, Scope};
+
+/// What a question can ask beyond its scope. Each table reads those that apply to it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Options {
+    pub side: Option<Side>,
+    pub with_idle: bool,
+    /// By default the one with the highest peak.
+    pub allocator: Option<String>,
+    /// By default the peak.
+    pub at: Option<At>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Side {
+    Host,
+    Device,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum At {
+    Time(Picos),
+    Sample(u32),
+}
+
+impl Side {
+    pub const BOTH: [Side; 2] = [Side::Host, Side::Device];
+
+    pub fn of(is_device: bool) -> Side {
+        Side::BOTH[usize::from(is_device)]
+    }
+
+    pub fn name(self) -> &'static str {
+        ["host", "device"][self as usize]
+    }
+}
+
+pub struct Study<'run> {
+    pub run: &'run Run,
+    flops: OnceCell<Rc<Flops>>,
+    calls: OnceCell<Rc<CallTree<'run>>>,
+    layers: OnceCell<Rc<Layers<'run>>>,
+    lines: OnceCell<Rc<Vec<Line>>>,
+    queues: OnceCell<Rc<Vec<Queue>>>,
+    tally: RefCell<Option<(Scope, Rc<Tally>)>>,
+}
+
+async fn once<T>(cell: &OnceCell<Rc<T>>, build: impl Future<Output = T>) -> Rc<T> {
+    if let Some(known) = cell.get() {
+        return Rc::clone(known);
+    }
+    let built = build.await;
+    Rc::clone(cell.get_or_init(|| Rc::new(built)))
+}
+
+impl<'run> Study<'run> {
+    pub fn new(run: &'run Run) -> Self {
+        let (flops, calls, layers, lines, queues, tally) = Default::default();
+        Study { run, flops, calls, layers, lines, queues, tally }
+    }
+
+    pub(super) async fn flops(&self) -> Rc<Flops> {
+        once(&self.flops, Flops::find(self.run)).await
+    }
+
+    pub(super) async fn calls(&self) -> Rc<CallTree<'run>> {
+        once(&self.calls, CallTree::build(self.run)).await
+    }
+
+    pub(super) async fn layers(&self) -> Rc<Layers<'run>> {
+        once(&self.layers, Layers::build(self.run)).await
+    }
+
+    pub(super) async fn lines(&self) -> Rc<Vec<Line>> {
+        once(&self.lines, gaps::find(self.run)).await
+    }
+
+    pub(super) async fn queues(&self) -> Rc<Vec<Queue>> {
+        once(&self.queues, launches::find(self.run)).await
+    }
+
+    /// By label. Only the latest scope's is kept.
+    pub(super) async fn tally(&self, scope: &Scope) -> Rc<Tally> {
+        if let Some((_, tally)) = self.tally.borrow().as_ref().filter(|(known, _)| known == scope) {
+            return Rc::clone(tally);
+        }
+        let (run, flops) = (self.run, self.flops().await);
+        let tally =
+            Rc::new(Tally::count(run, scope, &flops, &mut |slice| run.slices.label[slice].0 as usize).await);
+        self.tally.replace(Some((scope.clone(), Rc::clone(&tally))));
+        tally
+    }
+}
+
+/// What to say of a table whose rows are stored ones, if they are.
+pub(super) fn stored_caveat(is_stored: bool, scope: &Scope) -> Option<&'static str> {
+    is_stored.then_some(match scope.is_whole_time() {
+        true => "These figures were precomputed by the tool that made the capture.",
+        false => "These figures were precomputed, and cannot follow the scope: they cover the whole capture.",
+    })
+}

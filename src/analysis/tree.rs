@@ -1,0 +1,123 @@
+//! Nested names, as in a tree of calls, layers or stages. Nothing here recurses, so any depth will do.
+
+use std::cmp::Reverse;
+use std::hash::BuildHasher;
+
+use crate::model::{Nesting, OrderedMap, OrderedSet, Role, Total};
+
+pub type NodeId = u32;
+
+/// It has no name, and is no row.
+pub const ROOT: NodeId = 0;
+
+/// A node comes after its parent.
+pub struct Tree<'run> {
+    names: OrderedSet<&'run str>,
+    /// By parent and name.
+    nodes: OrderedMap<(NodeId, u32), Role>,
+}
+
+impl<'run> Tree<'run> {
+    pub fn new() -> Self {
+        Tree {
+            names: OrderedSet::from_iter([""]),
+            nodes: OrderedMap::from_iter([((NodeId::MAX, 0), Role::Mirror)]),
+        }
+    }
+
+    /// An empty tree, to which `copy` can add this one's nodes.
+    pub fn with_same_names(&self) -> Self {
+        Tree { names: self.names.clone(), ..Tree::new() }
+    }
+
+    pub fn len(&self) -> usize {
+        self.nodes.len()
+    }
+
+    pub fn add(&mut self, parent: NodeId, name: &'run str, role: Role) -> NodeId {
+        let name = self.names.insert_full(name).0 as u32;
+        self.insert(parent, name, role)
+    }
+
+    pub fn copy(&mut self, parent: NodeId, from: &Tree, node: NodeId) -> NodeId {
+        self.insert(parent, from.key(node).1, from.role(node))
+    }
+
+    fn insert(&mut self, parent: NodeId, name: u32, role: Role) -> NodeId {
+        let entry = self.nodes.entry((parent, name));
+        let node = entry.index() as NodeId;
+        entry.or_insert(role);
+        node
+    }
+
+    pub fn find(&self, parent: NodeId, name: &str) -> Option<NodeId> {
+        Some(self.nodes.get_index_of(&(parent, self.names.get_index_of(name)? as u32))? as NodeId)
+    }
+
+    fn key(&self, node: NodeId) -> (NodeId, u32) {
+        self.nodes.keys()[node as usize]
+    }
+
+    pub fn parent(&self, node: NodeId) -> NodeId {
+        self.key(node).0
+    }
+
+    pub fn name(&self, node: NodeId) -> &'run str {
+        self.names[self.key(node).1 as usize]
+    }
+
+    pub fn role(&self, node: NodeId) -> Role {
+        self.nodes[node as usize]
+    }
+
+    /// The node, its parent, and so on, without the root.
+    pub fn lineage(&self, node: NodeId) -> impl Iterator<Item = NodeId> {
+        std::iter::successors(Some(node), |&node| Some(self.parent(node))).take_while(|&node| node != ROOT)
+    }
+
+    /// The names from the top down to a node. Of a very deep one, the lowest.
+    pub fn path(&self, node: NodeId, separator: &str, counts: &dyn Fn(Role) -> bool) -> String {
+        const DEEPEST: usize = 1024;
+        let mut names: Vec<&str> = self
+            .lineage(node)
+            .take(DEEPEST)
+            .filter(|&node| counts(self.role(node)))
+            .map(|node| self.name(node))
+            .collect();
+        names.reverse();
+        names.join(separator)
+    }
+
+    /// Each node's own amount, with those of all nodes under it.
+    pub fn totals(&self, own: &[Total]) -> Vec<Total> {
+        let mut totals = own.to_vec();
+        (1..self.len()).rev().for_each(|node| totals[self.parent(node as NodeId) as usize] += totals[node]);
+        totals
+    }
+
+    /// The nodes that are `kept`, each before those under it, and the heaviest of siblings first.
+    pub fn rows(&self, weights: &[Total], kept: &dyn Fn(usize) -> bool) -> (Vec<NodeId>, Vec<Nesting>) {
+        /// A node starts open if it has at least one part in so many of the weight.
+        const OPEN_FROM: Total = 5;
+        let mut by_parent: Vec<_> = (1..self.len())
+            .filter(|&node| kept(node))
+            .map(|node| (self.parent(node as NodeId), Reverse(weights[node]), node as NodeId))
+            .collect();
+        by_parent.sort_unstable();
+        let children = |parent: NodeId| {
+            let [first, end] =
+                [parent, parent + 1].map(|parent| by_parent.partition_point(|(other, ..)| *other < parent));
+            by_parent[first..end].iter().rev().map(|(.., node)| *node)
+        };
+        let (mut nodes, mut nesting) = (Vec::new(), Vec::new());
+        let mut waiting: Vec<(NodeId, u32, u32)> = children(ROOT).map(|node| (node, 0, 0)).collect();
+        while let Some((node, depth, parent_id)) = waiting.pop() {
+            let id = foldhash::quality::FixedState::default().hash_one((parent_id, self.name(node))) as u32;
+            let starts_open = weights[node as usize].saturating_mul(OPEN_FROM) >= weights[ROOT as usize];
+            nodes.push(node);
+            nesting.push(Nesting { id, depth, role: self.role(node), starts_open });
+            waiting.extend(children(node).map(|child| (child, depth + 1, id)));
+        }
+        (nodes, nesting)
+    }
+}

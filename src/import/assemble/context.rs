@@ -1,0 +1,152 @@
+//! Completes the traits that follow from where a slice stands, so that analyses need only its label.
+
+use crate::model::{Column, InputKind, LabelId, Map, OpId, Role, Run, SliceId};
+
+pub fn complete(run: &mut Run) {
+    mark_compiled(run);
+    pass_on_to_device(run);
+    count_flops_once(run);
+    mark_input_work(run);
+}
+
+fn slices_on(run: &Run, device: bool) -> impl Iterator<Item = SliceId> + use<> {
+    run.tracks_on(device).map(|track| track.slices.clone()).collect::<Vec<_>>().into_iter().flatten()
+}
+
+/// An op inside a compiled region is called by the compiler's code, not one by one from Python.
+fn mark_compiled(run: &mut Run) {
+    let is_region = |run: &Run, label: LabelId| {
+        run.labels[label].role == Role::Program && !run.labels.traits(label).measures.is_eager
+    };
+    if !run.labels.ids().any(|label| is_region(run, label))
+        || !run.labels.ids().any(|label| run.labels.traits(label).measures.is_eager)
+    {
+        return;
+    }
+    let (mut varied, mut regions) = (Map::default(), Vec::new());
+    for slice in slices_on(run, false) {
+        let (label, parent) = (run.slices.label[slice], run.slices.parent[slice].get());
+        while regions.pop_if(|region| parent.is_none_or(|parent| parent < *region)).is_some() {}
+        if is_region(run, label) {
+            regions.push(slice);
+        } else if !regions.is_empty() && run.labels[label].op.is_some() {
+            run.slices.label[slice] = *varied
+                .entry(label)
+                .or_insert_with(|| run.labels.vary(label, |traits| traits.measures.is_eager = false));
+        }
+    }
+}
+
+/// A kernel or a copy takes what it does not say itself from its launch, and from the op around that.
+fn pass_on_to_device(run: &mut Run) {
+    let (mut varied, mut enqueueing) = (Map::default(), Map::default());
+    for slice in slices_on(run, true) {
+        let (role, Some(launch)) = (run.role(slice), run.slices.cause[slice].get()) else { continue };
+        if !role.is_kernel() && !role.is_copy() {
+            continue;
+        }
+        let op = run.slices.lineage(launch).find(|&outer| run.label(outer).op.is_some());
+        let key @ (label, call, op) =
+            (run.slices.label[slice], run.slices.label[launch], op.map(|op| run.slices.label[op]));
+        run.slices.label[slice] = *varied.entry(key).or_insert_with(|| {
+            let labels = &mut run.labels;
+            let (call, around) = (*labels.traits(call), op.map(|op| *labels.traits(op)).unwrap_or_default());
+            let launcher: Option<OpId> =
+                op.and_then(|op| labels[op].op).filter(|_| labels[label].op.is_none());
+            labels.vary(label, |own| {
+                (own.grid, own.block, own.source) =
+                    (own.grid.or(call.grid), own.block.or(call.block), own.source.or(launcher));
+                own.shapes = own.shapes.or(around.shapes);
+                let measures = &mut own.measures;
+                measures.bytes = measures.bytes.or(call.measures.bytes.filter(|_| role.is_copy()));
+                measures.shared_bytes = measures.shared_bytes.or(call.measures.shared_bytes);
+                measures.is_eager |= around.measures.is_eager;
+                measures.is_half |= around.measures.is_half;
+                measures.suits_tensor_cores |= around.measures.suits_tensor_cores && role.is_kernel();
+            })
+        });
+        if role == Role::CopyToDevice && run.labels[call].role == Role::DeviceCall {
+            let enqueue =
+                || run.labels.vary(call, |traits| traits.measures.input = Some(InputKind::Enqueueing));
+            run.slices.label[launch] = *enqueueing.entry(call).or_insert_with(enqueue);
+        }
+    }
+}
+
+/// Each kernel of a compiled op carries the op's FLOPs. Only the one that takes longest keeps them.
+fn count_flops_once(run: &mut Run) {
+    let has_flops = |run: &Run, label: LabelId| {
+        let role = run.labels[label].role;
+        (role.is_kernel() || role.is_copy()) && run.labels.traits(label).measures.flops.is_some()
+    };
+    if !run.labels.ids().any(|label| has_flops(run, label)) {
+        return;
+    }
+    let mut times = vec![0; run.labels.iter().count()];
+    for slice in slices_on(run, true) {
+        let time = &mut times[run.slices.label[slice].0 as usize];
+        *time = run.slices.duration[slice].saturating_add(*time);
+    }
+    let key = |run: &Run, label: LabelId| (run.labels[label].op, run.labels.traits(label).measures.flops);
+    let mut longest: Map<_, LabelId> = Map::default();
+    for label in run.labels.ids().filter(|&label| has_flops(run, label)) {
+        let best = longest.entry(key(run, label)).or_insert(label);
+        *best = if times[label.0 as usize] > times[best.0 as usize] { label } else { *best };
+    }
+    let mut replacements: Vec<LabelId> = run.labels.ids().collect();
+    for label in &mut replacements {
+        if has_flops(run, *label) && run.labels[longest[&key(run, *label)]].name != run.labels[*label].name {
+            *label = run.labels.vary(*label, |traits| traits.measures.flops = Some(0));
+        }
+    }
+    slices_on(run, true)
+        .for_each(|slice| run.slices.label[slice] = replacements[run.slices.label[slice].0 as usize]);
+}
+
+/// All that an input stage or a loader calls, on whichever thread, is input work.
+fn mark_input_work(run: &mut Run) {
+    #[derive(Clone, Copy, PartialEq)]
+    enum State {
+        Unknown,
+        Inside,
+        Outside,
+    }
+    let calls_functions =
+        |label| run.labels.traits(label).measures.input.is_some_and(|kind| kind != InputKind::Enqueueing);
+    let is_caller: Vec<bool> = run.labels.ids().map(calls_functions).collect();
+    if !is_caller.contains(&true) {
+        return;
+    }
+    let (mut states, mut chain) = (Column::filled(State::Unknown, run.slices.start.len()), Vec::new());
+    let mut varied: Vec<Option<LabelId>> = vec![None; is_caller.len()];
+    for slice in slices_on(run, false) {
+        let mut next = Some(slice);
+        let state = loop {
+            match next {
+                None => break State::Outside,
+                Some(known) if states[known] != State::Unknown => break states[known],
+                Some(earlier) => {
+                    // Marked at once, which ends a cycle.
+                    states[earlier] = State::Outside;
+                    chain.push(earlier);
+                    if is_caller.get(run.slices.label[earlier].0 as usize) == Some(&true) {
+                        break State::Inside;
+                    }
+                    next = run.slices.cause[earlier].get().or(run.slices.parent[earlier].get());
+                }
+            }
+        };
+        chain.drain(..).for_each(|member| states[member] = state);
+        let label = run.slices.label[slice];
+        if state == State::Inside
+            && let Some(varied) = varied.get_mut(label.0 as usize)
+        {
+            let mark = || {
+                run.labels.vary(label, |traits| {
+                    traits.measures.input = traits.measures.input.or(Some(InputKind::Function))
+                })
+            };
+            run.slices.label[slice] = *varied.get_or_insert_with(mark);
+        }
+    }
+}

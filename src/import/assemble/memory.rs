@@ -1,0 +1,73 @@
+//! Turns the allocations and frees among a run's events into its allocators.
+
+use indexmap::IndexMap;
+
+use crate::import::capture::MemoryEvent;
+use crate::import::ledger::{Address, Change, Ledger};
+use crate::model::{
+    Column, EventNumber, HostId, LabelId, Map, MaybeIndex, Origin, Role, Run, SliceId, TextId,
+};
+
+pub type Limits = Column<(EventNumber, (u64, Option<u64>))>;
+
+pub fn build(run: &mut Run, slice_of: &Column<MaybeIndex>, events: Column<MemoryEvent>, limits: Limits) {
+    let place = |event: EventNumber| {
+        let slice = slice_of[event].get()?;
+        let name = Some(run.traits(slice).allocator).filter(|name| !name.is_empty())?;
+        Some((slice, (run.process_of(run.track_of(slice)).host, name)))
+    };
+    let mut by_allocator: IndexMap<(HostId, TextId), Vec<(SliceId, u32)>> = IndexMap::new();
+    for (index, event) in (0..).zip(events.iter()) {
+        if let Some((slice, key)) = place(event.event) {
+            by_allocator.entry(key).or_default().push((slice, index));
+        }
+    }
+    let mut most: Map<(HostId, TextId), (u64, Option<u64>)> = Map::default();
+    for (key, (capacity, peak)) in
+        limits.drain().filter_map(|(event, limits)| Some((place(event)?.1, limits)))
+    {
+        let most = most.entry(key).or_default();
+        *most = (most.0.max(capacity), most.1.max(peak));
+    }
+
+    let mut allocators = Vec::new();
+    for (key @ (host, name), mut members) in by_allocator {
+        members.sort_by_key(|(slice, _)| run.slices.start[*slice]);
+        let (mut ledger, mut origins) = (Ledger::new(&run.labels[name]), Map::default());
+        for (slice, index) in members {
+            let MemoryEvent { change, requested, address, totals, .. } = events[index];
+            let (bytes, is_free) = (change.unsigned_abs(), change < 0 || run.traits(slice).measures.frees);
+            let labels = (run.slices.label[slice], asking_op(run, slice).filter(|_| !is_free));
+            let origin = *origins.entry(labels).or_insert_with(|| ledger.origin(origin(run, labels)));
+            let (time, address) = (run.slices.start[slice], Address::or_by_size(address, bytes));
+            ledger.record(Change { time, is_free, bytes, requested, address, origin, totals });
+        }
+        let mut allocator = ledger.finish();
+        allocator.host = Some(host);
+        (allocator.capacity, allocator.lifetime_peak) =
+            most.get(&key).map_or((None, None), |(capacity, peak)| (Some(*capacity), *peak));
+        allocators.push(allocator);
+    }
+    run.allocators.extend(allocators);
+}
+
+/// The innermost op or program around an allocation that does more than allocate.
+fn asking_op(run: &Run, slice: SliceId) -> Option<LabelId> {
+    let mut ops = run
+        .slices
+        .lineage(slice)
+        .filter(|&outer| run.label(outer).op.is_some() || run.role(outer) == Role::Program);
+    let innermost = ops.next()?;
+    let asking = std::iter::once(innermost).chain(ops).find(|&op| !run.traits(op).measures.only_allocates);
+    Some(run.slices.label[asking.unwrap_or(innermost)])
+}
+
+fn origin(run: &Run, (event, around): (LabelId, Option<LabelId>)) -> Origin {
+    let (labels, own) = (&run.labels, run.labels.traits(event));
+    let outer = around.map(|label| *labels.traits(label)).unwrap_or_default();
+    let outer_name = around.map(|label| labels[label].op.map_or(labels[label].name, |op| labels[op].name));
+    let op = own.source.map(|op| labels[op].name).or(outer_name).unwrap_or_default();
+    let [op, shape, region, stack] =
+        [op, own.shapes.or(outer.shapes), own.region, outer.stack].map(|text| labels[text].to_owned());
+    Origin { op, shape, region, stack }
+}

@@ -1,0 +1,75 @@
+//! Gathers the stored summaries of a run, and keeps those that tell more than its events.
+
+use crate::model::{Code, HostId, LabelId, Role, Run, Stated, StatedStep, StatedSum, StepBasis};
+
+/// TensorFlow cut its `trace.json.gz` off at this many events. Its summaries cover all.
+const EVENT_CAP: u32 = 1_000_000;
+
+pub fn relabel(stated: &mut Stated, labels: &[LabelId]) {
+    let sums = [&mut stated.ops, &mut stated.kernels, &mut stated.input_ops].into_iter().flatten();
+    let own = sums.map(|sum| &mut sum.label).chain(stated.top_ops.iter_mut().map(|(label, _)| label));
+    own.for_each(|label| *label = labels[label.0 as usize]);
+}
+
+/// An overview repeats the input pipeline's tables, so of each kind a host's first is kept.
+pub fn add(all: &mut Stated, file: Stated, host: HostId) {
+    if !all.steps.iter().any(|step| step.host == host) {
+        all.steps.extend(file.steps.into_iter().map(|step| StatedStep { host, ..step }));
+    }
+    for (all, sums) in
+        [(&mut all.ops, file.ops), (&mut all.kernels, file.kernels), (&mut all.input_ops, file.input_ops)]
+    {
+        if !all.iter().any(|sum| sum.host == host) {
+            all.extend(sums.into_iter().map(|sum| StatedSum { host, ..sum }));
+        }
+    }
+    if all.top_ops.is_empty() {
+        all.top_ops = file.top_ops;
+    }
+    all.idle.extend(file.idle.into_iter().map(|(_, is_device, time)| (host, is_device, time)));
+    all.figures.extend(file.figures.into_iter().map(|(_, figure, value)| (host, figure, value)));
+    all.has_device |= file.has_device;
+    all.knows_eager |= file.knows_eager;
+}
+
+/// Whether the stored steps are better than any that could be found in the events.
+pub fn has_better_steps(run: &Run, has_marks: bool) -> bool {
+    !run.stated.steps.is_empty() && (!has_marks || is_capped(run))
+}
+
+fn is_capped(run: &Run) -> bool {
+    run.sources.iter().any(|source| source.events >= EVENT_CAP)
+}
+
+pub fn keep_needed(run: &mut Run) {
+    let mut has_role = [false; Role::ALL.len()];
+    if !run.stated.is_empty() && !is_capped(run) {
+        run.slices.label.iter().for_each(|label| has_role[run.labels[label].role as usize] = true);
+    }
+    let (stated, has) = (&mut run.stated, |role: Role| has_role[role as usize]);
+    if run.step_basis != StepBasis::Stated {
+        stated.steps.clear();
+    }
+    if has(Role::Op) {
+        stated.ops.clear();
+    }
+    if has(Role::Op) || !stated.ops.is_empty() {
+        stated.top_ops.clear();
+    }
+    if has(Role::Kernel) {
+        stated.kernels.clear();
+    }
+    if has(Role::InputStage) {
+        stated.input_ops.clear();
+    }
+    let lists = [
+        ("steps", stated.steps.len()),
+        ("ops", stated.ops.len() + stated.top_ops.len()),
+        ("kernels", stated.kernels.len()),
+        ("input ops", stated.input_ops.len()),
+    ];
+    let used: Vec<&str> = lists.into_iter().filter(|(_, rows)| *rows > 0).map(|(name, _)| name).collect();
+    if !used.is_empty() {
+        run.health.note(Code::Precomputed, 1, format!("They are: {}.", used.join(", ")));
+    }
+}

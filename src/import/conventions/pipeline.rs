@@ -1,0 +1,39 @@
+//! The stages of `tf.data`, whose names list all stages from the root: `Iterator::Model::Map`.
+
+use super::{Verdict, contains_any, starts_with_any};
+use crate::model::{InputKind, LEVEL};
+
+const READERS: [&str; 6] =
+    ["TFRecord", "TextLine", "FixedLengthRecord", "SSTable", "RecordIO", "ArrayRecord"];
+/// Under one of these, a reader works before its data is asked for.
+const WORKING_AHEAD: [&str; 6] =
+    ["Prefetch", "Parallel", "MapAndBatch", "Interleave", "MemoryReader", "MemoryWriter"];
+
+pub fn describe(name: &str, verdict: &mut Verdict) {
+    let (mut stages, mut branch): (Vec<String>, &str) = (Vec::new(), "");
+    for part in name.split("::").skip(1) {
+        // `Zip[1]::Map` is the second input of a Zip. An interleave's inputs are all alike.
+        let (stage, index) = part.split_at(part.find('[').unwrap_or(part.len()));
+        // A cache hands all its work to an `Impl` that is named as if it stood beside it.
+        stages.push(format!("{branch}{}", stage.strip_suffix("Impl").unwrap_or(stage)));
+        branch = if contains_any(stage, &["Interleave", "FlatMap"]) { "" } else { index };
+    }
+    let (outer, own) = name.rsplit_once("::").unwrap_or_default();
+    let measures = &mut verdict.traits.measures;
+    measures.input = Some(match () {
+        () if !starts_with_any(own, &READERS) => {
+            if own == "Prefetch" {
+                InputKind::Waiting
+            } else {
+                InputKind::Preprocessing
+            }
+        }
+        () if contains_any(outer, &WORKING_AHEAD) => InputKind::ReadingAhead,
+        () => InputKind::Reading,
+    });
+    measures.is_relay = name == "Iterator::Prefetch::Generator";
+    if measures.is_relay {
+        measures.input = Some(InputKind::Waiting);
+    }
+    verdict.traits.path = stages.join(LEVEL).replace(']', "] ");
+}

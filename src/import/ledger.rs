@@ -1,0 +1,140 @@
+//! Pairs an allocator's allocations with their frees.
+
+use crate::model::{Allocator, Block, Coverage, Map, MaybeIndex, OrderedSet, Origin, Picos, Reserve, Sample};
+
+/// What an event says of its allocator's state after it.
+#[derive(Clone, Copy, Default)]
+pub struct Totals {
+    pub used: u64,
+    reserved: u64,
+    fragmentation: Option<f32>,
+    reserve: Reserve,
+    is_known: bool,
+}
+
+impl Totals {
+    /// A caching allocator. One that caches nothing writes a pool of 0.
+    pub fn of_pool(used: Option<u64>, pool: Option<u64>) -> Totals {
+        let reserved = pool.unwrap_or(0);
+        let reserve = if reserved > 0 { Reserve::Pool } else { Reserve::Unknown };
+        Totals { used: used.unwrap_or(0), reserved, fragmentation: None, reserve, is_known: used.is_some() }
+    }
+
+    /// A heap, with some memory set aside for running programs.
+    pub fn of_heap(heap: Option<u64>, programs: u64, fragmentation: Option<f64>) -> Totals {
+        Totals {
+            used: heap.unwrap_or(0).saturating_add(programs),
+            reserved: programs,
+            fragmentation: fragmentation
+                .filter(|share| (0.0..=1.0).contains(share))
+                .map(|share| share as f32),
+            reserve: if programs > 0 { Reserve::Programs } else { Reserve::Unknown },
+            is_known: heap.is_some(),
+        }
+    }
+}
+
+/// How a free finds its block.
+#[derive(Clone, Copy)]
+pub enum Address {
+    At(u64),
+    /// The file has no addresses, so it closes the latest open block with this key.
+    Like(u64),
+}
+
+impl Address {
+    /// An address of 0 is none.
+    pub fn or_by_size(address: u64, bytes: u64) -> Address {
+        if address == 0 { Address::Like(bytes) } else { Address::At(address) }
+    }
+}
+
+pub struct Change {
+    pub time: Picos,
+    pub is_free: bool,
+    pub bytes: u64,
+    pub requested: u64,
+    pub address: Address,
+    pub origin: u32,
+    pub totals: Totals,
+}
+
+pub struct Ledger {
+    pub allocator: Allocator,
+    origins: OrderedSet<Origin>,
+    by_address: Map<u64, u32>,
+    by_likeness: Map<u64, Vec<u32>>,
+    /// For a file with no totals: what the blocks that it shows being made add up to now.
+    balance: u64,
+}
+
+impl Ledger {
+    pub const UNKNOWN_ORIGIN: u32 = 0;
+
+    pub fn new(name: &str) -> Ledger {
+        Ledger {
+            allocator: Allocator { name: name.into(), has_times: true, ..Allocator::default() },
+            origins: OrderedSet::from_iter([Origin::default()]),
+            by_address: Map::default(),
+            by_likeness: Map::default(),
+            balance: 0,
+        }
+    }
+
+    pub fn origin(&mut self, origin: Origin) -> u32 {
+        self.origins.insert_full(origin).0 as u32
+    }
+
+    /// Takes the changes in order of time.
+    pub fn record(&mut self, change: Change) {
+        let Change { time, bytes, requested, address, origin, totals, .. } = change;
+        let (blocks, now) = (&mut self.allocator.blocks, MaybeIndex::some(self.allocator.samples.len()));
+        let closed = match address {
+            Address::Like(key) if change.is_free => self.by_likeness.get_mut(&key).and_then(Vec::pop),
+            Address::Like(key) => {
+                self.by_likeness.entry(key).or_default().push(blocks.len());
+                None
+            }
+            Address::At(address) if change.is_free => self.by_address.remove(&address),
+            // If the address is taken, its free was lost, as between profiling cycles.
+            Address::At(address) => self.by_address.insert(address, blocks.len()),
+        };
+        if let Some(block) = closed {
+            blocks[block].freed = now;
+            self.balance = self.balance.saturating_sub(blocks[block].bytes);
+        }
+        if !change.is_free {
+            blocks.push(Block { bytes, requested, origin, made: now, freed: MaybeIndex::NONE });
+            self.balance = self.balance.saturating_add(bytes);
+        } else if closed.is_none() {
+            blocks.push(Block {
+                bytes,
+                requested,
+                origin: Ledger::UNKNOWN_ORIGIN,
+                made: MaybeIndex::NONE,
+                freed: now,
+            });
+        }
+        self.sample(time, totals);
+    }
+
+    pub fn sample(&mut self, time: Picos, totals: Totals) {
+        let Totals { used, reserved, fragmentation, reserve, is_known } = totals;
+        self.allocator.samples.push(Sample {
+            time,
+            used: if is_known { used } else { self.balance },
+            reserved,
+            fragmentation,
+        });
+        if reserve != Reserve::Unknown {
+            self.allocator.reserve = reserve;
+        }
+        if !is_known {
+            self.allocator.coverage = Coverage::Relative;
+        }
+    }
+
+    pub fn finish(self) -> Allocator {
+        Allocator { origins: self.origins.into_iter().collect(), ..self.allocator }
+    }
+}

@@ -1,0 +1,85 @@
+//! The free ranges in an allocator's segments.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+#[derive(Default)]
+pub struct Holes {
+    /// Start to end.
+    ranges: BTreeMap<u64, u64>,
+    by_size: BTreeSet<(u64, u64)>,
+    total: u64,
+    /// A block cannot reach across the start of a segment.
+    pub borders: BTreeSet<u64>,
+}
+
+impl Holes {
+    pub fn free(&mut self, mut start: u64, size: u64) {
+        let mut end = start.saturating_add(size);
+        self.occupy(start, size);
+        if let Some((&before, _)) = self
+            .ranges
+            .range(..start)
+            .next_back()
+            .filter(|(_, until)| **until == start && !self.borders.contains(&start))
+        {
+            self.remove(before);
+            start = before;
+        }
+        if !self.borders.contains(&end) {
+            end = self.remove(end).unwrap_or(end);
+        }
+        self.insert(start, end);
+    }
+
+    pub fn occupy(&mut self, start: u64, size: u64) {
+        let end = start.saturating_add(size);
+        while let Some((&from, &until)) =
+            self.ranges.range(..end).next_back().filter(|(_, until)| **until > start && size > 0)
+        {
+            self.remove(from);
+            self.insert(from, start);
+            self.insert(end, until);
+        }
+    }
+
+    /// The share of the free memory that is outside of the largest hole.
+    pub fn fragmentation(&self) -> f32 {
+        self.by_size.last().map_or(0.0, |(largest, _)| 1.0 - *largest as f32 / self.total as f32)
+    }
+
+    fn insert(&mut self, start: u64, end: u64) {
+        if start < end {
+            self.ranges.insert(start, end);
+            self.by_size.insert((end - start, start));
+            self.total += end - start;
+        }
+    }
+
+    fn remove(&mut self, start: u64) -> Option<u64> {
+        let end = self.ranges.remove(&start)?;
+        self.by_size.remove(&(end - start, start));
+        self.total -= end - start;
+        Some(end)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #[test]
+        fn agrees_with_a_map_of_bytes(changes in proptest::collection::vec((any::<bool>(), 0..30u64, 0..10u64), 0..30)) {
+            let (mut holes, mut is_free) = (Holes::default(), [false; 40]);
+            for (frees, start, size) in changes {
+                if frees { holes.free(start, size) } else { holes.occupy(start, size) }
+                is_free[start as usize..(start + size) as usize].fill(frees);
+            }
+            let lengths: Vec<u64> = is_free.split(|is_free| !is_free).map(|run| run.len() as u64).collect();
+            prop_assert_eq!(holes.total, lengths.iter().sum::<u64>());
+            prop_assert_eq!(holes.by_size.last().map_or(0, |(size, _)| *size), *lengths.iter().max().unwrap());
+        }
+    }
+}

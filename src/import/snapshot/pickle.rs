@@ -1,0 +1,199 @@
+//! A pickle of plain data. This is no interpreter: whatever would name or call code is refused.
+//!
+//! Containers are shared many times over, and can hold themselves, so values refer to them by
+//! index and nothing here recurses.
+
+use crate::import::Unusable;
+use crate::model::{Map, units};
+
+/// Each takes 16 bytes or more, and a byte of the file can make one.
+const MOST_VALUES: usize = 1 << 26;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Value<'a> {
+    /// Also what no snapshot needs: floats, and integers beyond 64 bits.
+    None,
+    Integer(i64),
+    Text(&'a [u8]),
+    /// A list, tuple or set.
+    List(u32),
+    /// Its items are keys and values in turn.
+    Dict(u32),
+}
+
+#[derive(Default)]
+pub struct Pickle<'a> {
+    containers: Vec<Vec<Value<'a>>>,
+    stack: Vec<Value<'a>>,
+    marks: Vec<usize>,
+    memo: Map<u64, Value<'a>>,
+    /// How many opcodes it has, which bounds the work that a sound one can ask for.
+    pub size: usize,
+    pub is_cut: bool,
+}
+
+enum Stop {
+    End,
+    Cut,
+    Broken,
+    Code,
+}
+
+impl<'a> Pickle<'a> {
+    pub fn read(bytes: &'a [u8]) -> Result<Pickle<'a>, Unusable> {
+        let (mut pickle, mut rest) = (Pickle::default(), bytes);
+        let stop = loop {
+            pickle.size += 1;
+            match pickle.step(&mut rest) {
+                Ok(()) if pickle.size < MOST_VALUES => {}
+                Ok(()) => {
+                    return Err(Unusable::Malformed(format!(
+                        "a pickle of over {} values",
+                        units::count(MOST_VALUES as u64)
+                    )));
+                }
+                Err(stop) => break stop,
+            }
+        };
+        match stop {
+            Stop::End => {}
+            Stop::Cut => pickle.close_all(),
+            Stop::Broken => {
+                return Err(Unusable::Malformed(format!(
+                    "a pickle that is damaged at byte {}",
+                    units::count((bytes.len() - rest.len()) as u64)
+                )));
+            }
+            Stop::Code => return Err(Unusable::NamesCode),
+        }
+        Ok(pickle)
+    }
+
+    pub fn root(&self) -> Value<'a> {
+        self.stack.first().copied().unwrap_or(Value::None)
+    }
+
+    /// Empty for anything but a list.
+    pub fn items(&self, list: Value) -> &[Value<'a>] {
+        if let Value::List(index) = list { &self.containers[index as usize] } else { &[] }
+    }
+
+    pub fn get(&self, dict: Value, key: &str) -> Value<'a> {
+        /// No record of a snapshot has nearly this many keys.
+        const MOST_KEYS: usize = 64;
+        let Value::Dict(index) = dict else { return Value::None };
+        let mut pairs = self.containers[index as usize].as_chunks().0.iter().take(MOST_KEYS);
+        pairs.find(|[name, _]| *name == Value::Text(key.as_bytes())).map_or(Value::None, |[_, value]| *value)
+    }
+
+    pub fn number(&self, dict: Value, key: &str) -> Option<u64> {
+        if let Value::Integer(number) = self.get(dict, key) { u64::try_from(number).ok() } else { None }
+    }
+
+    pub fn text(&self, dict: Value, key: &str) -> &'a [u8] {
+        if let Value::Text(text) = self.get(dict, key) { text } else { &[] }
+    }
+
+    fn step(&mut self, rest: &mut &'a [u8]) -> Result<(), Stop> {
+        let opcode = take(rest, 1)?[0];
+        let last = |count: usize| self.stack.len().checked_sub(count).ok_or(Stop::Broken);
+        let value = match opcode {
+            0x2e => return Err(Stop::End),
+            0x80 => return take(rest, 1).map(drop),
+            0x95 => return take(rest, 8).map(drop),
+            0x28 => {
+                self.marks.push(self.stack.len());
+                return Ok(());
+            }
+            0x4e => Value::None,
+            0x88 | 0x89 => Value::Integer((opcode == 0x88).into()),
+            0x47 => take(rest, 8).map(|_| Value::None)?,
+            0x4b => Value::Integer(unsigned(rest, 1)? as i64),
+            0x4d => Value::Integer(unsigned(rest, 2)? as i64),
+            0x4a => signed(take(rest, 4)?),
+            0x8a => signed(counted(rest, 1)?),
+            0x8b => signed(counted(rest, 4)?),
+            0x8c | 0x43 | 0x55 => Value::Text(counted(rest, 1)?),
+            0x58 | 0x42 | 0x54 => Value::Text(counted(rest, 4)?),
+            0x8d | 0x8e | 0x96 => Value::Text(counted(rest, 8)?),
+            0x5d | 0x29 | 0x8f => Value::List(self.gather(self.stack.len())?),
+            0x7d => Value::Dict(self.gather(self.stack.len())?),
+            0x85..=0x87 => Value::List(self.gather(last(usize::from(opcode - 0x84))?)?),
+            0x74 | 0x91 | 0x6c => {
+                Value::List(self.marks.pop().map_or(Err(Stop::Broken), |mark| self.gather(mark))?)
+            }
+            0x61 => return self.append(last(1)?),
+            0x73 => return self.append(last(2)?),
+            0x65 | 0x75 | 0x90 => {
+                return self.marks.pop().map_or(Err(Stop::Broken), |mark| self.append(mark));
+            }
+            0x94 => return self.remember(self.memo.len() as u64),
+            0x71 => return self.remember(unsigned(rest, 1)?),
+            0x72 => return self.remember(unsigned(rest, 4)?),
+            0x68 => *self.memo.get(&unsigned(rest, 1)?).ok_or(Stop::Broken)?,
+            0x6a => *self.memo.get(&unsigned(rest, 4)?).ok_or(Stop::Broken)?,
+            0x63 | 0x93 | 0x52 | 0x62 | 0x69 | 0x6f | 0x81..=0x84 | 0x92 | 0x50 | 0x51 => {
+                return Err(Stop::Code);
+            }
+            _ => return Err(Stop::Broken),
+        };
+        self.stack.push(value);
+        Ok(())
+    }
+
+    /// A new container of the stack's values from `first` on.
+    fn gather(&mut self, first: usize) -> Result<u32, Stop> {
+        self.containers.push(self.stack.get(first..).ok_or(Stop::Broken)?.to_vec());
+        self.stack.truncate(first);
+        Ok(self.containers.len() as u32 - 1)
+    }
+
+    /// Moves the values from `first` on into the container before them.
+    fn append(&mut self, first: usize) -> Result<(), Stop> {
+        let Some(&(Value::List(index) | Value::Dict(index))) = self.stack.get(first.wrapping_sub(1)) else {
+            return Err(Stop::Broken);
+        };
+        self.containers[index as usize].extend(self.stack.drain(first..));
+        Ok(())
+    }
+
+    fn remember(&mut self, index: u64) -> Result<(), Stop> {
+        self.memo.insert(index, *self.stack.last().ok_or(Stop::Broken)?);
+        Ok(())
+    }
+
+    /// Puts what was whole before the cut where it was going to go.
+    fn close_all(&mut self) {
+        self.is_cut = true;
+        while let Some(mark) = self.marks.pop() {
+            // A list of one item has no mark, so its item is still behind it.
+            while self.stack.len() > mark + 1
+                && matches!(self.stack[self.stack.len() - 2..], [Value::List(list), Value::List(_)] if self.containers[list as usize].is_empty())
+            {
+                self.append(self.stack.len() - 1).ok();
+            }
+            self.append(mark).ok();
+        }
+    }
+}
+
+fn take<'a>(rest: &mut &'a [u8], length: u64) -> Result<&'a [u8], Stop> {
+    usize::try_from(length).ok().and_then(|length| rest.split_off(..length)).ok_or(Stop::Cut)
+}
+
+fn unsigned(rest: &mut &[u8], width: u64) -> Result<u64, Stop> {
+    Ok(take(rest, width)?.iter().rev().fold(0, |sum, byte| sum << 8 | u64::from(*byte)))
+}
+
+fn counted<'a>(rest: &mut &'a [u8], width: u64) -> Result<&'a [u8], Stop> {
+    unsigned(rest, width).and_then(|length| take(rest, length))
+}
+
+fn signed(bytes: &[u8]) -> Value<'static> {
+    let sign = if bytes.last().is_some_and(|byte| *byte >= 0x80) { -1 } else { 0 };
+    if bytes.len() > 8 {
+        Value::None
+    } else {
+        Value::Integer(bytes.iter().rev().fold(sign, |sum, byte| sum << 8 | i64::from(*byte)))
+    }
+}

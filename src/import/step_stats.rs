@@ -1,0 +1,284 @@
+//! TensorFlow 1's `RunMetadata`, bare or in an event file. Each is one `Session.run`, and so a step.
+
+use indexmap::IndexMap;
+use prost::Message;
+
+use super::Unusable;
+use super::capture::{Anchor, Arrow, Capture, MarkKind, StepMark};
+use super::conventions::data_type;
+use super::draft::{Clock, Draft, Hints, Key, LONGEST_DURATION, Naming, Stamp, combined};
+use super::ledger::{Address, Change, Ledger, Totals};
+use super::wire::{self, lossy};
+use crate::model::{
+    Allocator, Argument, ArgumentBlocks, ArgumentFormat, Code, Coverage, EventNumber, Health, LinkKind, Map,
+    MaybeIndex, NANOSECOND, Origin, Picos, Span,
+};
+use crate::source::{Stream, event_log};
+use proto::{Device, LogEvent, Node, Output};
+
+mod proto {
+    include!(concat!(env!("OUT_DIR"), "/step_stats.rs"));
+}
+
+#[derive(Default)]
+struct Reader {
+    draft: Draft,
+    arguments: ArgumentBlocks,
+    processes: Map<String, u32>,
+    /// By process and thread: its lanes, each with when it is free again.
+    lanes: Map<(u32, u32), Vec<(u32, Stamp)>>,
+    steps: Vec<(i64, std::ops::Range<EventNumber>)>,
+    /// By allocator.
+    memory: IndexMap<String, Memory>,
+    launches: Vec<Arrow>,
+}
+
+#[derive(Default)]
+struct Memory {
+    /// Allocations and frees, each with its node. Early versions have only totals.
+    records: Vec<(Stamp, i64, EventNumber, String)>,
+    totals: Vec<(Stamp, u64)>,
+}
+
+pub fn read(stream: &mut Stream) -> Result<Capture, Unusable> {
+    let mut reader = Reader::default();
+    reader.add_step(1, stream)?;
+    Ok(reader.finish("TensorFlow 1 step stats"))
+}
+
+pub fn read_log(stream: &mut Stream) -> Result<Capture, Unusable> {
+    let mut reader = Reader::default();
+    loop {
+        match event_log::next_record(stream) {
+            Ok(None) => break,
+            Ok(Some(record)) => match LogEvent::decode(record.as_slice()) {
+                Ok(LogEvent { step, tagged: Some(tagged) }) => {
+                    reader.add_step(step, &mut Stream::unpack(tagged.run_metadata.as_slice()))?
+                }
+                Ok(_) => {}
+                Err(_) => reader
+                    .draft
+                    .capture
+                    .health
+                    .count(Code::DamagedEvent, || "a record of the event file".into()),
+            },
+            Err(_) => {
+                reader.draft.capture.health.note(Code::Truncated, 1, "It ends within a record.".into());
+                break;
+            }
+        }
+    }
+    Ok(reader.finish("TensorFlow 1 step stats in an event file"))
+}
+
+impl Reader {
+    fn add_step(&mut self, number: i64, stream: &mut Stream) -> Result<(), Unusable> {
+        let (mut devices, mut health) = (Vec::<Device>::new(), Health::default());
+        wire::read_file(stream, &mut health, &mut |wire, number, end, health| match number {
+            1 => wire::each_entry(wire, end, health, |device| devices.push(device)),
+            _ => wire.skip_to(end),
+        });
+        self.draft.capture.health.extend(health);
+        let nodes = || devices.iter().flat_map(|device| &device.nodes);
+        u32::try_from(nodes().count())
+            .ok()
+            .filter(|count| self.draft.has_room_for(*count))
+            .ok_or(Unusable::TooLarge)?;
+        let outputs: Map<&[u8], &[Output]> = nodes()
+            .filter(|node| !node.outputs.is_empty())
+            .map(|node| (&node.name[..], &node.outputs[..]))
+            .collect();
+
+        let first = self.draft.capture.events.start.len();
+        let (mut executed, mut launched) = (Map::default(), Vec::new());
+        for device in &devices {
+            let name = lossy(&device.name);
+            // The timeline that TensorFlow makes of these names its processes so.
+            let process = *self
+                .processes
+                .entry(name.clone())
+                .or_insert_with(|| self.draft.add_process(&name, &format!("{name} Compute")));
+            let mut in_order: Vec<&Node> = device.nodes.iter().collect();
+            in_order.sort_by_key(|node| node.start_us);
+            for node in in_order {
+                let (event, op) = self.add_node(process, node, &outputs);
+                if name.contains("/stream:") || name.contains("/memcpy") {
+                    launched.push((op, event));
+                } else if name.starts_with("/job:") {
+                    executed.entry(op).or_insert(event);
+                }
+            }
+        }
+        let link = |(op, event)| {
+            Some(Arrow {
+                from: Anchor::Event(*executed.get(&op)?),
+                to: Anchor::Event(event),
+                kind: LinkKind::Cause,
+            })
+        };
+        self.launches.extend(launched.into_iter().filter_map(link));
+        self.steps.push((number, first..self.draft.capture.events.start.len()));
+        Ok(())
+    }
+
+    /// Returns its event, and the name of its op.
+    fn add_node(
+        &mut self,
+        process: u32,
+        node: &Node,
+        outputs: &Map<&[u8], &[Output]>,
+    ) -> (EventNumber, String) {
+        let (name, label) = (lossy(&node.name), lossy(&node.label));
+        let (start, length) = match node.start_ns {
+            0 => (i128::from(node.start_us) * 1000, i128::from(node.end_us) * 1000),
+            nanos => (nanos.into(), node.end_ns.into()),
+        };
+        let start = Stamp::from_picos(start * i128::from(NANOSECOND)).unwrap_or_default();
+        let duration = Picos::try_from(length * i128::from(NANOSECOND))
+            .ok()
+            .filter(|time| (0..=LONGEST_DURATION).contains(time));
+        let end = start.plus(duration.unwrap_or(0)).unwrap_or(start);
+
+        // The executor writes `node = Type(inputs)`. A stream writes `node:Type`, as the name or
+        // at the start of the label, and then the launch's details.
+        let call = label.split_once(" = ").and_then(|(_, call)| call.split_once('('));
+        let owner = if name.contains(':') {
+            &name
+        } else {
+            label.split(' ').next().filter(|word| word.contains(':')).unwrap_or(&name)
+        };
+        let mut owner_parts = owner.split(':');
+        let op = if call.is_some() { &name } else { owner_parts.next().unwrap_or(&name) };
+        let is_copy = name.starts_with("MEMCPY") || name.starts_with("MEMSET");
+        let kind = call.map(|(kind, _)| kind).or(owner_parts.next().filter(|_| !is_copy)).unwrap_or(&name);
+        let shapes =
+            call.map(|(_, inputs)| input_shapes(inputs.trim_end_matches(')'), outputs)).unwrap_or_default();
+
+        let mut hints = Hints::default();
+        hints.set_text(Key::NodeName, op.as_bytes());
+        hints.set_text(Key::Shapes, shapes.as_bytes());
+        if call.is_none() {
+            hints.set_text(if is_copy { Key::CopyDetails } else { Key::KernelDetails }, label.as_bytes());
+        }
+        let sketch = self.draft.sketch(&[kind.as_bytes()], &hints, || Naming::of(kind));
+        let track = self.lane(process, if call.is_some() { node.thread } else { 0 }, start, end);
+        let event = self.draft.push(MaybeIndex::some(track), start, duration.unwrap_or(0), sketch);
+        self.arguments.push(format!("{name}\0{label}").as_bytes());
+        if duration.is_none() {
+            self.draft.count(Code::BadDuration, event);
+        }
+        for used in &node.memory {
+            let memory = self.memory.entry(lossy(&used.allocator)).or_default();
+            memory.totals.extend((used.in_use > 0).then_some((end, used.in_use)));
+            let records = used.records.iter();
+            memory.records.extend(records.map(|record| {
+                (Stamp { micros: record.time_us, picos: 0 }, record.bytes, event, name.clone())
+            }));
+        }
+        (event, op.into())
+    }
+
+    /// Early versions name no thread, and ops that run side by side must not seem to nest.
+    fn lane(&mut self, process: u32, thread: u32, start: Stamp, end: Stamp) -> u32 {
+        const MOST_LANES: usize = 256;
+        let lanes = self.lanes.entry((process, thread)).or_default();
+        let free = lanes
+            .iter()
+            .position(|(_, free_from)| *free_from <= start)
+            .or((lanes.len() == MOST_LANES).then_some(0));
+        let index = free.unwrap_or_else(|| {
+            let id = if thread == 0 { lanes.len().to_string() } else { format!("{thread}.{}", lanes.len()) };
+            lanes.push((self.draft.add_track(process, id, ""), end));
+            lanes.len() - 1
+        });
+        lanes[index].1 = end;
+        lanes[index].0
+    }
+
+    fn finish(self, format: &'static str) -> Capture {
+        let mut draft = self.draft;
+        draft.capture.format = format;
+        draft.fact("Profiler", "TensorFlow 1");
+        draft.capture.arguments.append(self.arguments, Box::new(Arguments));
+        draft.capture.arrows = self.launches;
+        let clock = draft.settle(0);
+        let mut capture = draft.finish();
+        for (number, events) in self.steps {
+            let kept = events.filter(|&event| capture.events.track[event].get().is_some());
+            let span = kept.map(|event| capture.events.span(event)).reduce(Span::hull);
+            capture.marks.extend(span.map(|span| StepMark {
+                kind: MarkKind::Group,
+                number,
+                span,
+                event: None,
+            }));
+        }
+        let allocators = self.memory.into_iter().map(|(name, memory)| allocator(&name, memory, clock));
+        capture.allocators = allocators.filter(|allocator| !allocator.samples.is_empty()).collect();
+        capture
+    }
+}
+
+fn allocator(name: &str, Memory { mut records, mut totals }: Memory, clock: Clock) -> Allocator {
+    let mut ledger = Ledger::new(name);
+    if records.is_empty() {
+        totals.sort_unstable();
+        for (time, used) in totals.into_iter().filter_map(|(time, used)| Some((clock.offset(time)?, used))) {
+            ledger.sample(time, Totals::of_pool(Some(used), None));
+        }
+        ledger.allocator.coverage = Coverage::Sampled;
+    }
+    records.sort_by_key(|(time, ..)| *time);
+    for (time, change, event, op) in records {
+        let (bytes, Some(time)) = (change.unsigned_abs(), clock.offset(time)) else { continue };
+        // A node lists the frees of its own blocks.
+        let (address, origin) =
+            (Address::Like(combined((event, bytes))), ledger.origin(Origin { op, ..Origin::default() }));
+        ledger.record(Change {
+            time,
+            is_free: change < 0,
+            bytes,
+            requested: bytes,
+            address,
+            origin,
+            totals: Totals::default(),
+        });
+    }
+    ledger.finish()
+}
+
+/// Such as `(float[2,3];float[3,4])`. Empty unless all are known.
+fn input_shapes(inputs: &str, outputs: &Map<&[u8], &[Output]>) -> String {
+    let shape = |input: &str| {
+        let (node, slot) = input.split_once(':').unwrap_or((input, "0"));
+        let tensor = outputs
+            .get(node.as_bytes())?
+            .iter()
+            .find(|output| slot.parse() == Ok(output.slot))?
+            .tensor
+            .as_ref()?;
+        let sizes: Vec<String> = tensor
+            .shape
+            .iter()
+            .flat_map(|shape| &shape.dimensions)
+            .map(|axis| axis.size.to_string())
+            .collect();
+        Some(format!("{}[{}]", data_type(tensor.r#type), sizes.join(",")))
+    };
+    let shapes: Option<Vec<String>> =
+        inputs.split(", ").filter(|input| !input.starts_with('^')).map(shape).collect();
+    shapes.map(|shapes| format!("({})", shapes.join(";"))).unwrap_or_default()
+}
+
+struct Arguments;
+
+impl ArgumentFormat for Arguments {
+    fn decode(&self, record: &[u8]) -> Vec<Argument> {
+        let values = record.splitn(2, |byte| *byte == 0);
+        ["name", "label"]
+            .iter()
+            .zip(values)
+            .map(|(key, value)| Argument { key: (*key).into(), value: lossy(value) })
+            .collect()
+    }
+}

@@ -1,0 +1,78 @@
+//! The old Cloud TPU tool's `overview_page.json` and `input_pipeline.json`: lists of the tables
+//! that its charts were drawn from.
+
+use crate::import::Unusable;
+use crate::import::capture::Capture;
+use crate::import::json::{self, Value};
+use crate::model::{Code, Figure, Part};
+
+pub fn read(bytes: &[u8], capture: &mut Capture) -> Result<(), Unusable> {
+    capture.state_fact("Profiler", "Cloud TPU".into());
+    for table in json::whole(bytes)?.elements() {
+        let columns: Vec<String> =
+            table.get("cols").elements().into_iter().map(|column| column.get("id").text()).collect();
+        let has = |column: &str| columns.iter().any(|id| id == column);
+        for row in table.get("rows").elements() {
+            let cells = row.get("c").elements();
+            let cell = |column: &str| {
+                columns
+                    .iter()
+                    .zip(&cells)
+                    .find(|(id, _)| *id == column)
+                    .map_or(Value::Null, |(_, cell)| cell.get("v"))
+            };
+            let number = |column| cell(column).parse().unwrap_or(0.0);
+            if has("stepnum") && has("computeTimeMs") {
+                let times = [
+                    (Part::DeviceCompute, "computeTimeMs"),
+                    (Part::Input, "inputTimeMs"),
+                    (Part::Other, "idleTimeMs"),
+                ];
+                capture.state_step(
+                    number("stepnum") as i64,
+                    0.0,
+                    &times.map(|(part, column)| (part, number(column))),
+                );
+                capture.stated.has_device = true;
+            } else if has("opName") {
+                capture.state_input_op(
+                    &cell("opName").text(),
+                    number("count") as u64,
+                    number("timeInMs"),
+                    number("selfTimeInMs"),
+                );
+            } else if has("operation") {
+                capture.state_top_op(
+                    &cell("operation").text(),
+                    &cell("category").text(),
+                    number("selfTimePercent"),
+                );
+            }
+        }
+        add_properties(table.get("p"), capture);
+    }
+    Ok(())
+}
+
+fn add_properties(properties: Value, capture: &mut Capture) {
+    let figures = [
+        ("mxu_utilization_percent", Figure::MatrixUnit),
+        ("device_idle_time_percent", Figure::DeviceIdle),
+        ("host_idle_time_percent", Figure::HostIdle),
+        ("batch_size", Figure::BatchSize),
+    ];
+    for (key, figure) in figures {
+        let value =
+            properties.get(key).text().split([' ', '%']).next().and_then(|number| number.parse().ok());
+        capture.stated.figures.extend(
+            value.filter(|value| figure != Figure::BatchSize || *value > 0.0).map(|value| (0, figure, value)),
+        );
+    }
+    for (key, title) in [("device_type", "Device"), ("device_core_count", "Device cores")] {
+        capture.state_fact(title, properties.get(key).text());
+    }
+    let error = properties.get("error_message").text();
+    if !error.is_empty() {
+        capture.health.note(Code::CaptureError, 1, format!("It says: {error}"));
+    }
+}

@@ -1,0 +1,100 @@
+//! `memory_profile.json.gz`.
+
+use crate::import::Unusable;
+use crate::import::capture::Capture;
+use crate::import::draft::LONGEST_DURATION;
+use crate::import::json::{self, Value};
+use crate::import::ledger::{Address, Change, Ledger, Totals};
+use crate::model::{Allocator, Block, Coverage, MaybeIndex, Origin, Picos};
+
+/// A list of this many is a sample of the events.
+const MOST_SNAPSHOTS: usize = 1000;
+
+pub fn read(bytes: &[u8], capture: &mut Capture) -> Result<(), Unusable> {
+    let profiles = json::whole(bytes)?.get("memoryProfilePerAllocator").members();
+    capture.allocators =
+        profiles.into_iter().map(|(name, profile)| allocator(&Value::Text(name).text(), profile)).collect();
+    capture.allocators.retain(|allocator| !allocator.samples.is_empty());
+    Ok(())
+}
+
+fn allocator(name: &str, profile: Value) -> Allocator {
+    let (mut ledger, summary) = (Ledger::new(name), profile.get("profileSummary"));
+    let (snapshots, sampled) = (
+        profile.get("memoryProfileSnapshots").elements(),
+        profile.get("sampledTimelineSnapshots").elements(),
+    );
+    let curve = if sampled.is_empty() { &snapshots } else { &sampled };
+    let mut events: Vec<(Picos, Totals, Value)> = curve
+        .iter()
+        .map(|event| {
+            (
+                time(event.get("timeOffsetPs")),
+                totals(event.get("aggregationStats")),
+                event.get("activityMetadata"),
+            )
+        })
+        .collect();
+    let is_sampled = curve.len() >= MOST_SNAPSHOTS;
+    let peak = time(summary.get("peakStatsTimePs"));
+    events.extend(is_sampled.then(|| (peak, totals(summary.get("peakStats")), Value::Null)));
+    events.sort_by_key(|(time, ..)| *time);
+    for &(time, totals, activity) in &events {
+        if is_sampled {
+            ledger.sample(time, totals);
+            continue;
+        }
+        let Block { bytes, requested, origin, .. } = block(activity, &mut ledger);
+        let address = Address::or_by_size(activity.get("address").parse().unwrap_or(0), bytes);
+        let is_free = activity.get("memoryActivity").bytes() == b"DEALLOCATION";
+        ledger.record(Change { time, is_free, bytes, requested, address, origin, totals });
+    }
+    if is_sampled {
+        ledger.allocator.coverage = Coverage::Sampled;
+        let at_peak = events.partition_point(|(time, ..)| *time <= peak) as u32;
+        add_peak_blocks(profile.get("activeAllocations"), &snapshots, at_peak.saturating_sub(1), &mut ledger);
+    }
+    ledger.allocator.capacity = summary.get("memoryCapacity").parse();
+    ledger.allocator.lifetime_peak = summary.get("peakBytesUsageLifetime").parse();
+    ledger.finish()
+}
+
+fn add_peak_blocks(active: Value, snapshots: &[Value], peak: u32, ledger: &mut Ledger) {
+    /// A count in the file must not be able to fill the memory.
+    const MOST_BLOCKS: u32 = 1 << 22;
+    for entry in active.elements() {
+        // A negative index stands for what no event accounts for.
+        let Some(snapshot) = entry.get("snapshotIndex").parse().and_then(|index: usize| snapshots.get(index))
+        else {
+            continue;
+        };
+        let block = Block {
+            made: MaybeIndex::some(peak),
+            freed: MaybeIndex::some(peak + 1),
+            ..block(snapshot.get("activityMetadata"), ledger)
+        };
+        let count =
+            entry.get("numOccurrences").parse().unwrap_or(1).min(MOST_BLOCKS - ledger.allocator.blocks.len());
+        ledger.allocator.blocks.extend(std::iter::repeat_n(block, count as usize));
+    }
+}
+
+fn block(activity: Value, ledger: &mut Ledger) -> Block {
+    let [op, region, kind, shape] =
+        ["tfOpName", "regionType", "dataType", "tensorShape"].map(|key| activity.get(key).text());
+    let shape = if kind == "INVALID" { shape } else { kind + &shape };
+    let [bytes, requested] =
+        ["allocationBytes", "requestedBytes"].map(|key| activity.get(key).parse().unwrap_or(0));
+    let origin = ledger.origin(Origin { op, shape, region, stack: String::new() });
+    Block { bytes, requested, origin, made: MaybeIndex::NONE, freed: MaybeIndex::NONE }
+}
+
+fn time(picos: Value) -> Picos {
+    picos.parse().unwrap_or(0).clamp(0, LONGEST_DURATION)
+}
+
+fn totals(stats: Value) -> Totals {
+    let [heap, programs] =
+        ["heapAllocatedBytes", "stackReservedBytes"].map(|key| stats.get(key).parse().unwrap_or(0));
+    Totals::of_heap(Some(heap), programs, stats.get("fragmentation").parse())
+}

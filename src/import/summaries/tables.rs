@@ -1,0 +1,150 @@
+//! `overview_page.pb`, `input_pipeline.pb`, `tensorflow_stats.pb` and `kernel_stats.pb`.
+
+use prost::Message;
+
+use super::picos;
+use crate::import::capture::Capture;
+use crate::import::conventions;
+use crate::import::wire::{self, lossy};
+use crate::model::{Code, Figure, Health, MICROSECOND, NANOSECOND, Part, Real, StatedSum};
+use crate::source::Stream;
+use proto::{InputPipeline, KernelRow, OpRow, Overview, Step};
+
+mod proto {
+    include!(concat!(env!("OUT_DIR"), "/summaries.rs"));
+}
+
+/// A message's fields are in order, so one that is cut short keeps those before the cut.
+fn decode<M: Message + Default>(bytes: &[u8], health: &mut Health) -> M {
+    let mut message = M::default();
+    if message.merge(bytes).is_err() {
+        health.note(Code::Truncated, 1, "Or it is damaged: a summary is read up to its first fault.".into());
+    }
+    message
+}
+
+pub fn input_pipeline(bytes: &[u8], capture: &mut Capture) {
+    add_input(decode(bytes, &mut capture.health), capture);
+}
+
+fn add_input(input: InputPipeline, capture: &mut Capture) {
+    capture.state_fact("Profiler", "TensorFlow or JAX".into());
+    capture.stated.has_device = matches!(&input.hardware[..], b"GPU" | b"TPU");
+    for step in input.steps.iter().filter(|step| step.r#type.ends_with(b"PerGenericStepDetails")) {
+        let step: Step = decode(&step.value, &mut capture.health);
+        let times = [
+            (Part::DeviceCompute, step.device_compute),
+            (Part::DeviceToDevice, step.device_to_device),
+            (Part::Collectives, step.collectives),
+            (Part::HostCompute, step.host_compute),
+            (Part::Launch, step.launch),
+            (Part::Input, step.input_wait + step.input_copy),
+            (Part::Output, step.output),
+            (Part::Compilation, step.compilation),
+        ];
+        capture.state_step(
+            conventions::step_number(&lossy(&step.name)).unwrap_or(step.number.into()),
+            step.duration,
+            &times,
+        );
+    }
+    for op in input.ops {
+        capture.state_input_op(&lossy(&op.name), op.calls, op.total_ms, op.self_ms);
+    }
+}
+
+pub fn overview(bytes: &[u8], capture: &mut Capture) {
+    let overview: Overview = decode(bytes, &mut capture.health);
+    add_input(overview.input.unwrap_or_default(), capture);
+    let analysis = overview.analysis.unwrap_or_default();
+    for op in &analysis.top_ops {
+        capture.state_top_op(&lossy(&op.name), &lossy(&op.r#type), op.fraction);
+    }
+    // A version that did not work a figure out wrote nothing, which reads as 0.
+    let knows_ops = analysis.host_ops + analysis.device_ops > 0.0;
+    let figures = [
+        (Figure::MatrixUnit, analysis.matrix_unit, analysis.matrix_unit > 0.0),
+        (Figure::DeviceIdle, analysis.device_idle, analysis.device_idle > 0.0),
+        (Figure::HostIdle, analysis.host_idle, analysis.host_idle > 0.0),
+        (Figure::Half, analysis.half, analysis.half + analysis.single > 0.0),
+        (Figure::DeviceOps, analysis.device_ops, knows_ops),
+        (Figure::HostEager, analysis.host_eager, knows_ops),
+        (Figure::DeviceEager, analysis.device_eager, analysis.device_ops > 0.0),
+    ];
+    capture.stated.figures.extend(
+        figures.into_iter().filter(|(.., is_known)| *is_known).map(|(figure, value, _)| (0, figure, value)),
+    );
+    if let Some(environment) = overview.environment.filter(|environment| environment.cores > 0) {
+        capture.state_fact("Device", lossy(&environment.device));
+        capture.state_fact("Device cores", environment.cores.to_string());
+    }
+    let diagnostics = overview.diagnostics.unwrap_or_default();
+    for (code, lines) in [
+        (Code::CaptureError, overview.errors),
+        (Code::CaptureError, diagnostics.errors),
+        (Code::CaptureWarning, diagnostics.warnings),
+    ] {
+        lines.iter().for_each(|line| capture.health.note(code, 1, format!("It says: {}", lossy(line))));
+    }
+}
+
+pub fn ops(stream: &mut Stream, capture: &mut Capture) {
+    let mut rows: Vec<OpRow> = Vec::new();
+    // Field 5 has the same rows, without those of idle time.
+    wire::read_file(stream, &mut capture.health, &mut |wire, number, end, health| match number {
+        4 => wire::each_entry(wire, end, health, |row| rows.push(row)),
+        _ => wire.skip_to(end),
+    });
+    let knows_tensor_cores = rows.iter().any(|row| row.tensor_core_fraction > 0.0);
+    capture.stated.knows_eager = rows.iter().any(|row| row.is_eager);
+    for row in rows {
+        let (is_device, [total, own]) =
+            (row.side == b"Device", [row.total_us, row.self_us].map(|micros| picos(micros, MICROSECOND)));
+        capture.stated.has_device |= is_device && row.r#type != b"IDLE";
+        if row.r#type == b"IDLE" {
+            capture.stated.idle.push((0, is_device, own.into()));
+            continue;
+        }
+        let name = lossy(&row.name);
+        let mut verdict = conventions::stated_op(&name, &lossy(&row.r#type));
+        verdict.traits.measures.is_eager = row.is_eager;
+        let flops = Some(row.gigaflops_per_s * row.total_us * 1e3).filter(|flops| *flops > 0.0);
+        let sum = StatedSum {
+            flops,
+            bytes: flops.filter(|_| row.intensity > 0.0).map(|flops| flops / row.intensity),
+            tensor_core_time: knows_tensor_cores
+                .then(|| picos(row.self_us * row.tensor_core_fraction, MICROSECOND)),
+            ..StatedSum::new(capture.label(&name, verdict), is_device, row.calls, total, own)
+        };
+        capture.stated.ops.push(sum);
+    }
+}
+
+pub fn kernels(stream: &mut Stream, capture: &mut Capture) {
+    let mut rows: Vec<KernelRow> = Vec::new();
+    wire::read_file(stream, &mut capture.health, &mut |wire, number, end, health| match number {
+        1 => wire::message(wire, end, health).map(|row| rows.extend(row)),
+        _ => wire.skip_to(end),
+    });
+    for row in rows {
+        let name = lossy(&row.name);
+        let mut verdict = conventions::stated_kernel(&name, &lossy(&row.op));
+        let (traits, spell) = (&mut verdict.traits, |sizes: &[u32]| {
+            sizes.iter().map(u32::to_string).collect::<Vec<_>>().join(",")
+        });
+        // Some versions could not read their own launch details, and wrote ones and zeros.
+        if row.registers > 0 {
+            (traits.grid, traits.block) = (spell(&row.grid), spell(&row.block));
+            traits.measures.registers = Some(row.registers);
+            traits.measures.shared_bytes = Some(row.static_shared.saturating_add(row.dynamic_shared));
+        }
+        traits.measures.occupancy = Real::new(row.occupancy).filter(|_| row.occupancy > 0.0);
+        traits.measures.uses_tensor_cores |= row.uses_tensor_cores;
+        traits.measures.suits_tensor_cores |= row.suits_tensor_cores;
+        let [total, least, most] =
+            [row.total_ns, row.least_ns, row.most_ns].map(|nanos| picos(nanos as f64, NANOSECOND));
+        let sum = StatedSum::new(capture.label(&name, verdict), true, row.calls.into(), total, total);
+        capture.stated.kernels.push(StatedSum { extremes: Some((least, most)), ..sum });
+        capture.stated.has_device = true;
+    }
+}

@@ -1,0 +1,92 @@
+//! Figures that another tool worked out and stored. They have no place in time.
+//!
+//! A run keeps a list only where its events cannot tell as much, so an analysis uses a list that
+//! is not empty in place of the events.
+
+use super::{HostId, LabelId, Parts, Picos, Scope, Total};
+
+#[derive(Default)]
+pub struct Stated {
+    pub steps: Vec<StatedStep>,
+    pub ops: Vec<StatedSum>,
+    pub kernels: Vec<StatedSum>,
+    pub input_ops: Vec<StatedSum>,
+    /// The few ops that an overview names, each with its share of the device's time in per cent.
+    pub top_ops: Vec<(LabelId, f64)>,
+    /// Each with its host, and whether it is a device's.
+    pub idle: Vec<(HostId, bool, Total)>,
+    pub figures: Vec<(HostId, Figure, f64)>,
+    pub has_device: bool,
+    /// Whether the ops say if they ran eagerly. The earliest version's do not.
+    pub knows_eager: bool,
+}
+
+#[derive(Clone, Copy)]
+pub struct StatedStep {
+    pub host: HostId,
+    pub number: i64,
+    pub duration: Picos,
+    pub parts: Parts,
+}
+
+/// All calls of one label.
+#[derive(Clone, Copy)]
+pub struct StatedSum {
+    pub host: HostId,
+    pub label: LabelId,
+    pub is_device: bool,
+    pub calls: u64,
+    pub total: Picos,
+    pub own: Picos,
+    /// Its shortest and its longest call.
+    pub extremes: Option<(Picos, Picos)>,
+    pub flops: Option<f64>,
+    pub bytes: Option<f64>,
+    pub tensor_core_time: Option<Picos>,
+}
+
+/// All but the batch size are in per cent.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Figure {
+    BatchSize,
+    DeviceOps,
+    HostEager,
+    DeviceEager,
+    Half,
+    HostIdle,
+    DeviceIdle,
+    MatrixUnit,
+}
+
+impl Stated {
+    pub fn is_empty(&self) -> bool {
+        self.steps.is_empty()
+            && self.top_ops.is_empty()
+            && [&self.ops, &self.kernels, &self.input_ops].iter().all(|sums| sums.is_empty())
+    }
+
+    /// The mean over the hosts in scope.
+    pub fn figure(&self, wanted: Figure, scope: &Scope) -> Option<f64> {
+        let stated =
+            self.figures.iter().filter(|(host, figure, _)| *figure == wanted && scope.has_host(*host));
+        let (sum, count) = stated.fold((0.0, 0), |(sum, count), (.., value)| (sum + value, count + 1));
+        (count > 0).then(|| sum / f64::from(count))
+    }
+}
+
+impl StatedSum {
+    pub fn new(label: LabelId, is_device: bool, calls: u64, total: Picos, own: Picos) -> StatedSum {
+        StatedSum {
+            host: 0,
+            label,
+            is_device,
+            calls,
+            total,
+            own,
+            extremes: None,
+            flops: None,
+            bytes: None,
+            tensor_core_time: None,
+        }
+    }
+}

@@ -1,0 +1,106 @@
+//! What analyses need to know of a slice beyond its name and role. Importers work it out from the
+//! arguments, once for each label.
+
+use super::{OpId, TextId};
+
+/// Parts the frames of a stack, and the levels of a path.
+pub const LEVEL: &str = "\n";
+
+/// Empty text is unknown. While a file is read, texts and ops are not interned yet.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Traits<Text = TextId, Op = OpId> {
+    /// Of an op's inputs, or of the tensor that memory is allocated for.
+    pub shapes: Text,
+    /// The frames that an op records of its callers, outermost first.
+    pub stack: Text,
+    /// An op's name scope, or the stages from a pipeline's root to an input stage.
+    pub path: Text,
+    /// For an allocation or a free: which allocator, and for what kind of use.
+    pub allocator: Text,
+    pub region: Text,
+    pub grid: Text,
+    pub block: Text,
+    /// The framework's op that this was compiled from, launched by or allocated for.
+    pub source: Option<Op>,
+    pub measures: Measures,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Measures {
+    /// Of one call.
+    pub flops: Option<u64>,
+    pub are_flops_estimated: bool,
+    /// Copied, or read and written, by one call.
+    pub bytes: Option<u64>,
+    pub registers: Option<u32>,
+    pub shared_bytes: Option<u32>,
+    /// In per cent.
+    pub occupancy: Option<Real>,
+    pub blocks_per_multiprocessor: Option<Real>,
+    /// What a step marker or a batching stage states, or the first dimension of a layer's input.
+    pub batch_size: Option<u32>,
+    pub input: Option<InputKind>,
+    pub is_eager: bool,
+    pub is_backward: bool,
+    /// It computes with numbers of 16 bits or fewer.
+    pub is_half: bool,
+    /// It is of a kind that Tensor Cores can run.
+    pub suits_tensor_cores: bool,
+    pub uses_tensor_cores: bool,
+    /// An op that only gets memory for its caller.
+    pub only_allocates: bool,
+    /// A stage that only passes another pipeline's batches to a device.
+    pub is_relay: bool,
+    pub frees: bool,
+}
+
+/// What the host's own time in a piece of input work is spent on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum InputKind {
+    Reading,
+    ReadingAhead,
+    Preprocessing,
+    /// Work that a stage or a loader calls, such as the ops of a mapped function.
+    Function,
+    Enqueueing,
+    Waiting,
+}
+
+/// A number that can be part of a key.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Real(u32);
+
+impl Real {
+    pub fn new(value: f32) -> Option<Real> {
+        (value.is_finite() && value >= 0.0).then_some(Real(value.to_bits()))
+    }
+
+    pub fn get(self) -> f64 {
+        f32::from_bits(self.0).into()
+    }
+}
+
+impl<Text: Default, Op> Default for Traits<Text, Op> {
+    fn default() -> Self {
+        let [shapes, stack, path, allocator, region, grid, block] = Default::default();
+        Traits {
+            shapes,
+            stack,
+            path,
+            allocator,
+            region,
+            grid,
+            block,
+            source: None,
+            measures: Measures::default(),
+        }
+    }
+}
+
+impl<Text, Op> Traits<Text, Op> {
+    pub fn convert(self, source: Option<OpId>, text: impl FnMut(Text) -> TextId) -> Traits {
+        let texts = [self.shapes, self.stack, self.path, self.allocator, self.region, self.grid, self.block];
+        let [shapes, stack, path, allocator, region, grid, block] = texts.map(text);
+        Traits { shapes, stack, path, allocator, region, grid, block, source, measures: self.measures }
+    }
+}
