@@ -38,11 +38,13 @@ impl<'run> CallTree<'run> {
                 pace.worked(piece.len()).await;
                 for slice in piece {
                     // Device work takes the place of its launch.
-let above = match run.slices.cause[slice].get().filter(|_| side == Side::Device) {
-    Some(launch) if matches!(run.role(launch), Role::Launch | Role::DeviceCall) => run.slices.parent[launch].get(),
-    cause => cause.or(run.slices.parent[slice].get()),
-};
-let (parent, label) =
+                    let above = match run.slices.cause[slice].get().filter(|_| side == Side::Device) {
+                        Some(launch) if matches!(run.role(launch), Role::Launch | Role::DeviceCall) => {
+                            run.slices.parent[launch].get()
+                        }
+                        cause => cause.or(run.slices.parent[slice].get()),
+                    };
+                    let (parent, label) =
                         (above.map_or(ROOT, |above| calls.node_of[above]), run.slices.label[slice]);
                     calls.node_of[slice] =
                         *known.entry((parent, label)).or_insert_with(|| calls.add(run, parent, label, side));
@@ -72,10 +74,15 @@ let (parent, label) =
         }
         let (placed, op) = (self.contexts[parent as usize].1, label.op.map(|op| texts[op].name));
         let is_launched = label.role.is_kernel() || label.role.is_copy();
-        if let Some(op) = op.filter(|&op| is_launched && op != label.name && self.tree.name(parent) != &texts[op]) {
+        if let Some(op) =
+            op.filter(|&op| is_launched && op != label.name && self.tree.name(parent) != &texts[op])
+        {
             parent = self.add_node(parent, &texts[op], Role::Op, placed);
         }
-        let (name, is_compute) = (op.filter(|_| !is_launched).unwrap_or(label.title), side == Side::Device && label.role == Role::Op);
+        let (name, is_compute) = (
+            op.filter(|_| !is_launched).unwrap_or(label.title),
+            side == Side::Device && label.role == Role::Op,
+        );
         self.add_node(parent, &texts[name], if is_compute { Role::Kernel } else { label.role }, placed)
     }
 

@@ -23,17 +23,22 @@ pub struct Bar {
     /// In picoseconds. The bars above the one that fills the width start at 0.
     pub start: f64,
     pub time: f64,
+    /// The part of the time that is spent on gradients, where the table tells.
+    pub backward: f64,
 }
 
 /// The row with the id `focus`, if there is one, fills the width.
 pub fn of(table: &Table, focus: Option<u32>) -> Flame {
     let (column, nesting) = (table.column("total_us").unwrap_or(0), &table.nesting);
     let time = |row: usize| table.cell(row, column).as_f64().unwrap_or(0.0);
+    let backward = table.column("backward_percent");
     let bar = |row: usize, start| Bar {
         name: table.cell(row, 0).to_string(),
         nesting: nesting[row],
         start,
         time: time(row),
+        backward: backward.and_then(|column| table.cell(row, column).as_f64()).unwrap_or(0.0) / 100.0
+            * time(row),
     };
     let all = (0..nesting.len()).filter(|&row| nesting[row].depth == 0).map(time).sum();
     let focus = nesting.iter().position(|row| Some(row.id) == focus).filter(|&row| time(row) > 0.0);

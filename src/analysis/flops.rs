@@ -12,7 +12,11 @@ pub struct Flops {
 /// The part of a slice that lies in the scope.
 pub fn share_in_scope(run: &Run, slice: SliceId, clipped: Picos) -> f64 {
     let whole = run.slices.duration[slice];
-    if clipped == whole { 1.0 } else { clipped as f64 / whole as f64 }
+    if clipped == whole || clipped == whole + run.slices.corrections.get(&slice).unwrap_or(&0) {
+        1.0
+    } else {
+        clipped as f64 / whole as f64
+    }
 }
 
 impl Flops {

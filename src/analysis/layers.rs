@@ -223,6 +223,13 @@ pub async fn table<'run>(study: &Study<'run>, scope: &Scope, options: &Options) 
             Some((total, all))
         })
         .time(("self_us", "Self", "The total without the layers under it."), |&(.., own, _)| own);
+    let backward = Rc::clone(&totals);
+    table = table.share(
+        ("backward_percent", "Backward", "The share of its total that is spent on gradients."),
+        move |&(node, total, ..)| {
+            Some((backward[side][1][node as usize], total)).filter(|_| backward[side][1][ROOT as usize] > 0)
+        },
+    );
     let namings = [
         [
             ("host_forward_us", "Host forward", "Its time on the host."),

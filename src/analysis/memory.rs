@@ -51,7 +51,7 @@ impl View<'_> {
                 "The capture has no totals, so these figures lack whatever was held before it began."
             }
             Coverage::Sampled => {
-                "The precomputed file has only some of the samples, and only the blocks of the whole capture's peak."
+                "The file has only some of the samples, and at most the blocks of the whole capture's peak."
             }
         })
     }

@@ -154,8 +154,8 @@ fn merge<'run>(
 ) -> Vec<Row<'run>> {
     let mut rows = OrderedMap::<(Subject, Rc<str>), Row>::default();
     // An op with several kernels, or compiled into several ops, ran as often as the most frequent of them.
-    let mut calls_of_part = Map::<(usize, Option<OpId>, TextId), [u64; 2]>::default();
-    let mut calls_of_op = Map::<(usize, Option<OpId>), [u64; 2]>::default();
+    let mut calls_of_part = Map::<(usize, Option<OpId>, TextId, TextId), [u64; 2]>::default();
+    let mut calls_of_op = Map::<(usize, Option<OpId>, TextId), [u64; 2]>::default();
     for (id, detail, sums) in entries {
         let (label, measures, op) =
             (run.labels[id], run.labels.traits(id).measures, shown_op(run, id, grouping));
@@ -170,11 +170,17 @@ fn merge<'run>(
         let entry = rows.entry((subject, Rc::clone(&detail)));
         let (index, row) =
             (entry.index(), entry.or_insert_with(|| Row { detail, ..describe(run, id, grouping) }));
+        let shapes = run.labels.traits(id).shapes;
         let is_launched = label.role.is_kernel() || label.role.is_copy();
         let of_part = calls_of_part
-            .entry((index, label.op, if is_launched { label.name } else { TextId::default() }))
+            .entry((index, label.op, shapes, if is_launched { label.name } else { TextId::default() }))
             .or_default();
-        let (of_op, mut sums) = (calls_of_op.entry((index, op)).or_default(), *sums);
+        let (of_op, mut sums) = (
+            calls_of_op
+                .entry((index, op, if op == label.op { shapes } else { TextId::default() }))
+                .or_default(),
+            *sums,
+        );
         for (side, times) in sums.sides.iter_mut().enumerate() {
             of_part[side] = of_part[side].saturating_add(times.calls);
             times.calls = of_part[side].saturating_sub(of_op[side]);
@@ -188,9 +194,10 @@ fn merge<'run>(
     rows.into_values().collect()
 }
 
-/// The frame that tells most: the innermost that has a file and a line.
+/// The frame that tells most, which is the innermost with a file, without most of that file's folders.
 pub(super) fn innermost_frame(stack: &str) -> &str {
-    stack.rsplit(LEVEL).find(|frame| !frame.starts_with('<')).unwrap_or(stack)
+    let frame = stack.rsplit(LEVEL).find(|frame| !frame.starts_with('<')).unwrap_or(stack);
+    frame.rmatch_indices('/').nth(1).map_or(frame, |(at, _)| &frame[at + 1..])
 }
 
 fn columns<'run>(
@@ -293,6 +300,8 @@ fn columns<'run>(
 fn work_columns<'run>(table: TableBuilder<'run, Row<'run>>) -> TableBuilder<'run, Row<'run>> {
     let rate =
         |amount: Option<(f64, Total)>| amount.and_then(|(amount, time)| units::per_second(amount, time));
+    // The bytes of a fill say nothing of the kernel that follows it.
+    let bytes = |row: &Row| row.sums.bytes.filter(|(_, time)| 2 * time >= row.sums.on(Side::Device).own);
     let no_flops = "The capture states no FLOPs, and has no shapes of matrix products or convolutions.";
     table
         .real(("flops", "FLOPs", "The arithmetic of its calls."), Unit::Flops, |row| Some(row.sums.flops?.0))
@@ -303,13 +312,13 @@ fn work_columns<'run>(table: TableBuilder<'run, Row<'run>>) -> TableBuilder<'run
             move |row| rate(row.sums.flops),
         )
         .or_absent(no_flops)
-        .bytes(("moved_bytes", "Moved", "The memory that it read and wrote, or copied."), |row| {
-            row.sums.bytes.map(|(bytes, _)| bytes.round() as u64)
+        .bytes(("moved_bytes", "Moved", "The memory that it read and wrote, or copied."), move |row| {
+            bytes(row).map(|(bytes, _)| bytes.round() as u64)
         })
         .real(
             ("bytes_per_s", "Bandwidth", "Those bytes over the time that they took."),
             Unit::ByteRate,
-            move |row| rate(row.sums.bytes),
+            move |row| rate(bytes(row)),
         )
         .flag(
             ("suits_tensor_cores", "TC eligible", "Whether Tensor Cores can run it, or an op inside it."),

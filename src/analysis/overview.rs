@@ -106,7 +106,10 @@ pub async fn table<'run>(study: &Study<'run>, scope: &Scope) -> Table<'run> {
     let (rows, stated) =
         (ops::group(run, &tally, Grouping::Source), |figure| run.stated.figure(figure, scope));
     let sum = |of: &dyn Fn(&ops::Row) -> Total| rows.iter().map(of).sum::<Total>();
-    let [host_calls, device_calls] = Side::BOTH.map(|side| sum(&|row| row.sums.on(side).calls.into()));
+    // The host's call of an op that launches work is no op on the host. Stored rows do not tell which those are.
+    let is_launcher = |row: &ops::Row| run.stated.ops.is_empty() && row.sums.is_on(Side::Device);
+    let host_calls = sum(&|row| if is_launcher(row) { 0 } else { row.sums.on(Side::Host).calls.into() });
+    let device_calls = sum(&|row| row.sums.on(Side::Device).calls.into());
     let own = Side::BOTH.map(|side| sum(&|row| row.sums.on(side).own));
     let knows_eager = run.stated.ops.is_empty() || run.stated.knows_eager;
     let eager = |side: Side, figure| {
@@ -142,7 +145,8 @@ pub async fn table<'run>(study: &Study<'run>, scope: &Scope) -> Table<'run> {
         .and_then(|((size, _), step)| per_second(size, step));
 
     let (no_ops, no_device, no_kernels) =
-        ("No op was recorded.", "No device work was recorded.", "No GPU kernel was recorded.");
+        ("No op on the host was recorded.", "No device work was recorded.", "No GPU kernel was recorded.");
+    let no_eager = |otherwise| if knows_eager { otherwise } else { "The precomputed files do not tell." };
     let no_flops = "The capture states no FLOPs, and has no shapes to work them out from.";
     let no_placement =
         if has_launches_alone { "Launches were recorded, but no device work." } else { no_ops };
@@ -151,7 +155,7 @@ pub async fn table<'run>(study: &Study<'run>, scope: &Scope) -> Table<'run> {
             (
                 "host_ops_percent",
                 "Ops on host",
-                "The share of the recorded op calls that ran on the host. It counts calls, not time.",
+                "The share of the recorded op calls that launched nothing, such as views. It counts calls, not time.",
             ),
             on_device.map(|share| 100.0 - share),
             no_placement,
@@ -172,7 +176,7 @@ pub async fn table<'run>(study: &Study<'run>, scope: &Scope) -> Table<'run> {
                 "The share of the ops' self time in calls outside of traced or compiled functions.",
             ),
             eager(Side::Host, Figure::HostEager),
-            no_ops,
+            no_eager(no_ops),
         ),
         (
             (
@@ -181,7 +185,7 @@ pub async fn table<'run>(study: &Study<'run>, scope: &Scope) -> Table<'run> {
                 "The share of the device time that such calls launched.",
             ),
             eager(Side::Device, Figure::DeviceEager),
-            no_device,
+            no_eager(no_device),
         ),
         (
             (
@@ -227,7 +231,7 @@ pub async fn table<'run>(study: &Study<'run>, scope: &Scope) -> Table<'run> {
         (
             ("matrix_unit_percent", "Matrix unit use", "As the capture states it, for its whole length."),
             stated(Figure::MatrixUnit),
-            "Only TPU captures state it.",
+            "The capture does not state it. Some TPU captures do.",
         ),
         (
             (

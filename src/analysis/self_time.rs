@@ -32,7 +32,10 @@ impl<'run, Key: Copy> CallStack<'run, Key> {
 
     /// Takes a track's counted slices in order. Each goes to `finished` once its children are known.
     pub fn enter(&mut self, slice: SliceId, clipped: Span, key: Key, mut finished: impl FnMut(Call<Key>)) {
-        let (whole, total) = (self.slices.span(slice), clipped.length());
+        let whole = self.slices.span(slice);
+        let correction =
+            self.slices.corrections.get(&slice).filter(|_| clipped == whole).map_or(0, |change| *change);
+        let total = clipped.length() + correction;
         while let Some(open) =
             self.open.pop_if(|open| !open.whole.contains(whole) || open.whole.length() == 0)
         {
@@ -40,7 +43,7 @@ impl<'run, Key: Copy> CallStack<'run, Key> {
         }
         if let Some(parent) = self.open.last_mut() {
             let uncovered = Span::new(clipped.start.max(parent.covered_until), clipped.end);
-            parent.call.own -= uncovered.length();
+            parent.call.own = (parent.call.own - uncovered.length() - correction).max(0);
             parent.covered_until = parent.covered_until.max(clipped.end);
             parent.call.only_child = (!parent.has_children).then_some(key);
             parent.has_children = true;
@@ -50,7 +53,7 @@ impl<'run, Key: Copy> CallStack<'run, Key> {
     }
 
     pub fn finish(self, finished: impl FnMut(Call<Key>)) {
-        self.open.into_iter().map(|open| open.call).for_each(finished);
+        self.open.into_iter().rev().map(|open| open.call).for_each(finished);
     }
 }
 

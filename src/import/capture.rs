@@ -22,6 +22,8 @@ pub struct Capture {
     pub arrows: Vec<Arrow>,
     pub marks: Vec<StepMark>,
     pub counters: Vec<(ProcessPlace, Counter)>,
+    /// See `Slices::corrections`.
+    pub corrections: Column<(EventNumber, Picos)>,
     pub memory_events: Column<MemoryEvent>,
     /// An allocator's capacity and lifetime peak, for each event that states them.
     pub memory_limits: Column<(EventNumber, (u64, Option<u64>))>,

@@ -34,6 +34,11 @@ enum Unusable {
     CutShort(&'static str),
     #[error("holds no trace events. Check that the profiler was on while the job did some work. {0}")]
     NoEvents(String),
+    #[error(
+        "is a Riegeli file in which no record with events can be read. Copy the file again, or record a plain \
+         *.xplane.pb with continuous profiling off. {0}"
+    )]
+    NoRecords(String),
     #[error("holds more than {} events. Record fewer steps.", units::count(draft::MOST_EVENTS))]
     TooLarge,
     #[error("is {0}. Copy the file again, or record again.")]
@@ -115,6 +120,8 @@ fn read(format: Format, stream: &mut Stream) -> Result<Capture, Unusable> {
     let is_blank_summary = matches!(format, Format::Summary(_)) && !capture.health.has(Code::Truncated);
     if !capture.is_empty() || is_blank_summary {
         Ok(capture)
+    } else if format == Format::XPlaneSeries {
+        Err(Unusable::NoRecords(capture.health.notes().into_iter().map(|note| note.detail).collect()))
     } else if capture.health.has(Code::Truncated) {
         Err(Unusable::CutShort(part))
     } else {

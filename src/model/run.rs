@@ -5,8 +5,8 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Allocator, Arguments, Column, Health, Intervals, Label, LabelId, Labels, OrderedSet, Picos, Role, Span,
-    Stated, Traits,
+    Allocator, Arguments, Column, Health, Intervals, Label, LabelId, Labels, Map, OrderedSet, Picos, Role,
+    Span, Stated, Traits,
 };
 
 /// A row of `Slices`.
@@ -94,6 +94,9 @@ pub struct Slices {
     /// An index into `Run::steps`.
     pub step: Column<MaybeIndex>,
     pub event: Vec<EventNumber>,
+    /// How much longer a slice took by its device's own clock. A profiler that moves a device's
+    /// events to the host's clock stretches those that span an adjustment.
+    pub corrections: Map<SliceId, Picos>,
 }
 
 /// An `Option<u32>` in four bytes.

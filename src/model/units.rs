@@ -72,6 +72,9 @@ pub fn byte_unit(bytes: u64) -> (u64, &'static str) {
 
 /// Such as `1.20 TFLOP/s`. Rates go in thousands, as on a device's data sheet.
 pub fn decimal_multiple(mut value: f64, unit: &str) -> String {
+    if value == 0.0 {
+        return "0".into();
+    }
     let mut prefix = "";
     for larger in ["k", "M", "G", "T", "P", "E"] {
         if value >= 999.5 {

@@ -125,6 +125,16 @@ impl TableView {
 }
 
 impl TablePage {
+    /// The numbers under a key, with 0 for those that are absent.
+    pub fn values(&self, key: &str) -> Vec<f64> {
+        (0..self.rows.len()).map(|row| self.cell(row, key).as_f64().unwrap_or(0.0)).collect()
+    }
+
+    /// Why the cells under a key can be absent.
+    pub fn reason(&self, key: &str) -> &str {
+        self.headings.iter().find(|heading| heading.key == key).map_or("", |heading| &heading.if_absent)
+    }
+
     /// The cell of a row under a key.
     pub fn cell(&self, row: usize, key: &str) -> &Cell<'static> {
         let column = self.headings.iter().position(|heading| heading.key == key);

@@ -42,8 +42,10 @@ fn json_has_the_promised_keys() {
     }
     let listed = String::from_utf8(stepscope(&["table", "--list"]).stdout).unwrap();
     assert_eq!(
-        listed.lines().map(|line| line.split(' ').next().unwrap()).collect::<Vec<_>>(),
-        ["slices", "steps", "ops", "kernels"]
+        listed.lines().map(|line| line.split(' ').next().unwrap()).collect::<Vec<_>>().join(" "),
+        "slices steps ops kernels overview step-spread step-parts environment op-types op-shapes op-stacks framework-ops layers \
+         call-tree callers kernel-variants copies idle gaps stream-gaps queues launches input-steps input-kinds input-ops pipeline \
+         memory memory-curve memory-live memory-ops"
     );
 }
 
@@ -70,7 +72,10 @@ fn warnings_go_to_standard_error_and_do_not_fail() {
         "--format",
         "csv",
     ]);
-    assert_eq!(String::from_utf8(output.stdout).unwrap().lines().nth(1), Some("gemm,1,50,50,50,50,100.0000"));
+    assert_eq!(
+        String::from_utf8(output.stdout).unwrap().lines().nth(1),
+        Some("gemm,1,50,50,50,50,100.0000,aten::addmm,true,false,,,,,,,1")
+    );
     assert!(output.status.success() && output.stderr.starts_with(b"warning: The file is cut short"));
 }
 

@@ -5,29 +5,26 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use crate::support::{files_under, stepscope, stepscope_json};
+use crate::support::{files_under, read_unzipped, stepscope, stepscope_json};
 
 /// Formats that Stepscope does not read yet.
-const NOT_READ: [&str; 5] = [
-    "public/sagemaker",
-    "smdebug-loader-stall",
-    "smdebug-cut-last-line",
-    "snapshot-protocol-5",
-    "saved-model-as-graph",
-];
+const NOT_READ: [&str; 4] =
+    ["public/sagemaker", "smdebug-loader-stall", "smdebug-cut-last-line", "saved-model-as-graph"];
 
-/// Each file of that name in the corpus, read, with its folder.
-fn answers(part: &str, name: &str) -> Vec<(PathBuf, Value)> {
+/// Each file of that name in the corpus, gzipped or not, read, with its folder.
+pub fn answers(part: &str, name: &str) -> Vec<(PathBuf, Value)> {
     let corpus = PathBuf::from(std::env::var("STEPSCOPE_CORPUS").unwrap_or("../shared/corpus".into()));
     if !corpus.is_dir() {
         // Not `eprintln`, which the test runner hides.
         writeln!(std::io::stderr(), "SKIPPED: no corpus at {}, so no {part} {name}", corpus.display()).ok();
         return Vec::new();
     }
-    let is_wanted =
-        |file: &PathBuf| file.ends_with(name) && !NOT_READ.iter().any(|case| text(file).contains(case));
+    let is_wanted = |file: &PathBuf| {
+        (file.ends_with(name) || file.ends_with(format!("{name}.gz")))
+            && !NOT_READ.iter().any(|case| text(file).contains(case))
+    };
     let read = |file: PathBuf| {
-        (file.parent().unwrap().into(), serde_json::from_slice(&std::fs::read(file).unwrap()).unwrap())
+        (file.parent().unwrap().into(), serde_json::from_slice(&read_unzipped(&file)).unwrap())
     };
     let answers: Vec<_> = files_under(corpus.join(part)).into_iter().filter(is_wanted).map(read).collect();
     assert!(!answers.is_empty(), "the corpus has no {part} {name}");
@@ -38,7 +35,7 @@ fn text(path: &Path) -> &str {
     path.to_str().unwrap()
 }
 
-fn list(value: &Value) -> &[Value] {
+pub fn list(value: &Value) -> &[Value] {
     value.as_array().unwrap()
 }
 
@@ -128,31 +125,5 @@ fn awkward_files_do_what_is_expected() {
             words.is_empty() || words.iter().any(|word| said.contains(word.as_str().unwrap())),
             "{case:?}: {said}"
         );
-    }
-}
-
-#[test]
-fn step_times_agree_with_the_pytorch_plugin() {
-    for (expected, by_file) in answers("public", "plugin_steps.json") {
-        for (file, theirs) in by_file.as_object().unwrap() {
-            let ours = table("steps", &expected.with_file_name(file));
-            assert!(!list(theirs).is_empty());
-            for theirs in list(theirs) {
-                let ours = ours
-                    .iter()
-                    .find(|step| theirs["step"].as_str() == Some(&step["step"].to_string()))
-                    .unwrap();
-                assert_eq!(
-                    number(&ours["duration_us"]),
-                    number(&theirs["duration_us"]),
-                    "{file}: {ours} {theirs}"
-                );
-                assert_eq!(
-                    number(&ours["device_compute_us"]),
-                    number(&theirs["kernel_us"]),
-                    "{file}: {ours} {theirs}"
-                );
-            }
-        }
     }
 }

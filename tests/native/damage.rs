@@ -3,8 +3,12 @@
 use proptest::collection::vec;
 use proptest::prelude::*;
 use serde_json::json;
-use stepscope::model::{Run, Scope};
-use stepscope::query::{Engine, GetActivity, GetDetails, GetLayout, GetViewport, TableName};
+use stepscope::analysis::curves::Framing;
+use stepscope::model::{Run, Scope, Span};
+use stepscope::query::{
+    Engine, ExportTable, GetActivity, GetCurves, GetDetails, GetFlame, GetLayout, GetViewport, TableName,
+    TableView,
+};
 use stepscope::timeline::Grid;
 
 use crate::support::*;
@@ -226,11 +230,21 @@ fn a_file_cut_at_any_byte_gives_every_whole_event() {
 
 /// Asks every kind of question, none of which may panic.
 pub fn question_fully(run: &Run) {
-    use TableName::*;
-    for name in [Slices, Steps, Ops, Kernels, StepSpread, StepParts, Devices, Environment, Names] {
-        export(run, name, Scope::default(), stepscope::export::Format::Text);
-    }
     let engine = Engine::new(run);
+    let all = TableName::PUBLIC.iter().map(|(name, _)| *name).chain([
+        TableName::Devices,
+        TableName::Names,
+        TableName::MemoryMoment,
+    ]);
+    let part = Scope { range: Some(Span::new(run.extent.end / 3, run.extent.end / 2)), ..Scope::default() };
+    for view in all.flat_map(|name| [Scope::default(), part.clone()].map(|scope| TableView::new(name, scope)))
+    {
+        ask(&engine, ExportTable { view: view.clone(), format: stepscope::export::Format::Text });
+        ask(&engine, GetFlame { view: view.clone(), focus: None });
+        if matches!(view.name, TableName::Queues | TableName::MemoryCurve) {
+            ask(&engine, GetCurves { view, framing: Framing { window: None, bins: 7 } });
+        }
+    }
     let layout = ask(&engine, GetLayout {});
     let rows =
         layout.groups.iter().flat_map(|group| &group.tracks).flat_map(|track| track.rows.clone()).collect();

@@ -3,10 +3,19 @@
 #![allow(clippy::unwrap_used, clippy::panic, reason = "helpers of tests may fail as tests do")]
 
 mod command_line;
+mod conformance;
 mod corpus;
 mod damage;
 mod dialects;
+mod idle;
+mod input;
+mod layers;
+mod memory;
+mod old_formats;
+mod ops;
 mod project;
+mod riegeli;
+mod snapshot;
 mod sources;
 mod steps;
 mod support;

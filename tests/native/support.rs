@@ -7,9 +7,10 @@ use std::process::{Command, Output};
 use std::rc::Rc;
 
 use serde_json::{Value, json};
+use stepscope::analysis::Options;
 use stepscope::export::Format;
 use stepscope::model::pace::finish;
-use stepscope::model::{Level, Run, Scope};
+use stepscope::model::{Level, MICROSECOND, Run, Scope, Span};
 use stepscope::query::{Engine, Question, TableName, TableView};
 use stepscope::source::{self, Input};
 
@@ -78,9 +79,23 @@ pub fn export(run: &Run, name: TableName, scope: Scope, format: Format) -> Strin
     String::from_utf8(bytes).unwrap()
 }
 
+pub fn records(engine: &Engine, view: &TableView) -> Vec<Value> {
+    let mut bytes = Vec::new();
+    finish(engine.export(view, Format::Json, &mut bytes)).unwrap();
+    serde_json::from_slice(&bytes).unwrap()
+}
+
 /// Some columns of a table, a string for each row, with the cells parted by ` | `.
 pub fn rows_in(run: &Run, name: TableName, scope: Scope, keys: &str) -> Vec<String> {
-    let rows: Vec<Value> = serde_json::from_str(&export(run, name, scope, Format::Json)).unwrap();
+    rows_of(run, &TableView::new(name, scope), keys)
+}
+
+pub fn rows_with(run: &Run, name: TableName, options: Options, keys: &str) -> Vec<String> {
+    rows_of(run, &TableView { options, ..TableView::new(name, Scope::default()) }, keys)
+}
+
+pub fn rows_of(run: &Run, view: &TableView, keys: &str) -> Vec<String> {
+    let rows = records(&Engine::new(run), view);
     let cell = |cell: &Value| cell.as_str().map_or(cell.to_string(), String::from);
     let line =
         |row: &Value| keys.split(' ').map(|key| cell(row.get(key).unwrap())).collect::<Vec<_>>().join(" | ");
@@ -107,6 +122,11 @@ pub fn gzip(bytes: impl AsRef<[u8]>) -> Vec<u8> {
     encoder.finish().unwrap()
 }
 
+pub fn read_unzipped(path: impl AsRef<Path>) -> Vec<u8> {
+    let (bytes, mut plain) = (std::fs::read(path).unwrap(), Vec::new());
+    flate2::read::MultiGzDecoder::new(&bytes[..]).read_to_end(&mut plain).map_or(bytes.clone(), |_| plain)
+}
+
 pub fn slice(category: &str, name: &str, (pid, tid): (i64, i64), start: i64, length: i64) -> Value {
     json!({ "ph": "X", "cat": category, "name": name, "pid": pid, "tid": tid, "ts": start, "dur": length })
 }
@@ -118,6 +138,14 @@ pub fn host(category: &str, name: &str, start: i64, length: i64) -> Value {
 pub fn with(mut event: Value, key: &str, value: Value) -> Value {
     event[key] = value;
     event
+}
+
+pub fn with_args(event: Value, args: Value) -> Value {
+    with(event, "args", args)
+}
+
+pub fn between(from: i64, to: i64) -> Scope {
+    Scope { range: Some(Span::new(from * MICROSECOND, to * MICROSECOND)), ..Scope::default() }
 }
 
 /// A launch of 2 µs, and its kernel on stream 7.

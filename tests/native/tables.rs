@@ -3,7 +3,7 @@
 use proptest::collection::vec;
 use proptest::prelude::*;
 use stepscope::export::Format;
-use stepscope::model::{Cell, MICROSECOND, Scope, Span};
+use stepscope::model::{MICROSECOND, Scope, Span};
 use stepscope::query::{Engine, GetRows, Sort, TableName, TableView};
 
 use crate::support::*;
@@ -105,10 +105,7 @@ fn a_view_filters_sorts_and_pages() {
     let view = TableView { filter: "ADD".into(), sort, ..TableView::new(TableName::Ops, Scope::default()) };
     let page = ask(&Engine::new(&run), GetRows { view, rows: 1..9 });
     assert_eq!((page.matching, page.unfiltered, page.rows.len()), (3, 4, 2));
-    assert_eq!(
-        [page.cell(0, "name"), page.cell(1, "name")],
-        [&Cell::Text("Add".into()), &Cell::Text("addmm".into())]
-    );
+    assert_eq!([page.cell(0, "name").as_str(), page.cell(1, "name").as_str()], [Some("Add"), Some("addmm")]);
 }
 
 #[test]

@@ -8,13 +8,13 @@ use stepscope::query::TableName;
 use crate::damage::{mutate, mutations, question_fully};
 use crate::support::*;
 
-fn number(field: u64, value: i64) -> Vec<u8> {
+pub fn number(field: u64, value: i64) -> Vec<u8> {
     let mut bytes = Vec::new();
     [field << 3, value as u64].into_iter().for_each(|varint| encode_varint(varint, &mut bytes));
     bytes
 }
 
-fn nested(field: u64, content: impl AsRef<[u8]>) -> Vec<u8> {
+pub fn nested(field: u64, content: impl AsRef<[u8]>) -> Vec<u8> {
     let mut bytes = Vec::new();
     [field << 3 | 2, content.as_ref().len() as u64]
         .into_iter()
@@ -24,7 +24,7 @@ fn nested(field: u64, content: impl AsRef<[u8]>) -> Vec<u8> {
 
 /// Each line is its name and its events, which are written `name start..end stat=value ...`, in µs.
 /// Text stats are written as references.
-fn plane(name: &str, start_nanos: i64, lines: &[(&str, &[&str])]) -> Vec<u8> {
+pub fn plane(name: &str, start_nanos: i64, lines: &[(&str, &[&str])]) -> Vec<u8> {
     let (mut events, mut stats) = (Vec::new(), Vec::new());
     let id = |names: &mut Vec<String>, name: &str| {
         names.extend((!names.iter().any(|known| known == name)).then(|| name.to_owned()));
@@ -56,7 +56,7 @@ fn plane(name: &str, start_nanos: i64, lines: &[(&str, &[&str])]) -> Vec<u8> {
 }
 
 /// Two steps. Each hands its work to another thread, which launches a kernel during the next step.
-fn tensorflow_on_a_gpu() -> [Vec<u8>; 2] {
+pub fn tensorflow_on_a_gpu() -> [Vec<u8>; 2] {
     let python = [
         "train 0..100 step_num=7 _r=1",
         "FunctionRun 80..90 _pt=2 _p=-5",

@@ -14,6 +14,9 @@ use web_sys::{
 /// Browsers refuse elements much taller than this, so a longer list scrolls in proportion.
 const TALLEST_ELEMENT: f64 = 8e6;
 
+/// In pixels. A shorter drag is a click.
+pub const LEAST_DRAG: f64 = 4.0;
+
 /// Listens until the calling component is removed. The handler may prevent the default.
 pub fn listen<E: JsCast>(target: &EventTarget, name: &'static str, mut handle: impl FnMut(&E) + 'static) {
     let options = EventListenerOptions::enable_prevent_default();

@@ -3,6 +3,7 @@
 use std::rc::Rc;
 
 use leptos::prelude::*;
+use stepscope::analysis::Options;
 use stepscope::model::{HostId, Picos, Scope, Span};
 use stepscope::query::{GetActivity, GetRows, Question, RunInfo, TableName, TablePage, TableView};
 use stepscope::timeline::Activity;
@@ -11,11 +12,14 @@ use crate::client::Client;
 use crate::route::Router;
 use crate::session::Loaded;
 
+pub type Answer = ReadSignal<Option<TablePage>>;
+
 #[derive(Clone, Copy)]
 pub struct OpenRun {
     pub router: Router,
     pub info: StoredValue<RunInfo>,
     pub scope: Memo<Scope>,
+    pub options: Memo<Options>,
     pub hosts: Memo<Vec<HostId>>,
     pub activity: RwSignal<Activity>,
     /// What the timeline shows, or last showed.
@@ -60,6 +64,7 @@ impl OpenRun {
             router,
             info,
             scope,
+            options: router.part(|route| route.options.clone()),
             hosts,
             activity,
             view,
@@ -89,9 +94,19 @@ impl OpenRun {
         answer
     }
 
+    /// The first rows of whichever view is wanted.
+    pub fn rows(self, view: Box<dyn Fn() -> TableView>, most: u32) -> Answer {
+        self.live(move || GetRows { view: view(), rows: 0..most })
+    }
+
+    /// A table in the scope, with the page's options.
+    pub fn view(self, name: TableName) -> TableView {
+        TableView { options: self.options.get(), ..TableView::new(name, self.scope.get()) }
+    }
+
     /// All rows of a small table, in the scope.
-    pub fn whole_table(self, name: TableName) -> ReadSignal<Option<TablePage>> {
-        self.live(move || GetRows { view: TableView::new(name, self.scope.get()), rows: 0..u32::MAX })
+    pub fn whole_table(self, name: TableName) -> Answer {
+        self.rows(Box::new(move || self.view(name)), u32::MAX)
     }
 
     /// How much of the scope the profiler was on for.

@@ -3,6 +3,7 @@
 //! Links live on in tickets, so a page's name and a parameter's meaning never change.
 
 use leptos::prelude::*;
+use stepscope::analysis::{At, Options, Side};
 use stepscope::model::{EventNumber, Span, StepRange, units};
 use wasm_bindgen::JsValue;
 use web_sys::{MouseEvent, UrlSearchParams};
@@ -15,19 +16,30 @@ pub enum Page {
     Overview,
     Timeline,
     Ops,
+    Layers,
     Kernels,
+    Idle,
+    Input,
+    Memory,
     Health,
 }
 
 impl Page {
-    pub const ALL: [Page; 5] = [Page::Overview, Page::Timeline, Page::Ops, Page::Kernels, Page::Health];
+    pub const ALL: [Page; 9] = {
+        use Page::*;
+        [Overview, Timeline, Ops, Layers, Kernels, Idle, Input, Memory, Health]
+    };
 
     pub fn title(self) -> &'static str {
         match self {
             Page::Overview => "Overview",
             Page::Timeline => "Timeline",
             Page::Ops => "Ops",
+            Page::Layers => "Layers",
             Page::Kernels => "Kernels",
+            Page::Idle => "Idle",
+            Page::Input => "Input",
+            Page::Memory => "Memory",
             Page::Health => "Health",
         }
     }
@@ -51,6 +63,9 @@ pub struct Route {
     pub is_exact: bool,
     /// What the page's table is filtered by.
     pub filter: String,
+    /// The name of the table that the page shows, where it has several.
+    pub table: Option<String>,
+    pub options: Options,
 }
 
 impl Route {
@@ -72,6 +87,13 @@ impl Route {
             find: get("name").or(get("find")).unwrap_or_default(),
             is_exact: get("name").is_some(),
             filter: get("filter").unwrap_or_default(),
+            table: get("table"),
+            options: Options {
+                side: get("side").and_then(|name| Side::BOTH.into_iter().find(|side| side.name() == name)),
+                with_idle: get("idle").is_some(),
+                allocator: get("allocator"),
+                at: get("sample").and_then(|sample| sample.parse().ok()).map(At::Sample),
+            },
         }
     }
 
@@ -87,6 +109,14 @@ impl Route {
             ("event", self.event.map(|event| event.to_string())),
             (if self.is_exact { "name" } else { "find" }, text(&self.find)),
             ("filter", text(&self.filter)),
+            ("table", self.table.clone()),
+            ("side", self.options.side.map(|side| side.name().into())),
+            ("idle", self.options.with_idle.then(|| "1".into())),
+            ("allocator", self.options.allocator.clone()),
+            (
+                "sample",
+                if let Some(At::Sample(sample)) = self.options.at { Some(sample.to_string()) } else { None },
+            ),
         ];
         let encode = |(name, value): (&str, Option<String>)| {
             Some(format!("{name}={}", js_sys::encode_uri_component(&value?)))
@@ -105,7 +135,7 @@ impl Route {
 
     /// The same scope and selection on another page.
     pub fn on(&self, page: Page) -> Route {
-        Route { page, filter: String::new(), ..self.clone() }
+        Route { page, filter: String::new(), table: None, options: Options::default(), ..self.clone() }
     }
 }
 
@@ -165,6 +195,11 @@ impl Router {
 /// A link to the route that `to` makes of the current one.
 #[component]
 pub fn Link(to: impl Fn(&Route) -> Route + Send + Sync + 'static, children: Children) -> impl IntoView {
+    link(Box::new(to), children())
+}
+
+/// Apart from `Link`, so that there is one copy of it in the page and not one for each use.
+fn link(to: Box<dyn Fn(&Route) -> Route + Send + Sync>, content: AnyView) -> impl IntoView {
     let router: Router = expect_context();
     let target = router.part(to);
     let follow = move |event: MouseEvent| {
@@ -173,5 +208,5 @@ pub fn Link(to: impl Fn(&Route) -> Route + Send + Sync + 'static, children: Chil
             router.go(|route| *route = target.get_untracked());
         }
     };
-    view! { <a href=move || target.read().hash() on:click=follow>{children()}</a> }
+    view! { <a href=move || target.read().hash() on:click=follow>{content}</a> }
 }

@@ -2,8 +2,7 @@
 //! stay apart under the common kinds of colour blindness.
 
 use leptos::prelude::*;
-use stepscope::analysis::Part;
-use stepscope::model::Role;
+use stepscope::model::{Part, Role};
 
 use crate::browser::listen;
 
@@ -47,6 +46,13 @@ pub const LEGEND: [(&str, Role); 12] = [
     ("Step", Role::Step),
     ("Runtime, wait, mirror", Role::Runtime),
 ];
+
+/// A deeper shade of device compute.
+pub const TENSOR_CORES: Colour = Colour::hex(0x2a5db0);
+
+/// For curves, which have no role.
+pub const SERIES: [Colour; 4] =
+    [Colour::hex(0x3f87d4), Colour::hex(0xe39a12), Colour::hex(0x2aa584), Colour::hex(0xcc79a7)];
 
 pub fn of_role(role: Role) -> Colour {
     Colour::hex(match role {

@@ -87,7 +87,11 @@ fn count_flops_once(run: &mut Run) {
         let time = &mut times[run.slices.label[slice].0 as usize];
         *time = run.slices.duration[slice].saturating_add(*time);
     }
-    let key = |run: &Run, label: LabelId| (run.labels[label].op, run.labels.traits(label).measures.flops);
+    let key = |run: &Run, label: LabelId| {
+        // Programs can share a name, and so can their ops.
+        let traits = run.labels.traits(label);
+        (run.labels[label].op, traits.shapes, traits.measures.flops)
+    };
     let mut longest: Map<_, LabelId> = Map::default();
     for label in run.labels.ids().filter(|&label| has_flops(run, label)) {
         let best = longest.entry(key(run, label)).or_insert(label);

@@ -30,6 +30,7 @@ pub struct Assembly {
     run: Run,
     events: Events,
     causes: Column<(EventNumber, EventNumber)>,
+    corrections: Column<(EventNumber, Picos)>,
     memory_events: Column<MemoryEvent>,
     memory_limits: memory::Limits,
     parts: Vec<Part>,
@@ -64,6 +65,7 @@ impl Assembly {
         let (extent, is_used) = measure(&capture);
         let (has_events, labels) = (capture.has_events(), self.run.labels.absorb(&capture.labels));
         stated::relabel(&mut capture.stated, &labels);
+        self.corrections.extend(capture.corrections.drain().map(|(event, change)| (first + event, change)));
         self.memory_events
             .extend(capture.memory_events.drain().map(|own| MemoryEvent { event: first + own.event, ..own }));
         self.memory_limits
@@ -149,6 +151,11 @@ impl Assembly {
         let marks =
             marks.into_iter().map(|(host, mark)| (host, mark.event.and_then(|e| slice_of[e].get()), mark));
         let marks = marks.collect();
+        run.slices.corrections = self
+            .corrections
+            .drain()
+            .filter_map(|(event, change)| Some((slice_of[event].get()?, change)))
+            .collect();
         memory::build(&mut run, &slice_of, self.memory_events, self.memory_limits);
         drop(slice_of);
         steps::build(&mut run, marks);

@@ -123,7 +123,10 @@ fn describe_allocation(sketch: &Sketch, allocator: &str, verdict: &mut Verdict) 
     traits.allocator =
         if allocator.parse::<u32>().is_ok() { format!("Device {allocator}") } else { allocator.into() };
     traits.region = sketch.text(Key::Region).unwrap_or_default().into();
-    traits.source = sketch.text(Key::FrameworkOp).map(|name| OpName::new(name, "", ""));
+    traits.source = sketch
+        .text(Key::FrameworkOp)
+        .filter(|name| !["", "(null)"].contains(name))
+        .map(|name| OpName::new(name, "", ""));
     traits.measures.frees = sketch.name == "MemoryDeallocation";
     if let Some(shape) = sketch.text(Key::Shapes) {
         traits.shapes = format!("{}{shape}", data_type(sketch.parse(Key::Types).unwrap_or(0)));

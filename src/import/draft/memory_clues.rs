@@ -6,7 +6,9 @@ use crate::import::ledger::Totals;
 use crate::model::EventNumber;
 
 pub fn read(event: EventNumber, hints: &Hints) -> Option<MemoryEvent> {
-    let change = hints.number(Key::Change).filter(|_| hints.has(Key::Allocator))?;
+    hints.has(Key::Allocator).then_some(())?;
+    // A TPU's free has an address and no size.
+    let change = hints.number(Key::Change).or(hints.has(Key::Used).then_some(0))?;
     let size = |key| hints.number(key).and_then(|bytes| u64::try_from(bytes).ok());
     let fragmentation = hints.number(Key::Fragmentation).map(|bits| f64::from_bits(bits as u64));
     Some(MemoryEvent {

@@ -83,6 +83,13 @@ impl Draft {
     pub fn observe(&mut self, event: EventNumber, hints: &Hints) {
         self.links.observe(event, hints);
         self.steps.observe(event, hints);
+        if let Some(on_device) =
+            hints.number(Key::DeviceDuration).filter(|time| (0..=LONGEST_DURATION).contains(time))
+        {
+            // Rounding between the clocks is not worth keeping.
+            let change = on_device - self.capture.events.duration[event];
+            self.capture.corrections.extend((change.abs() > on_device / 1000).then_some((event, change)));
+        }
         if let Some(memory_event) = memory_clues::read(event, hints) {
             self.capture.memory_events.push(memory_event);
             self.capture.memory_limits.extend(memory_clues::limits(hints).map(|limits| (event, limits)));

@@ -2,20 +2,40 @@
 
 mod details;
 mod health;
+mod idle;
+mod input;
+mod kernels;
+mod layers;
+mod memory;
 mod ops;
 mod overview;
+mod parts;
 mod timeline;
 
 use leptos::prelude::*;
 
+use crate::open_run::OpenRun;
 use crate::route::Page;
 
+const NO_EVENTS: &str = "These files hold totals or memory only, and no events to draw. \
+    Open them together with the capture's `*.xplane.pb` or trace JSON.";
+
 pub fn show(page: Page) -> AnyView {
+    let has_events = || {
+        expect_context::<OpenRun>()
+            .info
+            .with_value(|info| info.slices > 0 || info.instants > 0 || info.counters > 0)
+    };
     match page {
         Page::Overview => view! { <overview::Overview /> }.into_any(),
+        Page::Timeline if !has_events() => parts::needs("Timeline", NO_EVENTS),
         Page::Timeline => view! { <timeline::TimelinePage /> }.into_any(),
         Page::Ops => view! { <ops::Ops /> }.into_any(),
-        Page::Kernels => view! { <ops::Kernels /> }.into_any(),
+        Page::Layers => view! { <layers::Layers /> }.into_any(),
+        Page::Kernels => view! { <kernels::Kernels /> }.into_any(),
+        Page::Idle => view! { <idle::Idle /> }.into_any(),
+        Page::Input => view! { <input::Input /> }.into_any(),
+        Page::Memory => view! { <memory::Memory /> }.into_any(),
         Page::Health => view! { <health::Health /> }.into_any(),
     }
 }

@@ -1,22 +1,18 @@
 //! The first screen: how long a step takes, and where that time goes.
 
-use std::ops::RangeInclusive;
-
 use leptos::prelude::*;
-use stepscope::analysis::Part;
-use stepscope::model::{Cell, Code, Level, Scope, Span, StepBasis, units};
-use stepscope::query::{GetRows, TableName, TablePage, TableView};
+use stepscope::model::{Cell, Code, Heading, Level, Part, Scope, StepBasis, units};
+use stepscope::query::{TableName, TablePage, TableView};
 
-use super::ops::no_ops;
-use crate::open_run::OpenRun;
+use super::ops::NO_OPS;
+use super::parts::{prose, step_chart, table};
+use crate::open_run::{Answer, OpenRun};
 use crate::route::{Link, Page};
 use crate::shell::Recipes;
 use crate::theme;
-use crate::widgets::Swatch;
-use crate::widgets::chart::{BarChart, Bars, Series};
+use crate::widgets::chart::Series;
 use crate::widgets::table::DataTable;
-
-type Answer = ReadSignal<Option<TablePage>>;
+use crate::widgets::{Swatch, figure};
 
 #[component]
 pub fn Overview() -> impl IntoView {
@@ -33,17 +29,14 @@ pub fn Overview() -> impl IntoView {
         <div class="page scrolls">
             <Problems />
             <Figures parts devices />
-            {has_steps.then(|| view! { <div class="split"><StepChart /><Parts parts /></div> })}
+            {has_steps.then(|| view! { <div class="split">{step_chart("step-chart", "Time of each step", series)}<Parts parts /></div> })}
             <div class="split">
-                <DataTable name=TableName::Ops title="Top ops" only=op_columns most_rows=10 when_empty=no_ops />
+                <DataTable name=TableName::Ops title="Top ops" only=op_columns most_rows=10 when_empty=|| prose(NO_OPS) />
                 <Environment />
             </div>
-            <Show when=move || has_many_devices.get()>
-                <DataTable name=TableName::Devices title="Devices" most_rows=8 when_empty=|| () />
-            </Show>
-            <Show when=move || has_steps>
-                <DataTable name=TableName::Steps title="Steps" most_rows=12 when_empty=|| "No step overlaps this scope." />
-            </Show>
+            <Efficiency />
+            {move || has_many_devices.get().then(|| table(TableName::Devices, "Devices", 8, ""))}
+            {has_steps.then(|| table(TableName::Steps, "Steps", 12, "No step overlaps this scope."))}
             {(!has_steps).then(|| view! { <NoSteps /> })}
         </div>
     }
@@ -102,6 +95,9 @@ fn Figures(parts: Answer, devices: Answer) -> impl IntoView {
             0 if info.read_value().health.iter().any(|note| note.code == Code::MissingKernels) => {
                 ("–".into(), "GPU data is missing".into())
             }
+            0 if info.read_value().has_device && info.read_value().slices == 0 => {
+                ("–".into(), "precomputed files have no times".into())
+            }
             0 => ("–".into(), "no device activity was recorded".into()),
             1 if devices.rows.len() == 1 => {
                 (mean, format!("of {} on {}", devices.cell(0, "span_us"), devices.cell(0, "device")))
@@ -129,67 +125,53 @@ fn Figures(parts: Answer, devices: Answer) -> impl IntoView {
             format!("of a run with {}", units::counted(info.read_value().slices as usize, "slice")),
         )
     };
-    let figure = |id: &'static str, title: &'static str, words: Signal<(String, String)>| {
-        view! { <div class="card" id=id><h2>{title}</h2><b>{move || words.get().0}</b><small>{move || words.get().1}</small></div> }
-    };
     let has_steps = info.read_value().steps > 0;
     view! {
         <section class="figures">
-            {has_steps.then(|| figure("step-time", "Step time", Signal::derive(step_time)))}
-            {has_steps.then(|| figure("spread", "Spread", Signal::derive(deviation)))}
-            {has_steps.then(|| figure("largest-part", "Most time goes to", Signal::derive(largest)))}
-            {(!has_steps).then(|| figure("length", "Length", Signal::derive(length)))}
-            {(!has_steps).then(|| figure("step-time", "Step time", Signal::stored(("–".into(), "no steps were recorded; see below".into()))))}
-            {figure("device-busy", "Device busy", Signal::derive(busy))}
+            {has_steps.then(|| figure("step-time", "Step time", step_time))}
+            {has_steps.then(|| figure("spread", "Spread", deviation))}
+            {has_steps.then(|| figure("largest-part", "Most time goes to", largest))}
+            {(!has_steps).then(|| figure("length", "Length", length))}
+            {(!has_steps).then(|| figure("step-time", "Step time", || ("–".into(), "no steps were recorded; see below".into())))}
+            {figure("device-busy", "Device busy", busy)}
         </section>
     }
 }
 
-/// Shows every step, so that the scope can be seen among them and widened again.
-#[component]
-fn StepChart() -> impl IntoView {
-    let run: OpenRun = expect_context();
-    let all_steps =
-        move || TableView::new(TableName::Steps, Scope { hosts: run.hosts.get(), ..Scope::default() });
-    let steps = run.live(move || GetRows { view: all_steps(), rows: 0..u32::MAX });
-    let bars = Memo::new(move |_| {
-        steps.read().as_ref().map(|steps| step_bars(steps, &run.scope.read())).unwrap_or_default()
-    });
-    let select = move |chosen: RangeInclusive<usize>| {
-        let numbers = &bars.read_untracked().numbers;
-        if let (Some(&first), Some(&last)) = (numbers.get(*chosen.start()), numbers.get(*chosen.end())) {
-            run.router.go(|route| route.scope_to_steps(first, last));
-        }
-    };
-    view! { <BarChart id="step-chart" title="Time of each step" bars on_select=select /> }
+fn series(steps: &TablePage) -> Vec<Series> {
+    Part::ALL
+        .map(|part| Series {
+            name: part.naming().1,
+            colour: theme::of_part(part),
+            values: steps.values(part.naming().0),
+        })
+        .into()
 }
 
-fn step_bars(steps: &TablePage, scope: &Scope) -> Bars {
-    let column = |key| (0..steps.rows.len()).map(move |row| steps.cell(row, key).as_f64().unwrap_or(0.0));
-    let numbers: Vec<i64> = column("step").map(|number| number as i64).collect();
-    let spans = column("start_us")
-        .zip(column("duration_us"))
-        .map(|(start, length)| Span::new(start as i64, (start + length) as i64));
-    let is_chosen = |(number, span): (&i64, Span)| {
-        scope.steps.is_none_or(|steps| steps.contains(*number))
-            && scope.range.is_none_or(|range| span.clip(range).is_some())
+/// The figures that the capture supports, and then those that it does not, with the reason.
+#[component]
+fn Efficiency() -> impl IntoView {
+    let record = expect_context::<OpenRun>().whole_table(TableName::Overview);
+    let figures = move || {
+        let record = record.get()?;
+        let known = record
+            .headings
+            .iter()
+            .zip(&record.rows.first()?.cells)
+            .filter(|(_, cell)| **cell != Cell::Absent);
+        let figure = |(Heading { key, title, help, .. }, cell): (&Heading, &Cell)| {
+            view! { <div title=help.clone() data-key=key.clone()><dt>{title.clone()}</dt><dd>{cell.to_string()}</dd></div> }
+        };
+        let caveats =
+            record.caveats.iter().map(|caveat| view! { <span class="caveat">{caveat.clone()}</span> });
+        let absences = record.absences.iter().map(
+            |(titles, reason)| view! { <span class="absence">{format!("Absent: {titles}. {reason}")}</span> },
+        );
+        Some(
+            view! { <dl>{known.map(figure).collect_view()}</dl><footer>{caveats.collect_view()}{absences.collect_view()}</footer> },
+        )
     };
-    let series = |part: Part| Series {
-        name: part.naming().1,
-        colour: theme::of_part(part),
-        values: column(part.naming().0).collect(),
-    };
-    Bars {
-        x_title: "Step",
-        y_title: "Time",
-        is_chosen: numbers.iter().zip(spans).map(is_chosen).collect(),
-        numbers,
-        series: Part::ALL
-            .map(series)
-            .into_iter()
-            .filter(|series| series.values.iter().any(|value| *value > 0.0))
-            .collect(),
-    }
+    view! { <section class="card" id="efficiency"><header><h2>"Placement, precision and throughput"</h2></header>{figures}</section> }
 }
 
 #[component]
@@ -202,12 +184,18 @@ fn Parts(parts: Answer) -> impl IntoView {
         rows.sort_by(|a, b| share(b.0).total_cmp(&share(a.0)));
         let row_view = |(row, part): (usize, Part)| {
             let ((_, title, help), colour) = (part.naming(), theme::of_part(part));
+            let deviation = parts
+                .cell(row, "deviation_us")
+                .as_f64()
+                .map(|_| format!("± {}", parts.cell(row, "deviation_us")));
+            let range = format!("From {} to {}", parts.cell(row, "least_us"), parts.cell(row, "most_us"));
             view! {
                 <li title=help>
                     <span><Swatch colour />{title}</span>
-                    <span>{parts.cell(row, "mean_us").to_string()}</span>
+                    <span title=range>{parts.cell(row, "mean_us").to_string()}</span>
                     <b>{parts.cell(row, "share_percent").to_string()}</b>
                     <span class="meter"><i style:width=format!("{}%", share(row)) style:background=colour.css()></i></span>
+                    <small title="The standard deviation">{deviation}</small>
                 </li>
             }
         };
@@ -219,6 +207,7 @@ fn Parts(parts: Answer) -> impl IntoView {
         <section class="card">
             <header><h2>"The mean step"</h2></header>
             <ul class="parts">{rows}</ul>
+            <footer>{move || parts.get()?.caveats.pop().map(|caveat| view! { <span class="caveat">{caveat}</span> })}</footer>
             <p class="empty" hidden=move || !is_of_many()>
                 <small>"Each step is that of the first host, or of a clearly slower one. Pick a host to see its own."</small>
             </p>
@@ -229,10 +218,7 @@ fn Parts(parts: Answer) -> impl IntoView {
 #[component]
 fn Environment() -> impl IntoView {
     let run: OpenRun = expect_context();
-    let facts = run.live(|| GetRows {
-        view: TableView::new(TableName::Environment, Scope::default()),
-        rows: 0..u32::MAX,
-    });
+    let facts = run.rows(Box::new(|| TableView::new(TableName::Environment, Scope::default())), u32::MAX);
     let rows = move || {
         let facts = facts.get().unwrap_or_default();
         let fact = |row| view! { <dt>{facts.cell(row, "name").to_string()}</dt><dd>{facts.cell(row, "value").to_string()}</dd> };

@@ -2,18 +2,16 @@
 
 use leptos::html::Canvas;
 use leptos::prelude::*;
-use stepscope::model::{Role, Span, StepRange, units};
+use stepscope::model::{Role, Span, StepBasis, StepRange, units};
 use stepscope::timeline::Activity;
 use web_sys::{CanvasRenderingContext2d, PointerEvent};
 
-use crate::browser::{self, Size};
+use crate::browser::{self, LEAST_DRAG, Size};
 use crate::open_run::OpenRun;
 use crate::route::Page;
 use crate::theme::{self, FONT_FAMILY, Theme};
 
 const STEPS_HEIGHT: f64 = 14.0;
-/// A shorter drag is a click.
-const LEAST_DRAG: f64 = 4.0;
 
 #[component]
 pub fn ScopeBar() -> impl IntoView {
@@ -70,10 +68,12 @@ pub fn ScopeBar() -> impl IntoView {
                 style:left=edge(|[start, _]| start) style:right=edge(|[_, end]| 1.0 - end)></div>
         }
     };
+    let is_timed = run.info.read_value().extent.length() > 0;
     view! {
         <section class="scope-bar" aria-label="Scope">
             <ScopeControls />
-            <div class="strip" title="Activity of the device (blue) and the host (green). Drag to set the scope, or click a step.">
+            <small hidden=is_timed>"This capture has no times, so there is no range to choose."</small>
+            <div class="strip" hidden=!is_timed title="Activity of the device (blue) and the host (green). Drag to set the scope, or click a step.">
                 <canvas id="scope" node_ref=canvas role="img" aria-label="Activity and steps over the whole run"
                     on:pointerdown=press on:pointermove=extend on:pointerup=release on:pointercancel=move |_| drag.set(None)></canvas>
                 {overlay("chosen", Signal::derive(move || dragged().or(run.scope_span())))}
@@ -94,7 +94,9 @@ fn ScopeControls() -> impl IntoView {
             let moment = |time| units::moment(time, range.length() / 100);
             format!("{} to {}", moment(range.start), moment(range.end))
         }
-        (_, Some(steps), None) => format!("No step {steps}"),
+        (_, Some(steps), None) if run.info.read_value().step_basis != StepBasis::Stated => {
+            format!("No step {steps}")
+        }
         (_, Some(steps), _) if steps.first == steps.last => format!("Step {steps}"),
         (_, Some(steps), _) => format!("Steps {} to {}", steps.first, steps.last),
         _ => "Whole run".into(),
@@ -107,7 +109,7 @@ fn ScopeControls() -> impl IntoView {
         <div class="scope-controls">
             <p>
                 <b id="scope-words">{words}</b>
-                <span title="Recorded time">{move || units::duration(run.recorded_length())}</span>
+                <span title="Recorded time">{move || Some(run.recorded_length()).filter(|length| *length > 0).map(units::duration)}</span>
             </p>
             <input hidden=!has_steps placeholder="Steps: 5-8" aria-label="Steps in scope, such as 5-8" on:change=type_steps
                 prop:value=move || run.scope.read().steps.map(|steps| steps.to_string()).unwrap_or_default() />

@@ -1,7 +1,9 @@
 //! One widget for each shape of answer.
 
 pub mod chart;
+pub mod stages;
 pub mod table;
+pub mod tabs;
 pub mod timeline;
 
 use leptos::prelude::*;
@@ -26,4 +28,16 @@ pub fn Tooltip(at: (f64, f64), children: Children) -> impl IntoView {
     let (left, right) = sides(at.0, extent(window().inner_width()));
     let (top, bottom) = sides(at.1, extent(window().inner_height()));
     view! { <div class="tooltip" role="tooltip" style:left=left style:right=right style:top=top style:bottom=bottom>{children()}</div> }
+}
+
+/// A headline figure. `words` gives the figure and a line that explains it.
+pub fn figure(
+    id: &'static str,
+    title: &'static str,
+    words: impl Fn() -> (String, String) + Send + Sync + 'static,
+) -> AnyView {
+    fn card(id: &'static str, title: &'static str, words: Signal<(String, String)>) -> AnyView {
+        view! { <div class="card" id=id><h2>{title}</h2><b>{move || words.get().0}</b><small>{move || words.get().1}</small></div> }.into_any()
+    }
+    card(id, title, Signal::derive(words))
 }

@@ -1,40 +1,47 @@
-//! Stacked bars of time along an axis of steps, with a tooltip, zoom, pan, box select and save.
+//! The frame of every chart: its legend, tooltip, zoom, pan, box select and save.
 
-mod plot;
+mod curves;
+mod flame;
+mod picture;
+mod shares;
+mod steps;
 
-use std::ops::RangeInclusive;
+use std::sync::Arc;
 
 use leptos::html::Canvas;
 use leptos::prelude::*;
-use stepscope::model::units;
 use web_sys::{KeyboardEvent, PointerEvent, WheelEvent};
 
 use super::{Swatch, Tooltip};
-use crate::browser::{self, Size, Wheel};
+use crate::browser::{self, LEAST_DRAG, Size, Wheel};
 use crate::keys::{Action, action_of};
 use crate::theme::{Colour, Theme};
-use plot::Plot;
+use picture::{Frame, Pen, Picture};
 
-/// A shorter drag is a click.
-const LEAST_DRAG: f64 = 4.0;
+pub use curves::Lines;
+pub use picture::{Range, Series};
+pub use shares::Shares;
+pub use steps::StepBars;
 
-#[derive(Clone, Default, PartialEq)]
-pub struct Bars {
-    /// What one bar is, and what its height is.
-    pub x_title: &'static str,
-    pub y_title: &'static str,
-    pub numbers: Vec<i64>,
-    /// The others are drawn faintly.
-    pub is_chosen: Vec<bool>,
-    pub series: Vec<Series>,
+/// A picture, once its data has come.
+pub type Drawing = Option<Arc<dyn Picture>>;
+
+/// Makes the picture anew whenever what it is made of changes.
+pub fn drawing(make: impl Fn() -> Drawing + Send + Sync + 'static) -> Memo<Drawing> {
+    remember(Box::new(make))
 }
 
-#[derive(Clone, PartialEq)]
-pub struct Series {
-    pub name: &'static str,
-    pub colour: Colour,
-    /// In picoseconds, one for each bar.
-    pub values: Vec<f64>,
+fn remember(make: Box<dyn Fn() -> Drawing + Send + Sync>) -> Memo<Drawing> {
+    Memo::new_with_compare(move |_| make(), |_, _| true)
+}
+
+#[derive(Clone, Copy)]
+pub enum Pick {
+    /// The picture's own number for what was clicked.
+    Item(usize),
+    /// A part of its extent was dragged over.
+    Range(Range),
+    Reset,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -45,48 +52,60 @@ struct Drag {
 }
 
 #[component]
-pub fn BarChart(
+pub fn Chart(
     id: &'static str,
     title: &'static str,
-    bars: Memo<Bars>,
-    /// Takes the indices of the bars that were clicked or dragged over.
-    #[prop(into)]
-    on_select: Callback<RangeInclusive<usize>>,
+    picture: Memo<Drawing>,
+    #[prop(optional)] hint: &'static str,
+    #[prop(optional, into)] on_pick: Option<Callback<Pick>>,
+    /// For a page that asks for the data of what is in view.
+    #[prop(optional)]
+    zoom: RwSignal<Option<Range>>,
+    /// For a picture that the page zooms by itself.
+    #[prop(optional, into)]
+    is_zoomed: Option<Signal<bool>>,
 ) -> impl IntoView {
     let (canvas, theme) = (NodeRef::<Canvas>::new(), Theme::current());
-    let size = browser::size_of(canvas);
-    let (zoom, hidden) = (RwSignal::new(None::<(f64, f64)>), RwSignal::new(Vec::<&str>::new()));
-    let (drag, hover) = (RwSignal::new(None::<Drag>), RwSignal::new(None::<(f64, (f64, f64))>));
-    let count = move || bars.read().numbers.len() as f64;
-    let plot = move || Plot { size: size.get(), view: zoom.get().unwrap_or((0.0, count().max(1.0))) };
-    let shown = Memo::new(move |_| {
-        let mut shown = bars.get();
-        shown.series.retain(|series| !hidden.read().contains(&series.name));
-        shown
-    });
-    Effect::new(move |_| plot().draw(&canvas.get()?, &shown.read(), theme.get(), false));
+    let (size, hidden) = (browser::size_of(canvas), RwSignal::new(Vec::<String>::new()));
+    let (drag, hover) = (RwSignal::new(None::<Drag>), RwSignal::new(None::<((f64, f64), (f64, f64))>));
+    let extent = move || picture.get()?.extent();
+    let plot = move || Frame {
+        size: size.get(),
+        view: zoom.get().or(extent()).unwrap_or((0.0, 1.0)),
+        hidden: hidden.get(),
+    };
+    let pick = move |pick| on_pick.into_iter().for_each(|on_pick| on_pick.run(pick));
+    Effect::new(move |_| Pen::paint(&canvas.get()?, &*picture.get()?, &plot(), theme.get(), false));
     let save = move |_| {
-        let picture = browser::new_canvas()?;
-        let size = Size { width: size.get().width.max(900.0), height: 360.0 };
-        Plot { size, ..plot() }.draw(&picture, &shown.read(), theme.get(), true)?;
-        browser::save_url(&format!("{id}.png"), &picture.to_data_url().ok()?);
+        let (copy, picture) = (browser::new_canvas()?, picture.get()?);
+        let size = Size { width: size.get().width.max(900.0), height: picture.height().unwrap_or(340.0) };
+        Pen::paint(&copy, &*picture, &Frame { size, ..plot() }, theme.get(), true)?;
+        browser::save_url(&format!("{id}.png"), &copy.to_data_url().ok()?);
         Some(())
     };
 
     // Both keep `anchor`, a place on the canvas, under the pointer.
     let zoom_by = move |factor: f64, anchor: f64| {
-        let ((from, to), at) = (plot().view, plot().position(anchor));
-        let length = ((to - from) * factor).min(count()).max(1.0);
-        let from = (at - (at - from) * length / (to - from)).min(count() - length).max(0.0);
-        zoom.set((length < count()).then_some((from, from + length)));
+        let (Some((least, most)), (from, to), at) = (extent(), plot().view, plot().position(anchor)) else {
+            return;
+        };
+        // Closer than this, the axis's labels would all be alike.
+        let length = ((to - from) * factor).max(most.abs() * 1e-8).max(1.0).min(most - least);
+        let from = (at - (at - from) * length / (to - from)).min(most - length).max(least);
+        zoom.set((length < most - least).then_some((from, from + length)));
     };
     let pan_by = move |pixels: f64| {
-        let (from, to) = plot().view;
-        let shift = (plot().position(pixels) - plot().position(0.0)).min(count() - to).max(-from);
+        let (Some((least, most)), (from, to)) = (extent(), plot().view) else { return };
+        let shift = (pixels / plot().scale()).min(most - to).max(least - from);
         zoom.update(|zoom| *zoom = zoom.map(|_| (from + shift, to + shift)));
+    };
+    let reset = move || {
+        zoom.set(None);
+        pick(Pick::Reset);
     };
     let on_wheel = move |event: WheelEvent| {
         match browser::wheel(&event, document().active_element().is_some_and(|focus| focus.id() == id)) {
+            _ if extent().is_none() => return,
             Wheel::Zoom(factor) => zoom_by(factor, browser::pointer(&event).0),
             Wheel::Pan(pixels) => pan_by(pixels),
             Wheel::Scroll => return,
@@ -98,7 +117,7 @@ pub fn BarChart(
         Some(Action::ZoomOut) => zoom_by(1.25, size.get().width / 2.0),
         Some(Action::PanLeft) => pan_by(-80.0),
         Some(Action::PanRight) => pan_by(80.0),
-        Some(Action::ShowAll) => zoom.set(None),
+        Some(Action::ShowAll) => reset(),
         _ => {}
     };
     let press = move |event: PointerEvent| {
@@ -108,9 +127,7 @@ pub fn BarChart(
     };
     let point = move |event: PointerEvent| {
         let (x, _) = browser::pointer(&event);
-        hover.set(
-            Some((x, (event.client_x().into(), event.client_y().into()))).filter(|_| plot().contains(x)),
-        );
+        hover.set(Some((browser::pointer(&event), (event.client_x().into(), event.client_y().into()))));
         if let Some(old) = drag.get() {
             drag.set(Some(Drag { to: x, ..old }));
             if old.is_pan {
@@ -118,64 +135,73 @@ pub fn BarChart(
             }
         }
     };
-    let release = move |_| {
-        if let Some(Drag { from, to, is_pan: false }) = drag.get().filter(|_| count() > 0.0) {
-            let bar = |x: f64| plot().position(x).clamp(0.0, count() - 1.0) as usize;
-            match (to - from).abs() < LEAST_DRAG {
-                true => {
-                    plot().bar_at(&shown.read(), from).into_iter().for_each(|bar| on_select.run(bar..=bar))
-                }
-                false => on_select.run(bar(from.min(to))..=bar(from.max(to))),
+    let release = move |event: PointerEvent| {
+        let picked = |Drag { from, to, .. }| match (to - from).abs() < LEAST_DRAG {
+            true => Some(Pick::Item(picture.get()?.tip(&plot(), browser::pointer(&event))?.item)),
+            false => {
+                let at = |x: f64| plot().position(x).max(plot().view.0).min(plot().view.1);
+                extent().map(|_| Pick::Range((at(from.min(to)), at(from.max(to)))))
             }
-        }
+        };
+        drag.get().filter(|drag| !drag.is_pan).and_then(picked).into_iter().for_each(pick);
         drag.set(None);
     };
 
     let tooltip = move || {
-        let (x, at) = hover.get()?;
-        let (bar, bars) = (plot().bar_at(&shown.read(), x)?, bars.read());
-        let total: f64 = bars.series.iter().map(|series| series.values[bar]).sum();
-        let line = |series: &Series| {
-            let (name, colour, time) =
-                (series.name, series.colour, units::duration(series.values[bar] as i64));
-            view! { <p><Swatch colour />{name}<span>{time}</span></p> }
+        let (place, at) = hover.get()?;
+        let tip = picture.get()?.tip(&plot(), place)?;
+        let line = |(colour, name, value): (Option<Colour>, String, String)| {
+            view! { <p>{colour.map(|colour| view! { <Swatch colour /> })}{name}<span>{value}</span></p> }
         };
-        let lines =
-            bars.series.iter().rev().filter(|series| series.values[bar] > 0.0).map(line).collect_view();
-        let heading = format!("{} {}", bars.x_title, bars.numbers[bar]);
         Some(view! {
-            <div class="crosshair" style:left=format!("{x}px")></div>
-            <Tooltip at><p><b>{heading}</b><span><b>{units::duration(total as i64)}</b></span></p>{lines}</Tooltip>
+            <div class="crosshair" hidden=extent().is_none() style:left=format!("{}px", place.0)></div>
+            <Tooltip at><b class="name">{tip.heading}</b>{tip.lines.into_iter().map(line).collect_view()}</Tooltip>
         })
     };
     let box_select = move || {
-        let Drag { from, to, .. } = drag.get().filter(|drag| !drag.is_pan)?;
+        let Drag { from, to, .. } = drag.get().filter(|drag| !drag.is_pan && extent().is_some())?;
         Some(
             view! { <div class="chosen" style:left=format!("{}px", from.min(to)) style:width=format!("{}px", (to - from).abs())></div> },
         )
     };
-    let legend_entry = move |&Series { name, colour, .. }: &Series| {
-        let is_shown = move || !hidden.read().contains(&name);
+    let legend_entry = move |(name, colour): (String, Colour)| {
+        let key = StoredValue::new(name.clone());
+        let is_shown = move || !hidden.read().contains(&key.read_value());
         let toggle = move |_| {
-            if is_shown() { hidden.write().push(name) } else { hidden.write().retain(|other| *other != name) }
+            if is_shown() {
+                hidden.write().push(key.get_value())
+            } else {
+                hidden.write().retain(|other| *other != *key.read_value())
+            }
         };
         view! { <button aria-pressed=move || is_shown().to_string() on:click=toggle><Swatch colour />{name}</button> }
+    };
+    let height = move || {
+        picture
+            .get()
+            .and_then(|picture| picture.height())
+            .map(|height| format!("{height}px"))
+            .unwrap_or_default()
     };
     view! {
         <section class="chart card">
             <header>
                 <h2>{title}</h2>
-                <span class="tally">"Click or drag to set the scope"</span>
-                <button disabled=move || zoom.get().is_none() on:click=move |_| zoom.set(None)>"Reset zoom"</button>
+                <span class="tally">{hint}</span>
+                <button hidden=move || is_zoomed.is_none() && extent().is_none() on:click=move |_| reset()
+                    disabled=move || zoom.get().is_none() && is_zoomed.get() != Some(true)>"Reset zoom"</button>
                 <button title="Save as PNG" on:click=move |event| { save(event); }>"PNG"</button>
             </header>
-            <div class="plot">
-                <canvas id=id node_ref=canvas tabindex="0" role="img" aria-label=title on:wheel=on_wheel on:keydown=on_key
-                    on:pointerdown=press on:pointermove=point on:pointerup=release on:pointerleave=move |_| hover.set(None)></canvas>
-                {box_select}
-                {tooltip}
+            <div class="window">
+                <div class="plot" style:min-height=height>
+                    <canvas id=id node_ref=canvas tabindex="0" role="img" aria-label=title on:wheel=on_wheel on:keydown=on_key
+                        on:pointerdown=press on:pointermove=point on:pointerup=release on:pointerleave=move |_| hover.set(None)></canvas>
+                    {box_select}
+                    {tooltip}
+                </div>
             </div>
-            <div class="legend">{move || bars.read().series.iter().map(legend_entry).collect_view()}</div>
+            <div class="legend">{move || picture.get().map(|picture| picture.legend().into_iter().map(legend_entry).collect_view())}</div>
         </section>
     }
+    .into_any()
 }

@@ -9,7 +9,7 @@ use web_sys::{KeyboardEvent, MouseEvent, PointerEvent, WheelEvent};
 use super::Hint;
 use super::lines::{Item, Line};
 use super::state::{AXIS_HEIGHT, GUTTER, State};
-use crate::browser::{self, Wheel};
+use crate::browser::{self, LEAST_DRAG, Wheel};
 use crate::keys::{Action, action_of};
 
 /// While a key is held: doublings of the zoom, and widths of the view, each second.
@@ -19,8 +19,6 @@ const SHIFT_BOOST: f64 = 2.5;
 /// A tap moves as far as a hold of this length, and a late frame no further than the second.
 const TAP_MILLIS: f64 = 40.0;
 const LONGEST_MOVE_MILLIS: f64 = 100.0;
-/// A shorter drag is a click.
-const LEAST_DRAG: f64 = 4.0;
 /// The right end of a track's name, where its pin is.
 pub const PIN_WIDTH: f64 = 24.0;
 

@@ -1,22 +1,21 @@
 //! Any table, of any length: only the rows in view are asked for and drawn.
 
+mod cells;
+
 use leptos::html::Div;
 use leptos::prelude::*;
 use stepscope::export::Format;
-use stepscope::model::{Cell, Heading, RowTarget, Scope, Unit, units};
-use stepscope::query::{ExportTable, GetRows, Sort, TableName, TablePage, TableRow, TableView};
+use stepscope::model::{Scope, units};
+use stepscope::query::{ExportTable, GetRows, Sort, TableName, TableView};
 
 use crate::browser;
 use crate::open_run::OpenRun;
-use crate::route::{Link, Page, Route};
+use cells::{Reading, heading_view, row_view, shown_columns};
 
 /// As in the style sheet.
 const ROW_HEIGHT: f64 = 28.0;
 /// Rows are fetched in blocks, so that most scrolling asks for nothing.
 const BLOCK: u32 = 64;
-const NUMBER_WIDTH: usize = 84;
-const TEXT_WIDTH: usize = 110;
-const LEAST_NAME_WIDTH: usize = 180;
 
 #[component]
 pub fn DataTable(
@@ -46,8 +45,15 @@ pub fn DataTable(
     let set_filter = move |text: String| {
         if is_routed { run.router.replace(|route| route.filter = text) } else { own_filter.set(text) }
     };
-    let view =
-        Memo::new(move |_| TableView { name, scope: scope.get(), filter: filter.get(), sort: sort.get() });
+    let reading = Reading::default();
+    let unfolded = Memo::new(move |_| TableView {
+        scope: scope.get(),
+        filter: filter.get(),
+        sort: sort.get(),
+        options: run.options.get(),
+        ..TableView::new(name, Scope::default())
+    });
+    let view = move || TableView { flipped: Some(reading.flipped.get()), ..unfolded.get() };
 
     let scroller = NodeRef::<Div>::new();
     let (size, first) = (browser::size_of(scroller), RwSignal::new(0u32));
@@ -56,13 +62,13 @@ pub fn DataTable(
         let start = first.get() / BLOCK * BLOCK;
         start.saturating_sub(BLOCK)..start + 2 * BLOCK + in_view.get() / BLOCK * BLOCK
     });
-    let page = run.live(move || GetRows { view: view.get(), rows: wanted.get() });
+    let page = run.live(move || GetRows { view: view(), rows: wanted.get() });
     let counts = Memo::new(move |_| page.read().as_ref().map(|page| (page.matching, page.unfiltered)));
     let matching = move || counts.get().map_or(0, |(matching, _)| matching);
     let columns =
         Memo::new(move |_| page.read().as_ref().map(|page| shown_columns(page, only)).unwrap_or_default());
     Effect::new(move || {
-        view.track();
+        unfolded.track();
         scroller.get_untracked().inspect(|scroller| scroller.set_scroll_top(0));
     });
     // One row more than there are, so that the last can be scrolled wholly into view.
@@ -81,7 +87,7 @@ pub fn DataTable(
     let export = run.channel();
     let save = move |format, ending| {
         let file = format!("{}.{ending}", name.name());
-        export.ask(ExportTable { view: view.get_untracked(), format }, move |bytes| {
+        export.ask(ExportTable { view: unfolded.get_untracked(), format }, move |bytes| {
             browser::save_bytes(&file, &bytes)
         });
     };
@@ -100,19 +106,29 @@ pub fn DataTable(
             .iter()
             .skip(first.get().saturating_sub(page.first) as usize)
             .take(in_view.get().max(1) as usize);
-        Some(rows.map(|row| row_view(row, &columns)).collect_view())
+        Some(rows.map(|row| row_view(row, &columns, reading)).collect_view())
     };
     let least_width = move || {
-        let widths: usize = columns.read().iter().skip(1).map(|(_, heading)| width_of(heading)).sum();
         format!(
             "{}px",
-            widths
-                + if columns.read().first().is_some_and(|(_, first)| first.unit == Unit::Text) {
-                    LEAST_NAME_WIDTH
-                } else {
-                    NUMBER_WIDTH
-                }
+            page.read().as_ref().map_or(0, |page| cells::least_width(&columns.read(), &page.rows))
         )
+    };
+    let notes = move || {
+        let page = page.read();
+        let page = page.as_ref().filter(|page| page.unfiltered > 0)?;
+        let absences = page
+            .absences
+            .iter()
+            .filter(|_| only.is_empty())
+            .map(|(titles, reason)| format!("Absent: {titles}. {reason}"));
+        let caveats =
+            page.caveats.iter().map(|caveat| view! { <span class="caveat">{caveat.clone()}</span> });
+        let absences = absences.map(|absence| view! { <span class="absence">{absence}</span> });
+        Some((caveats.collect_view(), absences.collect_view()))
+    };
+    let whole = move || {
+        reading.whole.get().map(|text| view! { <div class="whole"><pre tabindex="0">{text}</pre><button on:click=move |_| reading.whole.set(None)>"Close"</button></div> })
     };
     let is_empty = move || counts.get().is_some_and(|(_, all)| all == 0);
     let most_height =
@@ -136,72 +152,9 @@ pub fn DataTable(
                 </div>
             </div>
             {move || is_empty().then(|| view! { <div class="empty">{when_empty.run()}</div> })}
+            {whole}
+            <footer>{notes}</footer>
         </section>
     }
-}
-
-fn shown_columns(page: &TablePage, only: &[&str]) -> Vec<(usize, Heading)> {
-    let columns = page.telling.iter().map(|&column| (column, page.headings[column].clone()));
-    columns.filter(|(_, heading)| only.is_empty() || only.contains(&heading.key.as_str())).collect()
-}
-
-fn width_of(heading: &Heading) -> usize {
-    match heading.unit {
-        Unit::Text if heading.key == "side" => 70,
-        Unit::Text => TEXT_WIDTH,
-        Unit::Percent => TEXT_WIDTH,
-        _ => NUMBER_WIDTH.max(heading.title.len() * 7 + 26),
-    }
-}
-
-fn heading_view((column, heading): (usize, Heading), sort: RwSignal<Option<Sort>>) -> impl IntoView {
-    let (is_text, key) = (heading.unit == Unit::Text, StoredValue::new(heading.key.clone()));
-    let direction =
-        move || sort.get().filter(|sort| sort.key == *key.read_value()).map(|sort| sort.is_descending);
-    // Numbers start with the largest, and a third click restores the table's own order.
-    let cycle = move |_| {
-        let next = direction()
-            .map_or(Some(!is_text), |is_descending| (is_descending != is_text).then_some(!is_descending));
-        sort.set(next.map(|is_descending| Sort { key: key.get_value(), is_descending }));
-    };
-    let width = if column == 0 && is_text { "auto".into() } else { format!("{}px", width_of(&heading)) };
-    view! {
-        <th scope="col" class:number=!is_text style:width=width title=heading.help
-            aria-sort=move || direction().map(|is_descending| if is_descending { "descending" } else { "ascending" })>
-            <button on:click=cycle>{heading.title}</button>
-        </th>
-    }
-}
-
-fn row_view(row: &TableRow, columns: &[(usize, Heading)]) -> impl IntoView + use<> {
-    let cell_view = |(column, heading): &(usize, Heading)| {
-        let cell = &row.cells[*column];
-        let text = cell.to_string();
-        let exact = match cell {
-            Cell::Time(time) => format!("{} µs", units::exact_micros(*time)),
-            Cell::Absent => "The capture does not tell".into(),
-            _ => text.clone(),
-        };
-        let content = match (cell, row.target.clone().filter(|_| *column == 0)) {
-            (_, Some(target)) => {
-                view! { <Link to=move |route| on_timeline(route, &target)>{text}</Link> }.into_any()
-            }
-            (Cell::Percent(percent), _) => {
-                view! { <span class="meter"><i style:width=format!("{percent:.1}%")></i></span> {text} }
-                    .into_any()
-            }
-            _ => text.into_any(),
-        };
-        view! { <td class:number=heading.unit != Unit::Text title=exact>{content}</td> }
-    };
-    view! { <tr>{columns.iter().map(cell_view).collect_view()}</tr> }
-}
-
-fn on_timeline(route: &Route, target: &RowTarget) -> Route {
-    let mut route = Route { event: None, ..route.on(Page::Timeline) };
-    match target {
-        RowTarget::Name(name) => (route.find, route.is_exact) = (name.clone(), true),
-        RowTarget::Step(number) => route.scope_to_steps(*number, *number),
-    }
-    route
+    .into_any()
 }

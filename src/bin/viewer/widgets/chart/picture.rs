@@ -1,0 +1,226 @@
+//! What a chart can show, and the surface and axes that all kinds share.
+
+use plotters::prelude::*;
+use plotters_canvas::CanvasBackend;
+use stepscope::model::{Unit, units};
+use web_sys::{CanvasRenderingContext2d, HtmlCanvasElement};
+
+use crate::browser::{self, Size};
+use crate::theme::{Colour, FONT_FAMILY, Theme};
+
+pub const LEFT: f64 = 58.0;
+pub const RIGHT: f64 = 14.0;
+pub const TOP: f64 = 10.0;
+pub const BOTTOM: f64 = 40.0;
+const LEGEND_HEIGHT: f64 = 26.0;
+
+pub type Range = (f64, f64);
+
+pub trait Picture: Send + Sync {
+    /// The range along which it can be zoomed and selected, if any.
+    fn extent(&self) -> Option<Range> {
+        None
+    }
+
+    /// If it does not take whatever height it is given.
+    fn height(&self) -> Option<f64> {
+        None
+    }
+
+    fn legend(&self) -> Vec<(String, Colour)>;
+
+    fn draw(&self, frame: &Frame, pen: &Pen) -> Option<()>;
+
+    fn tip(&self, frame: &Frame, at: (f64, f64)) -> Option<Tip>;
+}
+
+/// What is under the pointer.
+pub struct Tip {
+    /// The picture's own number for it.
+    pub item: usize,
+    pub heading: String,
+    pub lines: Vec<(Option<Colour>, String, String)>,
+}
+
+#[derive(Clone, PartialEq)]
+pub struct Series {
+    pub name: &'static str,
+    pub colour: Colour,
+    /// In picoseconds, one for each bar.
+    pub values: Vec<f64>,
+}
+
+impl Series {
+    pub fn legend(all: &[Series]) -> Vec<(String, Colour)> {
+        let used = all.iter().filter(|series| series.values.iter().any(|value| *value > 0.0));
+        used.map(|series| (series.name.into(), series.colour)).collect()
+    }
+
+    pub fn lines(all: &[Series], bar: usize) -> Vec<(Option<Colour>, String, String)> {
+        let used = all.iter().filter(|series| series.values[bar] > 0.0);
+        used.map(|series| {
+            (Some(series.colour), series.name.into(), units::duration(series.values[bar] as i128))
+        })
+        .collect()
+    }
+}
+
+/// How a picture is looked at.
+#[derive(Clone)]
+pub struct Frame {
+    pub size: Size,
+    pub view: Range,
+    /// The names in the legend that are switched off.
+    pub hidden: Vec<String>,
+}
+
+impl Frame {
+    pub fn scale(&self) -> f64 {
+        (self.size.width - LEFT - RIGHT).max(1.0) / (self.view.1 - self.view.0)
+    }
+
+    pub fn contains(&self, x: f64) -> bool {
+        (LEFT..self.size.width - RIGHT).contains(&x)
+    }
+
+    pub fn position(&self, x: f64) -> f64 {
+        self.view.0 + (x - LEFT) / self.scale()
+    }
+
+    pub fn x(&self, position: f64) -> f64 {
+        LEFT + (position.max(self.view.0).min(self.view.1) - self.view.0) * self.scale()
+    }
+
+    pub fn floor(&self) -> f64 {
+        self.size.height - BOTTOM
+    }
+
+    pub fn shows(&self, name: &str) -> bool {
+        !self.hidden.iter().any(|hidden| hidden == name)
+    }
+
+    pub fn sum(&self, series: &[Series], bar: usize) -> f64 {
+        series.iter().filter(|series| self.shows(series.name)).map(|series| series.values[bar]).sum()
+    }
+}
+
+pub struct Axis {
+    pub title: &'static str,
+    pub range: Range,
+    /// None for an axis whose labels the picture draws.
+    pub unit: Option<Unit>,
+}
+
+impl Axis {
+    /// The size of the unit that its labels are in, and its title.
+    fn scaled(&self) -> (f64, String) {
+        let (size, name) = match self.unit {
+            Some(Unit::Time) => Some(units::time_unit(self.range.1)).map(|(size, name)| (size as f64, name)),
+            Some(Unit::Bytes) => {
+                Some(units::byte_unit(self.range.1 as u64)).map(|(size, name)| (size as f64, name))
+            }
+            _ => None,
+        }
+        .unwrap_or((1.0, ""));
+        (size, if name.is_empty() { self.title.into() } else { format!("{} ({name})", self.title) })
+    }
+}
+
+pub struct Pen {
+    pub context: CanvasRenderingContext2d,
+    pub theme: Theme,
+    canvas: HtmlCanvasElement,
+}
+
+impl Pen {
+    /// On the page the legend is buttons; a saved picture needs its own.
+    pub fn paint(
+        canvas: &HtmlCanvasElement,
+        picture: &dyn Picture,
+        frame: &Frame,
+        theme: Theme,
+        with_legend: bool,
+    ) -> Option<()> {
+        let size =
+            Size { height: frame.size.height + if with_legend { LEGEND_HEIGHT } else { 0.0 }, ..frame.size };
+        let pen = Pen { context: browser::sharp_context(canvas, size)?, theme, canvas: canvas.clone() };
+        pen.fill(theme.surface, (0.0, size.width), (0.0, size.height));
+        picture.draw(frame, &pen)?;
+        let (mut x, y) = (LEFT, frame.size.height + LEGEND_HEIGHT / 2.0);
+        for (name, colour) in
+            picture.legend().into_iter().filter(|(name, _)| with_legend && frame.shows(name))
+        {
+            pen.fill(colour, (x, x + 10.0), (y - 5.0, y + 5.0));
+            pen.write(&name, (x + 14.0, y), "left", theme.muted, size.width);
+            x += 26.0 + pen.width_of(&name);
+        }
+        Some(())
+    }
+
+    pub fn fill(&self, colour: Colour, (left, right): Range, (top, bottom): Range) {
+        self.context.set_fill_style_str(&colour.css());
+        self.context.fill_rect(left, top, right - left, bottom - top);
+    }
+
+    pub fn width_of(&self, text: &str) -> f64 {
+        self.context.set_font(&format!("12px {FONT_FAMILY}"));
+        self.context.measure_text(text).map_or(0.0, |metrics| metrics.width())
+    }
+
+    /// Text that is too wide loses its middle, since names differ at both ends.
+    pub fn write(&self, text: &str, (x, y): (f64, f64), align: &str, colour: Colour, width: f64) {
+        self.context.set_text_align(align);
+        self.context.set_text_baseline("middle");
+        self.context.set_fill_style_str(&colour.css());
+        let letters: Vec<char> = text.chars().collect();
+        let whole = self.width_of(text);
+        let half = ((letters.len() as f64 * width / whole - 2.0) / 2.0) as usize;
+        let text = match whole <= width {
+            true => text.into(),
+            false if half < 2 => return,
+            false => letters[..half]
+                .iter()
+                .chain(&['…'])
+                .chain(&letters[letters.len() - half..])
+                .collect::<String>(),
+        };
+        self.context.fill_text_with_max_width(&text, x, y, width).ok();
+    }
+
+    /// The plot lies between the margins `left` and `right`, and `TOP` and `BOTTOM`.
+    pub fn axes(&self, size: Size, (left, right): Range, x: Axis, y: Axis) -> Option<()> {
+        let ink = |Colour(red, green, blue): Colour| RGBColor(red, green, blue);
+        // plotters measures the canvas in its own pixels, which the context scales.
+        let area = CanvasBackend::with_canvas_object(self.canvas.clone())?.into_drawing_area();
+        let area = area.shrink((0, 0), (size.width as u32, size.height as u32));
+        let ((x_size, x_title), (y_size, y_title)) = (x.scaled(), y.scaled());
+        let mut chart = ChartBuilder::on(&area)
+            .margin_top(TOP as u32)
+            .margin_right(right as u32)
+            .x_label_area_size(BOTTOM as u32)
+            .y_label_area_size(left as u32)
+            .build_cartesian_2d(
+                x.range.0 / x_size..x.range.1 / x_size,
+                y.range.0 / y_size..y.range.1 / y_size,
+            )
+            .ok()?;
+        let label = |unit: Option<Unit>, value: f64| match unit == Some(Unit::Count) && value.fract() != 0.0 {
+            true => String::new(),
+            false => format!("{}", (value * 1e9).round() / 1e9),
+        };
+        chart
+            .configure_mesh()
+            .x_labels(x.unit.map_or(0, |_| ((size.width - left - right) / 90.0).max(3.0) as usize))
+            .y_labels(y.unit.map_or(0, |_| 6))
+            .x_label_formatter(&|value| label(x.unit, *value))
+            .y_label_formatter(&|value| label(y.unit, *value))
+            .x_desc(x_title)
+            .y_desc(y_title)
+            .max_light_lines(0)
+            .bold_line_style(ink(self.theme.line))
+            .axis_style(ink(self.theme.line))
+            .label_style(("system-ui, sans-serif", 12).into_font().color(&ink(self.theme.muted)))
+            .draw()
+            .ok()
+    }
+}
