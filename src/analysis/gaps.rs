@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::model::pace::Pace;
-use crate::model::{Intervals, MICROSECOND, Naming, Picos, Role, Run, SliceId, Span, TrackId};
+use crate::model::{Arrange, Intervals, MICROSECOND, Naming, Picos, Role, Run, SliceId, Span, TrackId};
 
 /// Queued kernels follow each other within this. Holistic Trace Analysis draws the same line.
 const LONGEST_HANDOVER: Picos = 30 * MICROSECOND;
@@ -88,7 +88,7 @@ pub async fn find(run: &Run) -> Vec<Line> {
         }
         [&mut all, &mut programs]
             .into_iter()
-            .for_each(|slices| slices.sort_by_key(|&slice| run.slices.start[slice]));
+            .for_each(|slices| slices.arrange_by_key(|&slice| run.slices.start[slice]));
         let device = Device { run, process, programs };
         let whole = device.line(&all, None);
         let mut parts = Vec::new();

@@ -178,7 +178,7 @@ pub async fn table<'run>(run: &'run Run, scope: &Scope, by_launch: bool) -> Tabl
         .or_absent(unrecorded);
     let help = "How many combinations of op, grid, block, registers and shared memory it ran with.";
     let table =
-        if by_launch { table } else { table.count(("launch_shapes", "Variants", help), |row| row.launches) };
+        if by_launch { table } else { table.count(("variants", "Variants", help), |row| row.launches) };
     table
         .leading_to(move |row| (!is_stored).then(|| RowTarget::Name(texts.name(row.label).into())))
         .build()

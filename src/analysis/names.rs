@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use super::self_time::{Call, CallStack};
 use crate::model::pace::Pace;
-use crate::model::{Map, Role, RowTarget, Run, Scope, Table, TextId, Total};
+use crate::model::{Arrange, Map, Role, RowTarget, Run, Scope, Table, TextId, Total};
 
 #[derive(Default)]
 struct Sums {
@@ -33,7 +33,7 @@ pub async fn table<'run>(run: &'run Run, scope: &Scope) -> Table<'run> {
     }
     let mut rows: Vec<(&str, Role, Sums)> =
         names.into_iter().map(|((name, role), sums)| (&run.labels[name], role, sums)).collect();
-    rows.sort_unstable_by_key(|(name, role, sums)| (Reverse(sums.own), *name, *role));
+    rows.arrange_by_key(|(name, role, sums)| (Reverse(sums.own), *name, *role));
     let all: Total = rows.iter().map(|(.., sums)| sums.own).sum();
     Table::of(rows)
         .text(("name", "Name", "Slices that only mirror other work are left out."), |(name, ..)| *name)

@@ -61,10 +61,15 @@ pub async fn table<'run>(
     options: &Options,
     grouping: Grouping,
 ) -> Table<'run> {
-    let (run, tally) = (study.run, tally(study, scope).await);
-    let mut rows = match grouping {
-        Grouping::Stack if run.stated.ops.is_empty() => by_stack(study, scope).await,
-        _ => group(run, &tally, grouping),
+    let run = study.run;
+    let has_frames =
+        || run.stated.ops.is_empty() && run.labels.iter().any(|label| label.role == Role::Python);
+    let (mut rows, idle) = match grouping == Grouping::Stack && has_frames() {
+        true => by_frames(study, scope).await,
+        false => {
+            let tally = tally(study, scope).await;
+            (group(run, &tally, grouping), tally.idle)
+        }
     };
     if grouping == Grouping::Name || grouping == Grouping::Source {
         rows.extend(
@@ -74,9 +79,9 @@ pub async fn table<'run>(
                 .map(|&(label, share)| Row { stated_share: Some(share), ..describe(run, label, grouping) }),
         );
     }
-    for side in Side::BOTH.into_iter().filter(|&side| options.with_idle && tally.idle[side as usize] > 0) {
+    for side in Side::BOTH.into_iter().filter(|&side| options.with_idle && idle[side as usize] > 0) {
         let (mut row, time) =
-            (Row { name: "IDLE", kind: "IDLE", is_idle: true, ..Row::default() }, tally.idle[side as usize]);
+            (Row { name: "IDLE", kind: "IDLE", is_idle: true, ..Row::default() }, idle[side as usize]);
         row.sums.sides[side as usize] = Times { calls: 0, total: time, own: time };
         rows.push(row);
     }
@@ -94,12 +99,14 @@ pub async fn table<'run>(
 pub(super) fn group<'run>(run: &'run Run, tally: &Tally, grouping: Grouping) -> Vec<Row<'run>> {
     let detail = |label| match grouping {
         Grouping::Shape => &run.labels[run.labels.traits(label).shapes],
+        Grouping::Stack => &run.labels[run.labels.traits(label).stack],
         _ => "",
     };
     merge(run, &mut tally.labelled().map(|(label, sums)| (label, detail(label).into(), sums)), grouping)
 }
 
-async fn by_stack<'run>(study: &Study<'run>, scope: &Scope) -> Vec<Row<'run>> {
+/// By the Python frames around each call. With the idle time of each side.
+async fn by_frames<'run>(study: &Study<'run>, scope: &Scope) -> (Vec<Row<'run>>, [Total; 2]) {
     let (run, calls, flops) = (study.run, study.calls().await, study.flops().await);
     let mut keys = OrderedSet::<(LabelId, u32)>::default();
     let tally = Tally::count(run, scope, &flops, &mut |slice| {
@@ -115,7 +122,8 @@ async fn by_stack<'run>(study: &Study<'run>, scope: &Scope) -> Vec<Row<'run>> {
     };
     let ran =
         keys.iter().zip(&tally.sums).filter(|(_, sums)| Side::BOTH.iter().any(|&side| sums.is_on(side)));
-    merge(run, &mut ran.map(|(&(label, frame), sums)| (label, stack(label, frame), sums)), Grouping::Stack)
+    let mut entries = ran.map(|(&(label, frame), sums)| (label, stack(label, frame), sums));
+    (merge(run, &mut entries, Grouping::Stack), tally.idle)
 }
 
 fn shown_op(run: &Run, label: LabelId, grouping: Grouping) -> Option<OpId> {

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::hash::BuildHasher;
 
-use crate::model::{Nesting, OrderedMap, OrderedSet, Role, Total};
+use crate::model::{Arrange, Nesting, OrderedMap, OrderedSet, Role, Total};
 
 pub type NodeId = u32;
 
@@ -103,7 +103,7 @@ impl<'run> Tree<'run> {
             .filter(|&node| kept(node))
             .map(|node| (self.parent(node as NodeId), Reverse(weights[node]), node as NodeId))
             .collect();
-        by_parent.sort_unstable();
+        by_parent.arrange_by(Ord::cmp);
         let children = |parent: NodeId| {
             let [first, end] =
                 [parent, parent + 1].map(|parent| by_parent.partition_point(|(other, ..)| *other < parent));

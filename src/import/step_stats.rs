@@ -10,8 +10,8 @@ use super::draft::{Clock, Draft, Hints, Key, LONGEST_DURATION, Naming, Stamp, co
 use super::ledger::{Address, Change, Ledger, Totals};
 use super::wire::{self, lossy};
 use crate::model::{
-    Allocator, Argument, ArgumentBlocks, ArgumentFormat, Code, Coverage, EventNumber, Health, LinkKind, Map,
-    MaybeIndex, NANOSECOND, Origin, Picos, Span,
+    Allocator, Argument, ArgumentBlocks, ArgumentFormat, Arrange, Code, Coverage, EventNumber, Health,
+    LinkKind, Map, MaybeIndex, NANOSECOND, Origin, Picos, Span,
 };
 use crate::source::{Stream, event_log};
 use proto::{Device, LogEvent, Node, Output};
@@ -99,7 +99,7 @@ impl Reader {
                 .entry(name.clone())
                 .or_insert_with(|| self.draft.add_process(&name, &format!("{name} Compute")));
             let mut in_order: Vec<&Node> = device.nodes.iter().collect();
-            in_order.sort_by_key(|node| node.start_us);
+            in_order.arrange_by_key(|node| node.start_us);
             for node in in_order {
                 let (event, op) = self.add_node(process, node, &outputs);
                 if name.contains("/stream:") || name.contains("/memcpy") {
@@ -222,13 +222,13 @@ impl Reader {
 fn allocator(name: &str, Memory { mut records, mut totals }: Memory, clock: Clock) -> Allocator {
     let mut ledger = Ledger::new(name);
     if records.is_empty() {
-        totals.sort_unstable();
+        totals.arrange_by(Ord::cmp);
         for (time, used) in totals.into_iter().filter_map(|(time, used)| Some((clock.offset(time)?, used))) {
             ledger.sample(time, Totals::of_pool(Some(used), None));
         }
         ledger.allocator.coverage = Coverage::Sampled;
     }
-    records.sort_by_key(|(time, ..)| *time);
+    records.arrange_by_key(|(time, ..)| *time);
     for (time, change, event, op) in records {
         let (bytes, Some(time)) = (change.unsigned_abs(), clock.offset(time)) else { continue };
         // A node lists the frees of its own blocks.

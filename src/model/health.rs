@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::Arrange;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Level {
     /// Nothing is wrong with the files.
@@ -180,7 +182,7 @@ impl Health {
     /// The gravest first.
     pub fn notes(&self) -> Vec<Note> {
         let mut notes = self.notes.clone();
-        notes.sort_by_key(|note| std::cmp::Reverse(note.code.level()));
+        notes.arrange_by_key(|note| std::cmp::Reverse(note.code.level()));
         notes
     }
 }

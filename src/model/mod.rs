@@ -12,6 +12,7 @@ mod part;
 mod role;
 mod run;
 mod scope;
+mod sorting;
 mod stated;
 mod table;
 mod time;
@@ -32,6 +33,7 @@ pub use run::{
     Source, Step, StepBasis, StepSpan, Track, TrackId,
 };
 pub use scope::{Scope, StepRange, TrackScope};
+pub use sorting::Arrange;
 pub use stated::{Figure, Stated, StatedStep, StatedSum};
 pub use table::{Heading, Naming, Nesting, RowTarget, Table, TableBuilder};
 pub use time::{DAY, MICROSECOND, MILLISECOND, NANOSECOND, Picos, SECOND, Span, Total};

@@ -2,7 +2,7 @@
 
 use super::{Branch, TableView};
 use crate::model::pace::Pace;
-use crate::model::{Nesting, Table, Unit};
+use crate::model::{Arrange, Nesting, Table, Unit};
 
 impl TableView {
     pub(super) async fn rows(&self, table: &Table<'_>) -> Vec<u32> {
@@ -16,7 +16,7 @@ impl TableView {
             return rows;
         };
         let parent = |row: u32| parents.get(row as usize).copied().flatten();
-        rows.sort_by(|&a, &b| {
+        rows.arrange_by(|&a, &b| {
             let order = || table.cell(a as usize, column).compare(&table.cell(b as usize, column));
             parent(a)
                 .cmp(&parent(b))

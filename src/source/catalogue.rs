@@ -9,6 +9,7 @@ use super::sniff::{Content, HEAD_BYTES};
 use super::trace_head::TraceHead;
 use super::walk::{Address, Entry, Visitor, is_side_file, walk};
 use super::{Fault, Format, Input, Stream, file_name};
+use crate::model::Arrange;
 use crate::model::units;
 
 /// How many unusable files a refusal names.
@@ -87,7 +88,7 @@ pub fn survey(inputs: &[Input]) -> Catalogue {
         let entry = Entry { address: file.address, path: file.path, size: file.size };
         survey.pass_over(&entry, "made from the xplane beside it, which holds more".into(), "", false);
     }
-    survey.passed_over.sort_by(|a, b| (b.is_problem, &a.path).cmp(&(a.is_problem, &b.path)));
+    survey.passed_over.arrange_by(|a, b| (b.is_problem, &a.path).cmp(&(a.is_problem, &b.path)));
     Catalogue { runs, passed_over: survey.passed_over }
 }
 

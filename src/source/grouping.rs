@@ -8,6 +8,7 @@ use time::{Date, Month};
 
 use super::trace_head::TraceHead;
 use super::{CaptureFile, Format, RunFiles, Summary, file_name, folder};
+use crate::model::Arrange;
 
 /// Workers of one job start profiling within a step or two of each other.
 const WORKERS_START_WITHIN_SECONDS: f64 = 5.0;
@@ -38,7 +39,7 @@ enum Kind {
 
 /// Returns the runs, those with a trace first, and the files that only repeat an xplane.
 pub fn group(mut candidates: Vec<Candidate>) -> (Vec<RunFiles>, Vec<CaptureFile>) {
-    candidates.sort_by(|a, b| a.file.path.cmp(&b.file.path));
+    candidates.arrange_by(|a, b| a.file.path.cmp(&b.file.path));
     let mut folders: BTreeMap<String, Vec<Candidate>> = BTreeMap::new();
     for candidate in candidates {
         folders.entry(folder(&candidate.file.path).into()).or_default().push(candidate);
@@ -99,7 +100,7 @@ fn group_folder(path: &str, mut files: Vec<Candidate>) -> Vec<Group> {
         }
     }
     // By time, so that of two jobs in one folder each rank joins its own.
-    processes.sort_by(|a, b| a.start_seconds.unwrap_or(0.0).total_cmp(&b.start_seconds.unwrap_or(0.0)));
+    processes.arrange_by(|a, b| a.start_seconds.unwrap_or(0.0).total_cmp(&b.start_seconds.unwrap_or(0.0)));
     let mut groups = Vec::new();
     for process in processes {
         merge_into(&mut groups, process, |a, b| a.kind != Kind::Workers || a.starts_with(b));
@@ -235,13 +236,13 @@ fn name_runs(groups: Vec<Group>) -> Vec<RunFiles> {
             };
         }
     }
-    runs.sort_by(|a, b| a.name.cmp(&b.name));
+    runs.arrange_by(|a, b| a.name.cmp(&b.name));
     runs
 }
 
 fn run_in_folder(group: Group) -> RunFiles {
     let mut files: Vec<CaptureFile> = group.files.into_iter().map(|candidate| candidate.file).collect();
-    files.sort_by(|a, b| a.path.cmp(&b.path));
+    files.arrange_by(|a, b| a.path.cmp(&b.path));
     let first = files.first().map_or("", |file| folder(&file.path));
     let is_spread = group.kind != Kind::Hosts && files.iter().any(|file| folder(&file.path) != first);
     let name = if is_spread { folder(first) } else { first };

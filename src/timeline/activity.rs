@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Strip;
 use crate::model::pace::Pace;
-use crate::model::{HostId, Picos, Role, Run, Scope, Span, Step};
+use crate::model::{Arrange, HostId, Picos, Role, Run, Scope, Span, Step};
 
 const BINS: usize = 1024;
 
@@ -25,7 +25,7 @@ pub async fn activity(run: &Run, hosts: Vec<HostId>) -> Activity {
         |step: &Step| Some((step.number, step.spans.iter().find(|span| scope.has_host(span.host))?.whole));
     let mut activity =
         Activity { steps: run.steps.iter().filter_map(first_span).collect(), ..Activity::default() };
-    activity.steps.sort_by_key(|(_, span)| *span);
+    activity.steps.arrange_by_key(|(_, span)| *span);
     let (strip, mut pace) = (Strip::new(run.recorded(|_| true).spans()), Pace::default());
     for track in scope.by_track(run) {
         let (mut shares, mut covered_until) = (Vec::new(), Picos::MIN);

@@ -13,7 +13,7 @@ import perfetto from './lib/contenders/perfetto.mjs';
 import stepscope from './lib/contenders/stepscope.mjs';
 import xprofOverview from './lib/contenders/xprof-overview.mjs';
 import xprofTrace from './lib/contenders/xprof-trace.mjs';
-import { summarise, table } from './lib/report.mjs';
+import { pagesTable, summarise, table } from './lib/report.mjs';
 import { runOnce } from './lib/run.mjs';
 
 const CONTENDERS = [gunzip, jsonParse, perfetto, hta, xprofOverview, xprofTrace, stepscope];
@@ -112,7 +112,7 @@ async function main() {
     files.push({ ...input, results });
     if (!options.json) console.log(`\n${table(input, results)}`);
   }
-  if (options.json) console.log(JSON.stringify({ machine, files }, null, 2));
+  console.log(options.json ? JSON.stringify({ machine, files }, null, 2) : `\n${pagesTable(files)}`);
 
   const ours = files.flatMap((file) => file.results).filter((r) => r.contender === stepscope.name);
   if (ours.some((r) => r.status !== 'ok' || r.blockedRequests > 0)) process.exitCode = 1;

@@ -5,7 +5,7 @@ import path from "node:path";
 import { CORPUS, commandLine, inBrowsers } from "./harness.mjs";
 
 /** Formats that Stepscope does not read yet. */
-const NOT_READ = /sagemaker|smdebug|snapshot-protocol-5|saved-model-as-graph/;
+const NOT_READ = /sagemaker|smdebug|saved-model-as-graph/;
 const skip = fs.existsSync(CORPUS) ? false : `there is no corpus at ${CORPUS}`;
 
 function filesUnder(folder) {
@@ -24,7 +24,7 @@ function cases(part, name) {
 }
 
 async function visitPages(viewer, folder) {
-  for (const page of ["timeline", "ops", "health", "kernels"]) {
+  for (const page of ["timeline", "ops", "layers", "idle", "input", "memory", "health", "kernels"]) {
     await viewer.go(page);
     if (page === "timeline") await viewer.page.waitForSelector("canvas#timeline:not([data-frames='0'])");
     assert.doesNotMatch(await viewer.text("main"), /^$|Working…/, `${folder} on ${page}`);
@@ -39,7 +39,7 @@ inBrowsers("the corpus", (it) => {
       assert.equal(await viewer.events(), answer.complete_events, folder);
       if (answer.steps) assert.match(await viewer.text("#step-time"), new RegExp(`mean of ${answer.steps} step`), folder);
       await visitPages(viewer, folder);
-      if (answer.top_kernel) assert.equal((await viewer.rows("kernels"))[0].Kernel, answer.top_kernel.name, folder);
+      if (answer.top_kernel) assert.equal(await viewer.page.$eval("tbody td", (cell) => cell.title), answer.top_kernel.name, folder);
     }
   }, { skip });
 
@@ -57,7 +57,7 @@ inBrowsers("the corpus", (it) => {
     await viewer.go("health");
     for (const { answer, folder, files } of cases("awkward", "expected.json")) {
       assert.equal(await viewer.choose(...files), answer.opens ? "ready" : "error", folder);
-      if (answer.opens) assert.equal(await viewer.events(), answer.complete_events, folder);
+      if (answer.opens) assert.equal(await viewer.events(), answer.complete_events ?? 0, folder);
       const said = (await viewer.text(answer.opens ? ".notes" : "[role=alert]")).toLowerCase();
       assert.ok(answer.health.length === 0 || answer.health.some((word) => said.includes(word)), `${folder}: ${said}`);
     }

@@ -11,7 +11,8 @@ inBrowsers("pages", (it) => {
     assert.equal(await viewer.text("#step-time"), "Step time 1.00 ms mean of 4 steps");
     assert.match(await viewer.text("#spread"), /± 0 1\.00 ms to 1\.00 ms/);
     assert.equal(await viewer.text("#device-busy"), "Device busy 55.0% of 4.00 ms on GPU 0");
-    assert.match(await viewer.text(".parts"), /^Device compute 550 µs 55\.0% Input 200 µs 20\.0%/);
+    assert.match(await viewer.text(".parts"), /^Device compute 550 µs 55\.0% ± 100 µs Input 200 µs 20\.0% ± 0/);
+    assert.match(await viewer.text("#efficiency"), /Eager on device 100\.0% 16-bit compute 0\.0%.*Absent: Examples a second.*does not tell the batch size/);
     assert.deepEqual((await viewer.rows("ops"))[0], { Op: "aten::addmm", Calls: "4", "Device self": "2.20 ms", "Device share": "100.0%" });
     assert.match(await viewer.text("#environment"), /Device Test GPU.*Recorded 2024-10-27 03:33:20 UTC/);
     assert.ok((await viewer.colouredPixels("#step-chart")) > 20_000);
@@ -21,10 +22,10 @@ inBrowsers("pages", (it) => {
   it("the chart has a tooltip, sets the scope, zooms, hides a series and saves", async (viewer) => {
     await viewer.choose(gpuRun());
     const { left, width, top } = await viewer.box("#step-chart");
-    const bar = (index) => [left + 58 + ((width - 68) * (index + 0.5)) / 4, top + 120];
+    const bar = (index) => [left + 58 + ((width - 72) * (index + 0.5)) / 4, top + 120];
     await viewer.page.mouse.move(...bar(3));
     await viewer.idle();
-    assert.match(await viewer.text(".tooltip"), /^Step 4 1\.00 ms.*Device compute 700 µs$/);
+    assert.match(await viewer.text(".tooltip"), /^Step 4: 1\.00 ms.*Device compute 700 µs$/);
     await viewer.drag(bar(1), bar(2));
     assert.equal(await viewer.hash(), "#/overview?steps=2-3");
     assert.match(await viewer.text("#device-busy"), /50\.0%/);
@@ -33,7 +34,7 @@ inBrowsers("pages", (it) => {
     await viewer.press("w", "w", "w", "d", "d", "d", "d", "d", "d");
     await viewer.page.mouse.move(...bar(0));
     await viewer.idle();
-    assert.match(await viewer.text(".tooltip"), /^Step [23] /);
+    assert.match(await viewer.text(".tooltip"), /^Step [23]: /);
     await viewer.click(".chart header button");
     const before = await viewer.colouredPixels("#step-chart");
     await viewer.click(".chart .legend button");
@@ -88,6 +89,10 @@ inBrowsers("pages", (it) => {
     assert.match(await viewer.text("#device-busy"), /no device activity/);
     await viewer.go("kernels");
     assert.match(await viewer.text("main"), /no GPU activity.*ProfilerActivity\.CUDA/);
+    await viewer.go("idle");
+    assert.match(await viewer.text("main"), /no GPU activity/);
+    await viewer.go("memory");
+    assert.match(await viewer.text("main"), /no memory events.*profile_memory=True/);
     await viewer.go("health");
     assert.match(await viewer.text("main"), /Every event was read/);
     await viewer.press("?");

@@ -26,3 +26,25 @@ export function training({ rank, kernel = "gemm", extra = [] } = {}) {
 export function manyOps(count) {
   return JSON.stringify(Array.from({ length: count }, (_, at) => slice("cpu_op", `op ${at}`, 1, 1, at * count, at + 1)));
 }
+
+export const LONG_KERNEL = "void at::native::elementwise_kernel<4, at::native::MulFunctor<float> >(int, float*)";
+
+/** `training`, with two layers around each product, a copy before it, and memory that peaks in step 3. */
+export function model() {
+  const extra = [0, 1, 2, 3].flatMap((index) => {
+    const at = 1_730_000_000_000_000 + 1000 * index;
+    const size = (index === 2 ? 6 : 2) << 20;
+    const memory = (time, Bytes, used) => ({
+      ph: "i", name: "[memory]", pid: 9, tid: 9, ts: at + time,
+      args: { "Device Type": 1, "Device Id": 0, Addr: 64, Bytes, "Total Allocated": used, "Total Reserved": 8 << 20 },
+    });
+    return [
+      slice("python_function", "nn.Module: Net_0", 9, 9, at + 200, 400),
+      slice("python_function", "nn.Module: Linear_0", 9, 9, at + 200, 150),
+      slice("gpu_memcpy", "Memcpy HtoD", 0, 7, at + 280, 10, { bytes: 100_000 }),
+      memory(210, size, size + (1 << 20)),
+      memory(900, -size, 1 << 20),
+    ];
+  });
+  return training({ kernel: LONG_KERNEL, extra });
+}

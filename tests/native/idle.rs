@@ -11,8 +11,12 @@ use crate::support::*;
 fn two_streams() -> Vec<Value> {
     let [call, collective] = launch("ncclKernel_AllReduce", 3, 40, 60);
     let on_stream_7 =
-        [launch("a", 0, 10, 10), launch("b", 6, 25, 10), launch("c", 9, 105, 10), launch("d", 150, 160, 40)];
-    on_stream_7.into_iter().flatten().chain([call, with(collective, "tid", 8.into())]).collect()
+        [launch("a", 1, 10, 10), launch("b", 6, 25, 10), launch("c", 9, 105, 10), launch("d", 150, 160, 40)];
+    on_stream_7
+        .into_iter()
+        .flatten()
+        .chain([host("cpu_op", "first", 0, 1), call, with(collective, "tid", 8.into())])
+        .collect()
 }
 
 #[test]
@@ -25,7 +29,7 @@ fn each_gap_has_a_cause() {
             "name compute_us communication_us idle_us host_wait_us stream_wait_us launch_wait_us unused_us span_us"
         ),
         [
-            "GPU 0 | 70 | 60 | 70 | 45 | 0 | 25 | 0 | 200",
+            "GPU 0 | 70 | 60 | 70 | 55 | 0 | 15 | 0 | 200",
             "GPU 0 / Stream 7 | 70 | 0 | 130 | 45 | 70 | 5 | 10 | 200",
             "GPU 0 / Stream 8 | 0 | 60 | 140 | 0 | 0 | 0 | 140 | 200"
         ]
@@ -44,7 +48,7 @@ fn each_gap_has_a_cause() {
 fn without_launches_no_gap_is_blamed_on_the_host() {
     let run = open_events([0, 100].map(|start| slice("kernel", "k", (0, 7), start, 10)));
     assert_eq!(rows(&run, TableName::Idle, "host_wait_us unexplained_us")[0], "null | 90");
-    let only_launches = open_events([launch("k", 0, 5, 5)[0].clone()]);
+    let only_launches = open_events([launch("k", 1, 5, 5)[0].clone()]);
     assert!(rows(&only_launches, TableName::Idle, "name").is_empty());
 }
 
@@ -53,11 +57,11 @@ fn launches_have_delays_and_queues_have_depths() {
     let run = open_events(two_streams());
     assert_eq!(
         rows(&run, TableName::Launches, "name delay_us"),
-        ["a | 8", "b | 17", "c | 94", "d | 8", "ncclKernel_AllReduce | 35"]
+        ["a | 7", "b | 17", "c | 94", "d | 8", "ncclKernel_AllReduce | 35"]
     );
     assert_eq!(
         rows(&run, TableName::Queues, "launches median_delay_us most_delay_us most_depth mean_depth")[0],
-        "4 | 12.5 | 94 | 3 | 0.675"
+        "4 | 12.5 | 94 | 3 | 0.67"
     );
     let curves = ask(
         &Engine::new(&run),

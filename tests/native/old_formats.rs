@@ -73,7 +73,7 @@ fn precomputed_files_agree_with_the_xplane_that_they_were_made_from() {
         let with_trace =
             open_files(folder, |path| path.contains("/plugins/") && !path.ends_with(".xplane.pb"));
         for (name, keys) in [
-            (TableName::Kernels, "name calls total_us least_us op"),
+            (TableName::Kernels, "name calls total_us least_us"),
             (TableName::Memory, "peak_bytes capacity_bytes"),
         ] {
             assert!(!rows(&events, name, keys).is_empty());

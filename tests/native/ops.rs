@@ -15,13 +15,14 @@ fn products() -> Vec<Value> {
     let product = |at, shapes: Value, kernel: &str, length| {
         let [call, kernel] = launch(kernel, at + 2, at + 10, length);
         let details = json!({ "correlation": at + 2, "grid": [length, 1, 1], "block": [128, 1, 1], "registers per thread": 32, "shared memory": 512, "est. achieved occupancy %": length });
-        let op = |name, start, length| {
+        let op = |name, start, length, shapes| {
             with_args(host("cpu_op", name, start, length), json!({ "Input Dims": shapes }))
         };
+        let with_weights = json!([shapes[0], [shapes[1][1], shapes[1][0]]]);
         [
             host("python_function", &format!("model.py({at}): forward"), at, 9),
-            op("aten::linear", at, 8),
-            op("aten::mm", at + 1, 5),
+            op("aten::linear", at, 8, with_weights),
+            op("aten::mm", at + 1, 5, shapes),
             call,
             with_args(kernel, details),
         ]
@@ -54,7 +55,7 @@ fn ops_are_grouped_by_shape_and_by_stack() {
         ),
         [
             "aten::mm | 6 | 4 | 1152 | 28800000 | true | 75.0",
-            "aten::linear | 6 | 0 | null | null | true | 75.0",
+            "aten::linear | 6 | 0 | 1152 | 28800000 | true | 75.0",
             "aten::view | 4 | 0 | null | null | null | null"
         ]
     );
@@ -127,7 +128,7 @@ fn kernels_have_their_launch_details_and_a_short_name() {
 
     let run = open(trace(products()).replace(GEMM, "sgemm"));
     assert_eq!(
-        rows(&run, TableName::Kernels, "calls launch_shapes grid occupancy_percent"),
+        rows(&run, TableName::Kernels, "calls variants grid occupancy_percent"),
         ["2 | 2 | 30,1,1 | 25.0"]
     );
     assert_eq!(rows(&run, TableName::KernelVariants, "calls grid"), ["1 | 30,1,1", "1 | 10,1,1"]);

@@ -2,9 +2,11 @@
 
 use std::fs::read_to_string;
 
-use stepscope::model::Code;
+use stepscope::export::Format;
+use stepscope::model::{Code, Scope};
+use stepscope::query::TableName;
 
-use crate::support::files_under;
+use crate::support::{export, files_under, open_events, training};
 
 /// Each stage may use those before it.
 const STAGES: [&[&str]; 7] = [
@@ -76,6 +78,22 @@ fn analyses_know_no_framework() {
             ["torch", "tensorflow", "jax", "kineto", "xplane", "cuda", "crate::import", "crate::source"]
         {
             assert!(!code.to_lowercase().contains(name), "{path} mentions {name}");
+        }
+    }
+}
+
+#[test]
+fn the_manual_has_each_public_table_with_its_keys() {
+    let (manual, run) = (read_to_string("docs/command-line.md").unwrap(), open_events(training(0..1)));
+    let lines: Vec<&str> = manual.lines().collect();
+    for &(name, _) in TableName::PUBLIC {
+        let is_its = |line: &&str| {
+            line.split('|').nth(1).is_some_and(|names| names.contains(&format!("`{}`", name.name())))
+        };
+        let at = lines.iter().rposition(is_its).unwrap_or_else(|| panic!("{name:?}"));
+        let described = lines[at - usize::from(lines[at].contains("The same"))..=at].concat();
+        for key in export(&run, name, Scope::default(), Format::Csv).lines().next().unwrap().split(',') {
+            assert!(described.contains(&format!("`{key}`")), "{name:?} has {key}");
         }
     }
 }

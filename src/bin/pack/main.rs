@@ -3,18 +3,16 @@
 
 use std::error::Error;
 use std::fs;
-use std::io::Write;
+use std::num::NonZeroU64;
 use std::path::{Path, PathBuf};
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
-use flate2::Compression;
-use flate2::write::GzEncoder;
 use sha2::{Digest, Sha256};
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
-const SAMPLE: &str = "tests/fixtures/pytorch-dataloader-bound.pt.trace.json.gz";
+const SAMPLE: &str = "tests/fixtures/sample.pt.trace.json.zst";
 
 fn main() -> Result<()> {
     let folder =
@@ -48,7 +46,10 @@ fn page(staging: &Path, source: &Path) -> Result<String> {
         ("sample", fs::read(source.join(SAMPLE))?),
     ];
     let block = |(id, bytes): &(&str, Vec<u8>)| {
-        format!("<script type=\"application/octet-stream\" id=\"{id}\">{}</script>\n", BASE64.encode(bytes))
+        let (length, text) = (bytes.len(), base85(bytes));
+        format!(
+            "<script type=\"application/octet-stream\" id=\"{id}\" data-bytes=\"{length}\">{text}</script>\n"
+        )
     };
     let policy = format!(
         "default-src 'none'; script-src '{}' 'wasm-unsafe-eval'; style-src '{}'; worker-src blob:; \
@@ -97,9 +98,21 @@ fn module(path: &Path) -> Result<Vec<u8>> {
 }
 
 fn gzip(bytes: &[u8]) -> Result<Vec<u8>> {
-    let mut encoder = GzEncoder::new(Vec::new(), Compression::best());
-    encoder.write_all(bytes)?;
-    Ok(encoder.finish()?)
+    // More rounds take longer and gain next to nothing.
+    let (options, mut packed) =
+        (zopfli::Options { iteration_count: NonZeroU64::MIN, ..Default::default() }, Vec::new());
+    zopfli::compress(options, zopfli::Format::Gzip, bytes, &mut packed)?;
+    Ok(packed)
+}
+
+/// Five characters for four bytes, where base 64 takes a sixteenth more. The digits are `(` to
+/// `|`, but with `~` for `<`, which could end the element. `host.js` reads them back.
+fn base85(bytes: &[u8]) -> String {
+    let digits = |word: &[u8]| {
+        let value = (0..4).fold(0u32, |value, at| value << 8 | u32::from(word.get(at).copied().unwrap_or(0)));
+        (0..5).rev().map(move |place| char::from(b'(' + (value / 85u32.pow(place) % 85) as u8))
+    };
+    bytes.chunks(4).flat_map(digits).map(|digit| if digit == '<' { '~' } else { digit }).collect()
 }
 
 fn digest(text: &str) -> String {

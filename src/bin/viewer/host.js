@@ -3,12 +3,20 @@
 
 /** @typedef {{ file: File, path: string, isPicked: boolean }} Chosen */
 
-/** @param {string} id */
+/**
+ * See `base85` in src/bin/pack.
+ * @param {string} id
+ */
 function packedBlock(id) {
-  const text = atob(document.getElementById(id)?.textContent ?? "");
-  const bytes = new Uint8Array(text.length);
-  for (let at = 0; at < text.length; at++) bytes[at] = text.charCodeAt(at);
-  return new Blob([bytes]);
+  const block = document.getElementById(id);
+  const digits = new TextEncoder().encode(block?.textContent ?? "");
+  const words = new DataView(new ArrayBuffer(Math.ceil(digits.length / 5) * 4));
+  for (let word = 0; 5 * word < digits.length; word++) {
+    let value = 0;
+    for (let at = 5 * word; at < 5 * word + 5; at++) value = 85 * value + (digits[at] === 126 ? 60 : digits[at]) - 40;
+    words.setUint32(4 * word, value);
+  }
+  return new Blob([words.buffer.slice(0, Number(block?.dataset.bytes))]);
 }
 
 /** @param {string} id */

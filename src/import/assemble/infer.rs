@@ -2,7 +2,7 @@
 
 use super::steps::{HostStep, HostSteps};
 use crate::import::conventions::abridge;
-use crate::model::{LabelId, Map, Picos, Role, Run, SliceId, Span, TextId, Total, TrackId};
+use crate::model::{Arrange, LabelId, Map, Picos, Role, Run, SliceId, Span, TextId, Total, TrackId};
 
 /// A repeated call is the loop's body only if this much of the work happens in it. Helpers that are
 /// called now and then fall far below; a step that waits for input three quarters of its time does not.
@@ -123,7 +123,7 @@ fn find_repeats(run: &Run, tracks: &[TrackId]) -> (Vec<Repeats>, Total) {
         }
     }
     let mut repeats: Vec<_> = found.into_iter().filter(|(_, repeats)| repeats.spans.len() > 1).collect();
-    repeats.sort_unstable_by_key(|((track, ..), repeats)| (*track, repeats.label.0));
+    repeats.arrange_by_key(|((track, ..), repeats)| (*track, repeats.label.0));
     (repeats.into_iter().map(|(_, repeats)| repeats).collect(), device_time)
 }
 

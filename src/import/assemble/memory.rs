@@ -5,7 +5,7 @@ use indexmap::IndexMap;
 use crate::import::capture::MemoryEvent;
 use crate::import::ledger::{Address, Change, Ledger};
 use crate::model::{
-    Column, EventNumber, HostId, LabelId, Map, MaybeIndex, Origin, Role, Run, SliceId, TextId,
+    Arrange, Column, EventNumber, HostId, LabelId, Map, MaybeIndex, Origin, Role, Run, SliceId, TextId,
 };
 
 pub type Limits = Column<(EventNumber, (u64, Option<u64>))>;
@@ -32,7 +32,7 @@ pub fn build(run: &mut Run, slice_of: &Column<MaybeIndex>, events: Column<Memory
 
     let mut allocators = Vec::new();
     for (key @ (host, name), mut members) in by_allocator {
-        members.sort_by_key(|(slice, _)| run.slices.start[*slice]);
+        members.arrange_by_key(|(slice, _)| run.slices.start[*slice]);
         let (mut ledger, mut origins) = (Ledger::new(&run.labels[name]), Map::default());
         for (slice, index) in members {
             let MemoryEvent { change, requested, address, totals, .. } = events[index];

@@ -15,8 +15,8 @@ use super::Unusable;
 use super::capture::{Anchor, Arrow, Capture, Events, MemoryEvent, ProcessPlace, StepMark, TrackPlace};
 use super::draft::MOST_EVENTS;
 use crate::model::{
-    Allocator, Code, Column, Counter, DAY, EventNumber, Host, HostId, MaybeIndex, NANOSECOND, Picos, Role,
-    Run, SECOND, Source, Span, Stated,
+    Allocator, Arrange, Code, Column, Counter, DAY, EventNumber, Host, HostId, MaybeIndex, NANOSECOND, Picos,
+    Role, Run, SECOND, Source, Span, Stated,
 };
 use crate::source::{CaptureFile, Format};
 
@@ -215,7 +215,7 @@ impl Assembly {
         let is_alone = self.parts.iter().all(|part| part.file.format == Format::Snapshot);
         let mut hosts: Vec<&Part> =
             self.parts.iter().filter(|part| is_alone || part.file.format != Format::Snapshot).collect();
-        hosts.sort_by(|a, b| key(a).cmp(&key(b)));
+        hosts.arrange_by(|a, b| key(a).cmp(&key(b)));
         hosts.dedup_by(|a, b| key(a) == key(b));
         let is_unique =
             |name: &&String| hosts.iter().filter(|part| part.stated_host.as_ref() == Some(name)).count() == 1;

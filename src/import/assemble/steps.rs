@@ -3,8 +3,8 @@
 use super::{infer, stated};
 use crate::import::capture::{MarkKind, StepMark};
 use crate::model::{
-    Code, Column, HostId, Map, MaybeIndex, Picos, Role, Run, SliceId, Span, Step, StepBasis, StepSpan,
-    TrackId,
+    Arrange, Code, Column, HostId, Map, MaybeIndex, Picos, Role, Run, SliceId, Span, Step, StepBasis,
+    StepSpan, TrackId,
 };
 
 /// One step on one host.
@@ -28,7 +28,7 @@ pub type PlacedMark = (HostId, Option<SliceId>, StepMark);
 pub fn build(run: &mut Run, mut marks: Vec<PlacedMark>) {
     let is_nested = |slice| run.slices.lineage(slice).skip(1).any(|outer| run.role(outer) == Role::Step);
     marks.retain(|(_, slice, _)| !slice.is_some_and(is_nested));
-    marks.sort_by_key(|(host, _, mark)| (*host, mark.kind, mark.span));
+    marks.arrange_by_key(|(host, _, mark)| (*host, mark.kind, mark.span));
     let mut marked: Vec<Option<(MarkKind, HostSteps)>> = run.hosts.iter().map(|_| None).collect();
     for marks in marks.chunk_by(|a, b| (a.0, a.2.kind) == (b.0, b.2.kind)) {
         let (host, _, StepMark { kind, .. }) = marks[0];
@@ -111,7 +111,7 @@ fn join_hosts(run: &mut Run, hosts: &[HostSteps]) -> Vec<Vec<u32>> {
             .or_insert(step.span.start);
     }
     let mut ordered: Vec<(Picos, (i64, u32))> = starts.into_iter().map(|(key, start)| (start, key)).collect();
-    ordered.sort_unstable();
+    ordered.arrange_by(Ord::cmp);
     run.steps = ordered.iter().map(|(_, (number, _))| Step { number: *number, spans: Vec::new() }).collect();
     let index: Map<(i64, u32), u32> = ordered.into_iter().map(|(_, key)| key).zip(0..).collect();
     keys.iter().map(|keys| keys.iter().map(|key| index[key]).collect()).collect()

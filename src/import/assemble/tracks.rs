@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::Part;
 use crate::import::capture::{ProcessPlace, TrackPlace};
-use crate::model::{Counter, HostId, Map, Picos, Process, Run, Track, TrackId};
+use crate::model::{Arrange, Counter, HostId, Map, Picos, Process, Run, Track, TrackId};
 
 /// Returns, for each part, the run's id of each of its tracks.
 pub fn build(run: &mut Run, parts: &mut [Part]) -> Vec<Vec<Option<TrackId>>> {
@@ -44,7 +44,7 @@ pub fn build(run: &mut Run, parts: &mut [Part]) -> Vec<Vec<Option<TrackId>>> {
         ids.push(part.tracks.drain(..).map(|place| Some(tracks[&(source.host, place?)])).collect());
     }
     for ((process, name), mut samples) in counters {
-        samples.sort_by_key(|(time, _)| *time);
+        samples.arrange_by_key(|(time, _)| *time);
         run.counters.push(Counter { process, name, samples });
     }
     ids

@@ -6,7 +6,7 @@ use crate::model::{Real, Role};
 
 /// Parts of the names of kernels that use Tensor Cores: those that both TensorBoard plugins know,
 /// then those of later libraries.
-const TENSOR_CORE_MARKS: [&str; 32] = [
+const TENSOR_CORE_MARKS: [&str; 34] = [
     "h884",
     "s884",
     "h1688",
@@ -27,6 +27,8 @@ const TENSOR_CORE_MARKS: [&str; 32] = [
     "xmma_sparse_gemm",
     "xmma_warp_specialized_implicit_gemm",
     "gemm_fusion",
+    "FmhaFwdKernel",
+    "FmhaBwdDQDKDV",
     "nvjet_",
     "tensorop",
     "wmma",

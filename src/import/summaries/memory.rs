@@ -5,7 +5,7 @@ use crate::import::capture::Capture;
 use crate::import::draft::LONGEST_DURATION;
 use crate::import::json::{self, Value};
 use crate::import::ledger::{Address, Change, Ledger, Totals};
-use crate::model::{Allocator, Block, Coverage, MaybeIndex, Origin, Picos};
+use crate::model::{Allocator, Arrange, Block, Coverage, MaybeIndex, Origin, Picos};
 
 /// A list of this many is a sample of the events.
 const MOST_SNAPSHOTS: usize = 1000;
@@ -38,7 +38,7 @@ fn allocator(name: &str, profile: Value) -> Allocator {
     let is_sampled = curve.len() >= MOST_SNAPSHOTS;
     let peak = time(summary.get("peakStatsTimePs"));
     events.extend(is_sampled.then(|| (peak, totals(summary.get("peakStats")), Value::Null)));
-    events.sort_by_key(|(time, ..)| *time);
+    events.arrange_by_key(|(time, ..)| *time);
     for &(time, totals, activity) in &events {
         if is_sampled {
             ledger.sample(time, totals);

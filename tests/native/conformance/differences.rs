@@ -8,4 +8,202 @@ pub struct Difference {
     pub cases: &'static [&'static str],
 }
 
-pub const DIFFERENCES: &[Difference] = &[];
+const JAX_ON_GPUS: [&str; 4] =
+    ["jax-amd-fused-attention", "jax-mi300-conv-with-caches", "jax08-mi300-attention", "jax08-mi300-conv"];
+const WITH_GPUS: &[&str] = &[
+    JAX_ON_GPUS[0],
+    JAX_ON_GPUS[1],
+    JAX_ON_GPUS[2],
+    JAX_ON_GPUS[3],
+    "tf2-keras-gpu-windows",
+    "tf2-v100-bert",
+];
+const WITH_UNLAUNCHED_WORK: &[&str] = &["a100-cuda-graphs-nccl", "mi300-resnet-rccl"];
+
+pub const DIFFERENCES: &[Difference] = &[
+    Difference {
+        topic: "First and last step",
+        reason: "XProf drops both when there are more than five.",
+        figures: &["xprof step count"],
+        cases: &[
+            "jax-healthy",
+            "tf222-compute-bound",
+            "tf222-eager",
+            "tf222-input-bound",
+            "tf222-input-fixed",
+            "tf222-outliers",
+            "tf222-retracing",
+            "tf23-compute-bound",
+            "tf23-input-bound",
+        ],
+    },
+    Difference {
+        topic: "Steps that XProf does not find",
+        reason: "The JAX captures have no markers, and a program repeats. The Keras callback's markers are no roots of XProf's groups.",
+        figures: &["xprof step count"],
+        cases: &["jax-mi300-conv-with-caches", "jax-tpu-v6e", "tf222-callback-input-bound"],
+    },
+    Difference {
+        topic: "Steps on a GPU",
+        reason: "XProf leaves out all host events, and takes one device's first to last kernel for the step.",
+        figures: &["xprof step duration", "xprof step parts"],
+        cases: &["tf2-keras-gpu-windows", "tf2-v100-bert"],
+    },
+    Difference {
+        topic: "Parts of a step on a CPU",
+        reason: "XProf counts only the events that it could link to the step, takes a wait for work, and never finds compilation.",
+        figures: &["xprof step parts"],
+        cases: &["jax-healthy", "jax-recompile", "tf222-input-fixed", "tf222-retracing", "tf23-input-bound"],
+    },
+    Difference {
+        topic: "Op placement",
+        reason: "XProf counts memory events and XLA's launches as ops on the host, and finds no device op in old files.",
+        figures: &["xprof figure placement"],
+        cases: WITH_GPUS,
+    },
+    Difference {
+        topic: "Eager ops",
+        reason: "Recent versions name an eager op only in an argument, which XProf does not read.",
+        figures: &["xprof figure eager"],
+        cases: &["tf222-eager"],
+    },
+    Difference {
+        topic: "16-bit compute",
+        reason: "XProf knows no bfloat16, and misses 16-bit kernels whose names lack `half` and `fp16`.",
+        figures: &["xprof figure precision"],
+        cases: &[JAX_ON_GPUS[0], JAX_ON_GPUS[1], JAX_ON_GPUS[2], JAX_ON_GPUS[3], "tf2-v100-bert"],
+    },
+    Difference {
+        topic: "A prefetch's own time",
+        reason: "It only waits, and XProf calls that preprocessing.",
+        figures: &["xprof input kind"],
+        cases: &[
+            "tf2-keras-cpu-resnet",
+            "tf2-v100-bert",
+            "tf222-compute-bound",
+            "tf222-eager",
+            "tf222-input-fixed",
+            "tf222-outliers",
+            "tf222-retracing",
+            "tf23-compute-bound",
+        ],
+    },
+    Difference {
+        topic: "Ops that start together",
+        reason: "The times are whole microseconds. Where a stage and one inside it start in the same, XProf loses calls.",
+        figures: &["xprof input calls", "xprof input times"],
+        cases: &["tf2-keras-cpu-resnet"],
+    },
+    Difference {
+        topic: "Ops that start together",
+        reason: "The same stages, in the table of ops.",
+        figures: &["xprof op host calls", "xprof op host time"],
+        cases: &["tf2-keras-cpu-resnet"],
+    },
+    Difference {
+        topic: "Calls on the host",
+        reason: "XProf takes any event with a `tf_op` for a call, so also allocations and XLA's launches. They stretch its idle time too.",
+        figures: &["xprof op host calls", "xprof op host time", "xprof op idle"],
+        cases: &[
+            JAX_ON_GPUS[0],
+            JAX_ON_GPUS[1],
+            JAX_ON_GPUS[2],
+            JAX_ON_GPUS[3],
+            "jax-tpu-v6e",
+            "tf2-keras-gpu-windows",
+            "tf2-v100-bert",
+        ],
+    },
+    Difference {
+        topic: "Ops on a GPU",
+        reason: "XProf counts work as idle unless it finds its op, which it does not in old files or without the program. \
+            It does not read the op that a kernel names, and counts an op once for each of its kernels.",
+        figures: &["xprof op device calls", "xprof op device time", "xprof op idle"],
+        cases: WITH_GPUS,
+    },
+    Difference {
+        topic: "Shared memory and registers",
+        reason: "XProf does not read `shm` or AMD's `group_mem`, and shows the garbage that old AMD captures have for registers.",
+        figures: &["xprof kernel shared", "xprof kernel registers"],
+        cases: &[JAX_ON_GPUS[0], JAX_ON_GPUS[1], JAX_ON_GPUS[2], JAX_ON_GPUS[3], "tf2-keras-gpu-windows"],
+    },
+    Difference {
+        topic: "What is live at the peak",
+        reason: "XProf replays only the step of the peak, and guesses the step of an event that names none.",
+        figures: &["xprof memory live"],
+        cases: &[JAX_ON_GPUS[1], JAX_ON_GPUS[2], JAX_ON_GPUS[3], "tf2-v100-bert"],
+    },
+    Difference {
+        topic: "The lifetime peak",
+        reason: "XProf takes it from the last event in the file, which need not be the latest, and so can be below the peak.",
+        figures: &["xprof memory lifetime"],
+        cases: &["tf2-v100-bert"],
+    },
+    Difference {
+        topic: "Tensor Cores",
+        reason: "The plugin's list of names lacks nvjet, flash attention and AMD's matrix kernels.",
+        figures: &["plugin kernel cores"],
+        cases: &[
+            "b200-eager",
+            "h100-qwen-modules",
+            "mi300-qwen-modules",
+            "mi300-resnet-rccl",
+            "mi300-torch-compile",
+            "vllm-decode-graph",
+        ],
+    },
+    Difference {
+        topic: "Work with no recorded launch",
+        reason: "HTA drops it.",
+        figures: &["hta temporal span", "hta temporal idle", "hta temporal compute", "hta temporal rest"],
+        cases: WITH_UNLAUNCHED_WORK,
+    },
+    Difference {
+        topic: "Work with no recorded launch",
+        reason: "HTA drops it, and with it the gaps around it.",
+        figures: &["hta idle by cause"],
+        cases: &[WITH_UNLAUNCHED_WORK[0], WITH_UNLAUNCHED_WORK[1], "dlrm-8-ranks"],
+    },
+    Difference {
+        topic: "Work with no recorded launch",
+        reason: "HTA drops it.",
+        figures: &["hta kernel by name", "hta kernel by type"],
+        cases: WITH_UNLAUNCHED_WORK,
+    },
+    Difference {
+        topic: "What counts as device work",
+        reason: "HTA counts sync records and Triton's host ops, and takes a collective that bypasses NCCL for compute.",
+        figures: &["hta temporal idle", "hta temporal compute", "hta temporal rest"],
+        cases: &["b200-eager", "mi300-torch-compile", "mtia-inference"],
+    },
+    Difference {
+        topic: "What counts as device work",
+        reason: "HTA's extra events on a stream move its gaps.",
+        figures: &["hta idle by cause"],
+        cases: &["b200-eager", "mtia-inference"],
+    },
+    Difference {
+        topic: "What counts as device work",
+        reason: "HTA lists sync records as kernels, and adds Triton's host ops to the kernels of their name.",
+        figures: &["hta kernel by name", "hta kernel by type"],
+        cases: &["a100-alexnet-sync", "b200-eager", "mi300-torch-compile", "mtia-inference"],
+    },
+    Difference {
+        topic: "Rounding",
+        reason: "For its breakdown by type HTA cuts each time to a whole microsecond.",
+        figures: &["hta kernel by type"],
+        cases: &[
+            "a100-nccl-metadata",
+            "h100-qwen-modules",
+            "mi300-qwen-modules",
+            "v100-nanosecond-times",
+            "vllm-decode-graph",
+        ],
+    },
+    Difference {
+        topic: "Rounding",
+        reason: "HTA holds Unix times in doubles, which rounds them to a quarter of a microsecond.",
+        figures: &["hta idle by cause"],
+        cases: &["v100-nanosecond-times"],
+    },
+];

@@ -113,7 +113,7 @@ fn steps() {
         for (index, theirs) in theirs.into_iter().enumerate() {
             let named = theirs["stepnum"].as_str().unwrap().strip_prefix("train ");
             let ours = named.map_or(&ours[index], |number| {
-                ours.iter().find(|step| step["step"].to_string() == number).unwrap()
+                ours.iter().find(|step| step["step"] == number.parse::<i64>().unwrap()).unwrap()
             });
             // Early versions mark no steps, and store the group of each event.
             let marker = markers.iter().find(|marker| marker.args["step_num"] == ours["step"]);
@@ -527,7 +527,7 @@ fn memory_events(case: &Case, allocator: &str) -> Vec<Event> {
     events.retain(|event| {
         event.name.starts_with("Memory")
             && (event.text("allocator_name") == allocator
-                || event.args["index_on_host"].to_string() == allocator)
+                || allocator.parse::<i64>().is_ok_and(|index| event.args["index_on_host"] == index))
     });
     events.sort_by(|a, b| a.start.total_cmp(&b.start));
     events

@@ -3,6 +3,7 @@ import path from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { browserVersion, installBrowser, openPage, saveShot, timeOpening } from '../browser.mjs';
 import { zoomAndPan } from '../frames.mjs';
+import { timePages } from '../pages.mjs';
 
 // Runs in the page.
 async function untilReady() {
@@ -42,6 +43,6 @@ export default {
       new MutationObserver(onFrame).observe(canvas, { attributeFilter: ['data-frames'] });
     });
     await saveShot(run, page);
-    return { ...opened, frames, version: browserVersion(page) };
+    return { ...opened, frames, pages: await timePages(page), version: browserVersion(page) };
   },
 };
