@@ -20,11 +20,15 @@ pub fn table(run: &Run) -> Table<'_> {
         let (hour, minute, second) = time.to_hms();
         add("Recorded", format!("{} {hour:02}:{minute:02}:{second:02} UTC", time.date()));
     }
-    add("Length", units::duration(run.extent.length()));
-    add(
-        "Slices",
-        format!("{} on {}", units::count(run.slice_count()), units::counted(run.tracks.len(), "track")),
-    );
+    if run.extent.length() > 0 {
+        add("Length", units::duration(run.extent.length()));
+    }
+    if run.slice_count() > 0 {
+        add(
+            "Slices",
+            format!("{} on {}", units::count(run.slice_count()), units::counted(run.tracks.len(), "track")),
+        );
+    }
     Table::of(facts.into_iter().collect())
         .text(("name", "Name", "What is described."), |(name, _)| *name)
         .text(("value", "Value", "As the capture states it."), |(_, values)| values.join(", "))

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::launches::launch_of;
 use crate::model::pace::Pace;
 use crate::model::{Arrange, Intervals, MICROSECOND, Naming, Picos, Role, Run, SliceId, Span, TrackId};
 
@@ -73,11 +74,10 @@ pub async fn find(run: &Run) -> Vec<Line> {
     }
     let mut lines = Vec::new();
     for (process, tracks) in devices {
-        let (mut streams, mut programs) = (Vec::new(), Vec::new());
+        let mut streams = Vec::new();
         for track in tracks {
             let slices = run.track(track).slices.clone();
             pace.worked(slices.len()).await;
-            programs.extend(slices.clone().filter(|&slice| run.role(slice) == Role::Program));
             let work: Vec<SliceId> = slices.filter(|&slice| run.role(slice).is_device_work()).collect();
             streams.extend((!work.is_empty()).then_some((track, work)));
         }
@@ -86,10 +86,8 @@ pub async fn find(run: &Run) -> Vec<Line> {
         if all.iter().all(|&slice| run.role(slice).is_copy()) {
             continue;
         }
-        [&mut all, &mut programs]
-            .into_iter()
-            .for_each(|slices| slices.arrange_by_key(|&slice| run.slices.start[slice]));
-        let device = Device { run, process, programs };
+        all.arrange_by_key(|&slice| run.slices.start[slice]);
+        let device = Device { run, process };
         let whole = device.line(&all, None);
         let mut parts = Vec::new();
         for (track, work) in streams {
@@ -104,23 +102,14 @@ pub async fn find(run: &Run) -> Vec<Line> {
 struct Device<'run> {
     run: &'run Run,
     process: u32,
-    /// In order of start.
-    programs: Vec<SliceId>,
 }
 
 impl Device<'_> {
     /// When the launch of some work began, or that of the program that it is part of.
     fn launch_time(&self, slice: SliceId) -> Option<Picos> {
-        let slices = &self.run.slices;
-        let of_program = || {
-            let begun =
-                self.programs.partition_point(|&program| slices.start[program] <= slices.start[slice]);
-            let program = self.programs[..begun]
-                .last()
-                .filter(|&&program| slices.span(program).end > slices.start[slice]);
-            slices.cause[*program?].get()
-        };
-        slices.cause[slice].get().or_else(of_program).map(|launch| slices.start[launch])
+        let run = self.run;
+        let launch = launch_of(run, slice).or_else(|| launch_of(run, run.slices.cause[slice].get()?))?;
+        Some(run.slices.start[launch])
     }
 
     /// A stream comes with the time in which its whole device was busy.

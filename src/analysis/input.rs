@@ -39,7 +39,9 @@ pub async fn steps<'run>(run: &'run Run, scope: &Scope, steps: &Table<'run>) -> 
     {
         let mut sets = <[Intervals; 2]>::default();
         let add = |slice, span| match run.role(slice) {
-            Role::InputWait => sets[0].push(span),
+            Role::InputWait if run.traits(slice).measures.input != Some(InputKind::Enqueueing) => {
+                sets[0].push(span)
+            }
             Role::CopyToDevice => sets[1].push(span),
             _ => {}
         };

@@ -3,7 +3,7 @@
 use super::Study;
 use super::curves::{Curves, Framing};
 use crate::model::pace::Pace;
-use crate::model::{Picos, RowTarget, Run, Scope, SliceId, Span, Table, Total, TrackId, Unit};
+use crate::model::{Picos, Role, RowTarget, Run, Scope, SliceId, Span, Table, Total, TrackId, Unit};
 
 /// The work of a stream that was launched and has not begun.
 pub struct Queue {
@@ -12,8 +12,10 @@ pub struct Queue {
     depths: Vec<(Picos, u32)>,
 }
 
-fn launch_of(run: &Run, slice: SliceId) -> Option<SliceId> {
-    run.slices.cause[slice].get().filter(|_| run.role(slice).is_device_work())
+/// The host's call that started some device work. A TPU's ops have none: their program has.
+pub(super) fn launch_of(run: &Run, slice: SliceId) -> Option<SliceId> {
+    let is_launched = run.role(slice).is_device_work() || run.role(slice) == Role::Program;
+    run.slices.cause[slice].get().filter(|&cause| is_launched && !run.is_on_device(cause))
 }
 
 /// None if the work seems to begin before its launch, which means that the clocks disagree.
@@ -66,7 +68,7 @@ const CLOCKS_DISAGREE: &str =
 pub async fn table<'run>(run: &'run Run, scope: &Scope) -> Table<'run> {
     let slices = &run.slices;
     Table::of(launched(run, scope).await.into_iter().flat_map(|(_, work)| work).collect())
-        .abridged(("name", "Work", "A kernel, an op or a copy."), |&(slice, _)| {
+        .abridged(("name", "Work", "A kernel, a copy or a program."), |&(slice, _)| {
             (&run.labels[run.label(slice).title], run.name(slice))
         })
         .text(("call", "Launch", "The call on the host."), |&(_, launch)| {
@@ -121,9 +123,10 @@ pub async fn queues<'run>(study: &Study<'run>, scope: &Scope) -> Table<'run> {
         .text(("track", "Stream", "Only work whose launch was recorded counts."), |row| {
             run.track_path(row.stream)
         })
-        .count(("launches", "Launches", "Kernels and copies. Each kernel of a graph is one."), |row| {
-            row.launches
-        })
+        .count(
+            ("launches", "Launches", "Kernels, copies and programs. Each kernel of a graph is one."),
+            |row| row.launches,
+        )
         .maybe_time(("mean_delay_us", "Mean delay", DELAY_HELP), |row| Some(row.delays?[0]))
         .or_absent(CLOCKS_DISAGREE)
         .maybe_time(("median_delay_us", "Median delay", "Half of the delays are shorter."), |row| {

@@ -43,10 +43,12 @@ async fn arithmetic(run: &Run, scope: &Scope, flops: &Flops) -> Arithmetic {
             if let Some(amount) = amount {
                 *done.get_or_insert(0.0) += amount;
             }
-            if role.is_kernel() {
+            // A compiler states 0 for an op that it cannot see into.
+            if role.is_kernel() || (has_device && amount.is_some()) {
+                let is_known = amount.is_some_and(|amount| amount > 0.0 || role.is_kernel());
                 (busy, covered) = (
                     busy + Total::from(span.length()),
-                    covered + amount.map_or(0, |_| Total::from(span.length())),
+                    covered + if is_known { span.length().into() } else { 0 },
                 );
             }
         };
@@ -110,7 +112,10 @@ pub async fn table<'run>(study: &Study<'run>, scope: &Scope) -> Table<'run> {
     let is_launcher = |row: &ops::Row| run.stated.ops.is_empty() && row.sums.is_on(Side::Device);
     let host_calls = sum(&|row| if is_launcher(row) { 0 } else { row.sums.on(Side::Host).calls.into() });
     let device_calls = sum(&|row| row.sums.on(Side::Device).calls.into());
-    let own = Side::BOTH.map(|side| sum(&|row| row.sums.on(side).own));
+    let own = [
+        sum(&|row| row.sums.on(Side::Host).own + row.sums.driver),
+        sum(&|row| row.sums.on(Side::Device).own),
+    ];
     let knows_eager = run.stated.ops.is_empty() || run.stated.knows_eager;
     let eager = |side: Side, figure| {
         percent(sum(&|row| row.eager[side as usize]), own[side as usize])
@@ -118,9 +123,8 @@ pub async fn table<'run>(study: &Study<'run>, scope: &Scope) -> Table<'run> {
             .or(stated(figure))
     };
     let idle = |side: Side, figure| {
-        let (idle, driver) =
-            (tally.idle[side as usize], if side == Side::Host { sum(&|row| row.sums.driver) } else { 0 });
-        percent(idle, idle + own[side as usize] + driver).or(stated(figure))
+        let idle = tally.idle[side as usize];
+        percent(idle, idle + own[side as usize]).or(stated(figure))
     };
     let has_launches_alone = device_calls == 0 && run.labels.iter().any(|label| label.role == Role::Launch);
     let on_device = percent(device_calls, host_calls + device_calls)
@@ -173,7 +177,7 @@ pub async fn table<'run>(study: &Study<'run>, scope: &Scope) -> Table<'run> {
             (
                 "host_eager_percent",
                 "Eager on host",
-                "The share of the ops' self time in calls outside of traced or compiled functions.",
+                "The share of the ops' time in calls outside of traced or compiled functions.",
             ),
             eager(Side::Host, Figure::HostEager),
             no_eager(no_ops),
@@ -246,10 +250,10 @@ pub async fn table<'run>(study: &Study<'run>, scope: &Scope) -> Table<'run> {
             (
                 "flops_known_percent",
                 "FLOPs known for",
-                "The share of the kernel time that the achieved rate accounts for.",
+                "The share of the devices' compute time that the achieved rate accounts for.",
             ),
             covered_percent,
-            if rate.is_some() { no_kernels } else { no_flops },
+            if rate.is_some() { no_device } else { no_flops },
         ),
     ];
     let table = shares.into_iter().fold(Table::of(vec![()]), |table, (naming, share, reason)| {

@@ -27,6 +27,8 @@ pub struct Capture {
     pub memory_events: Column<MemoryEvent>,
     /// An allocator's capacity and lifetime peak, for each event that states them.
     pub memory_limits: Column<(EventNumber, (u64, Option<u64>))>,
+    /// By allocator, from the file's header.
+    pub capacities: Vec<(String, u64)>,
     /// From a file whose allocations are not events of any track.
     pub allocators: Vec<Allocator>,
     pub stated: Stated,

@@ -21,6 +21,8 @@ pub struct Details {
     pub step: Option<i64>,
     /// The op that it is, or was launched by.
     pub op: Option<String>,
+    /// The name by which the layers know it, if it is one.
+    pub layer: Option<String>,
     pub arguments: Vec<Argument>,
     pub related: Vec<Related>,
     /// The device work that it and the slices inside it launched: how many slices, and how long.
@@ -114,6 +116,7 @@ pub async fn details(run: &Run, index: &ZoomIndex, event: EventNumber) -> Option
         track: run.track_path(track),
         own: span.length() - children.length_within(span),
         step: run.slices.step[slice].get().map(|step| run.steps[step as usize].number),
+        layer: (run.role(slice) == Role::Layer).then(|| run.labels[run.label(slice).title].into()),
         op: label
             .op
             .or_else(launching_op)

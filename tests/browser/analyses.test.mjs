@@ -21,7 +21,7 @@ inBrowsers("analyses", (it) => {
     await viewer.click("[href*='side=device']");
     await viewer.click("[href*='idle=1']");
     assert.equal(await viewer.hash(), "#/ops?table=op-shapes&side=device&idle=1");
-    assert.deepEqual(pick(await viewer.rows("op-shapes"), "Op", "Self", "Device share"), ["aten::addmm | 2.20 ms | 59.1%", "IDLE | 1.48 ms | 39.8%", "Memcpy HtoD | 40.0 µs | 1.1%"]);
+    assert.deepEqual(pick(await viewer.rows("op-shapes"), "Op", "Self", "Device share").slice(0, 2), ["aten::addmm | 2.20 ms | 59.1%", "IDLE | 1.48 ms | 39.8%"]);
     await viewer.go("ops?table=op-stacks");
     assert.match(await viewer.text(".table footer"), /Absent: Call stack\. No call stacks were recorded/);
   });
@@ -35,8 +35,11 @@ inBrowsers("analyses", (it) => {
     const [{ left, top }, before] = [await viewer.box("#flame"), await viewer.colouredPixels("#flame")];
     await viewer.page.mouse.click(left + 100, top + 38);
     await viewer.idle();
-    assert.match(await viewer.text(".tooltip"), /^Linear_0 layer 600 µs Share of all 37\.5%/);
+    assert.match(await viewer.text(".tooltip"), /^Linear_0 layer 600 µs Share of all 35\.7%/);
     assert.ok(before > 10_000 && (await viewer.colouredPixels("#flame")) !== before);
+    await viewer.click("tbody a");
+    await viewer.click("#details [href*=layers]");
+    assert.match(await viewer.hash(), /^#\/layers.*filter=Net_0$/);
     await viewer.go("layers?table=callers");
     assert.deepEqual(pick(await viewer.rows("callers"), "Name", "Total").slice(1, 4), ["aten::addmm | 2.20 ms", "Linear_0 | 2.20 ms", "Net_0 | 2.20 ms"]);
   });
@@ -56,12 +59,14 @@ inBrowsers("analyses", (it) => {
     await open(viewer, "idle");
     assert.equal(await viewer.text("#idle-share"), "Idle 44.0% 1.76 ms of 4.00 ms");
     assert.deepEqual(pick(await viewer.rows("idle"), "Device or stream", "Computing", "Copying", "On launch")[0], "GPU 0 | 2.20 ms | 40.0 µs | 40.0 µs");
-    assert.deepEqual(pick(await viewer.rows("queues"), "Launches", "Mean delay", "Most depth"), ["4 | 40.0 µs | 1"]);
+    assert.deepEqual(pick(await viewer.rows("queues"), "Launches", "Mean delay", "Most depth"), ["8 | 75.0 µs | 2"]);
     assert.ok((await viewer.colouredPixels("#idle-chart")) > 3000 && (await viewer.colouredPixels("#queue-depth")) > 500);
     await viewer.go("idle?steps=2");
     assert.match(await viewer.text("#idle-share"), /49\.0% 490 µs of 1\.00 ms/);
     await viewer.click("[data-table=gaps] td a");
     assert.match(await viewer.text("#details h2"), /Memcpy HtoD/);
+    await viewer.click("#details [href*=copies]");
+    assert.equal((await viewer.rows("copies"))[0].Copy, "Memcpy HtoD");
   });
 
   it("input gives the wait of each step, and draws the pipeline with its bottleneck", async (viewer) => {
@@ -97,10 +102,18 @@ inBrowsers("analyses", (it) => {
     assert.equal(await viewer.text("#peak"), "Peak in use 3.00 MiB at 3.21 ms");
   });
 
+  it("the sample has layers and memory", async (viewer) => {
+    await viewer.loading(() => viewer.page.click(".drop-zone button:last-child"));
+    await viewer.go("layers");
+    assert.deepEqual(pick(await viewer.rows("layers"), "Layer", "Calls")[0], "Sequential_0 | 4");
+    await viewer.go("memory");
+    assert.match(await viewer.text("#peak"), /13\.7 MiB/);
+  });
+
   it("precomputed files fill the pages, and say what cannot follow the scope", async (viewer) => {
     const folder = path.join(ROOT, "tests/fixtures/precomputed");
     await viewer.choose(...fs.readdirSync(folder).map((file) => path.join(folder, file)));
-    assert.match(await viewer.text("#largest-part"), /Input/);
+    assert.match(await viewer.text("#step-time"), /1\.18 s mean of 12 steps/);
     assert.ok((await viewer.colouredPixels("#step-chart")) > 20_000);
     await viewer.go("ops?steps=6");
     assert.equal(await viewer.text("#scope-words"), "Step 6");

@@ -41,7 +41,8 @@ export function model() {
     return [
       slice("python_function", "nn.Module: Net_0", 9, 9, at + 200, 400),
       slice("python_function", "nn.Module: Linear_0", 9, 9, at + 200, 150),
-      slice("gpu_memcpy", "Memcpy HtoD", 0, 7, at + 280, 10, { bytes: 100_000 }),
+      slice("cuda_runtime", "cudaMemcpyAsync", 9, 9, at + 150, 20, { correlation: index + 11 }),
+      slice("gpu_memcpy", "Memcpy HtoD", 0, 7, at + 280, 10, { bytes: 100_000, correlation: index + 11 }),
       memory(210, size, size + (1 << 20)),
       memory(900, -size, 1 << 20),
     ];

@@ -6,6 +6,7 @@ use stepscope::model::Scope;
 use stepscope::query::{Engine, GetCurves, TableName, TableView};
 
 use crate::support::*;
+use crate::xplane::plane;
 
 /// Stream 7 waits for a launch, for stream 8, and for the host.
 fn two_streams() -> Vec<Value> {
@@ -73,6 +74,25 @@ fn launches_have_delays_and_queues_have_depths() {
     let bins: Vec<_> =
         curves.curves[0].bins.iter().map(|bin| bin.map(|bin| (bin.low, bin.high)).unwrap()).collect();
     assert_eq!(bins, [(1.0, 3.0), (1.0, 1.0), (0.0, 1.0), (0.0, 1.0)]);
+}
+
+#[test]
+fn a_tpus_program_is_what_is_launched() {
+    let host = [
+        "DoEnqueueProgram 0..2 run_id=1 queue_id=0 device_ordinal=0",
+        "DoEnqueueProgram 3..5 run_id=2 queue_id=0 device_ordinal=0",
+    ];
+    let programs = ["jit_f(1) 10..30 run_id=1 queue_id=0", "jit_f(1) 40..60 run_id=2 queue_id=0"];
+    let ops = ["a 10..20 hlo_category=add", "b 20..30 hlo_category=add", "a 40..60 hlo_category=add"];
+    let run = open(
+        [
+            plane("/host:CPU", 0, &[("main", &host)]),
+            plane("/device:TPU:0", 0, &[("XLA Modules", &programs), ("XLA Ops", &ops)]),
+        ]
+        .concat(),
+    );
+    assert_eq!(rows(&run, TableName::Launches, "name delay_us"), ["jit_f(1) | 8", "jit_f(1) | 35"]);
+    assert_eq!(rows(&run, TableName::StreamGaps, "duration_us cause"), ["10 | launch"]);
 }
 
 #[test]

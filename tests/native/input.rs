@@ -23,6 +23,19 @@ fn a_capture_that_marks_no_input_has_no_figure_for_it() {
 }
 
 #[test]
+fn sending_a_batch_to_the_device_holds_the_step_up_too() {
+    let ops = [
+        "train 0..100 step_num=1",
+        "IteratorGetNext:IteratorGetNext 0..10",
+        "IteratorGetNext/_1:_Send 10..40",
+        "loss/_3:_Send 50..60",
+    ];
+    let run = open(plane("/host:CPU", 0, &[("main", &ops)]));
+    assert_eq!(rows(&run, TableName::InputSteps, "input_us wait_us"), ["40 | 10"]);
+    assert_eq!(rows(&run, TableName::InputKinds, "kind self_us"), ["Enqueueing | 30", "Waiting | 10"]);
+}
+
+#[test]
 fn the_bottleneck_is_the_stage_that_is_waited_for_and_not_the_busiest() {
     let main = [
         "IteratorGetNext:IteratorGetNext 100..150",

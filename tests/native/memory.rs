@@ -58,6 +58,12 @@ fn what_is_live_adds_up_to_the_used_memory() {
 }
 
 #[test]
+fn a_gpus_capacity_comes_from_the_header() {
+    let trace = json!({ "deviceProperties": [{ "id": 1, "totalGlobalMem": 9 }, { "id": 0, "totalGlobalMem": 4096 }], "traceEvents": events() });
+    assert_eq!(rows(&open(trace.to_string()), TableName::Memory, "capacity_bytes"), ["4096"]);
+}
+
+#[test]
 fn a_range_has_a_peak_of_its_own_even_with_no_event_in_it() {
     let run = open_events(events());
     assert_eq!(rows_in(&run, TableName::Memory, between(40, 60), "peak_bytes allocations"), ["500 | 0"]);

@@ -201,6 +201,23 @@ fn the_cloud_tpu_tools_charts_give_steps() {
     assert_eq!(rows(&run, TableName::Overview, "matrix_unit_percent"), ["48.8"]);
 }
 
+#[test]
+fn a_memory_profiles_other_activities_allocate_nothing() {
+    let snapshot = |time: &str, activity, heap: &str| {
+        let block = json!({ "memoryActivity": activity, "allocationBytes": "256", "address": time, "tfOpName": activity });
+        json!({ "timeOffsetPs": time, "aggregationStats": { "heapAllocatedBytes": heap }, "activityMetadata": block })
+    };
+    let snapshots = [snapshot("1000", "ALLOCATION", "300"), snapshot("2000", "EXPANSION", "300")];
+    let run = open(
+        json!({ "memoryProfilePerAllocator": { "GPU_0_bfc": { "memoryProfileSnapshots": snapshots } } })
+            .to_string(),
+    );
+    assert_eq!(
+        rows(&run, TableName::MemoryLive, "op total_bytes"),
+        ["ALLOCATION | 256", "(allocated before the capture) | 44"]
+    );
+}
+
 proptest! {
     #![proptest_config(ProptestConfig::with_cases(600))]
 

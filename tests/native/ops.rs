@@ -164,12 +164,13 @@ fn an_op_with_several_kernels_runs_once_and_types_merge() {
 fn tpu_ops_are_timed_by_the_devices_clock_and_keep_their_stated_flops() {
     let ops = [
         "while.1 0..100 hlo_category=while flops=9000 device_duration_ps=70000000",
-        "fusion.1 10..90 hlo_category=convolution flops=9000 tf_op=jit(f)/dense/dot_general: device_duration_ps=50000000",
+        "fusion.1 10..90 hlo_category=convolution flops=9000 tf_op=jit(f)/dense/dot_general: source_stack=inner.py:2\nouter.py:1 device_duration_ps=50000000",
     ];
     let run = open(plane("/device:TPU:0", 0, &[("XLA Ops", &ops)]));
     assert_eq!(
         rows(&run, TableName::FrameworkOps, "name self_us flops"),
         ["jit(f)/dense/dot_general | 50 | 9000", "while.1 | 20 | null"]
     );
+    assert_eq!(rows(&run, TableName::OpStacks, "stack")[0], "outer.py:1\ninner.py:2");
     assert_eq!(rows(&run, TableName::Slices, "duration_us"), ["100", "80"]);
 }

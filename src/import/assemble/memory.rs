@@ -51,6 +51,14 @@ pub fn build(run: &mut Run, slice_of: &Column<MaybeIndex>, events: Column<Memory
     run.allocators.extend(allocators);
 }
 
+pub fn add_capacities(run: &mut Run, stated: &[(HostId, String, u64)]) {
+    for allocator in &mut run.allocators {
+        let own =
+            stated.iter().find(|(host, name, _)| (Some(*host), name) == (allocator.host, &allocator.name));
+        allocator.capacity = allocator.capacity.or(own.map(|(.., bytes)| *bytes));
+    }
+}
+
 /// The innermost op or program around an allocation that does more than allocate.
 fn asking_op(run: &Run, slice: SliceId) -> Option<LabelId> {
     let mut ops = run

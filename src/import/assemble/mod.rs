@@ -55,6 +55,7 @@ struct Part {
     allocators: Vec<Allocator>,
     stated: Stated,
     peak_rates: Vec<(String, f64)>,
+    capacities: Vec<(String, u64)>,
 }
 
 impl Assembly {
@@ -104,6 +105,7 @@ impl Assembly {
             allocators: capture.allocators,
             stated: capture.stated,
             peak_rates: capture.peak_rates,
+            capacities: capture.capacities,
         });
         Ok(())
     }
@@ -112,7 +114,7 @@ impl Assembly {
         self.run.name = name.into();
         self.place_sources();
         let track_ids = tracks::build(&mut self.run, &mut self.parts);
-        let (mut arrows, mut marks) = (Vec::new(), Vec::new());
+        let (mut arrows, mut marks, mut capacities) = (Vec::new(), Vec::new(), Vec::new());
         for ((part, source), ids) in self.parts.into_iter().zip(&self.run.sources).zip(track_ids) {
             let shift = |time: Picos| time.saturating_add(source.offset).clamp(-LONGEST_RUN, LONGEST_RUN);
             self.events.start.update(part.events.clone(), |start| *start = shift(*start));
@@ -126,6 +128,7 @@ impl Assembly {
                     .filter(|_| part.file.format != Format::Snapshot || self.run.hosts.len() == 1);
                 self.run.allocators.push(allocator);
             }
+            capacities.extend(part.capacities.into_iter().map(|(name, bytes)| (source.host, name, bytes)));
             stated::add(&mut self.run.stated, part.stated, source.host);
             let renumber =
                 |track: &mut MaybeIndex| *track = track.get().and_then(|track| ids[track as usize]).into();
@@ -157,6 +160,7 @@ impl Assembly {
             .filter_map(|(event, change)| Some((slice_of[event].get()?, change)))
             .collect();
         memory::build(&mut run, &slice_of, self.memory_events, self.memory_limits);
+        memory::add_capacities(&mut run, &capacities);
         drop(slice_of);
         steps::build(&mut run, marks);
         context::complete(&mut run);

@@ -152,7 +152,7 @@ pub fn shorten(name: &str) -> String {
             || starts_with_any(word, &generic)
             || ["BinaryFunctor", "AUnaryFunctor", "BUnaryFunctor"].contains(&word)
     };
-    let telling = ["Functor", "_kernel", "_op", "Op", "_impl", "cutlass_", "Epilogue", "Reducer"];
+    let telling = ["Functor", "Kernel", "_kernel", "_op", "Op", "_impl", "cutlass_", "Epilogue", "Reducer"];
     match arguments.iter().find(|word| contains_any(word, &telling) && !is_plumbing(word)) {
         _ if function.is_empty() => name.into(),
         Some(argument) => format!("{function}<{argument}>"),

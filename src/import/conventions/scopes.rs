@@ -25,7 +25,8 @@ pub fn read(name: &str) -> (String, bool) {
         );
         is_backward |= is_gradient;
         if !is_gradient && !matches!(part, "" | "jit(main)") {
-            scopes.push(part);
+            // Within a transform, as in `jvp(block/dense)`, scopes nest as they do outside of one.
+            scopes.extend(part.split(|c| c == '/' && !part.contains(['(', '['])));
         }
     }
     (scopes.join(LEVEL), is_backward)
@@ -42,6 +43,7 @@ mod tests {
             ("gradient_tape/model/dense/MatMul_1", "model dense", true),
             ("gradients_1/dense/MatMul_grad/MatMul", "dense MatMul_grad", true),
             ("jit(step)/jit(main)/transpose(jvp(Net))/Dense_0/dot[a=b/c]", "jit(step) Net Dense_0", true),
+            ("jvp(block/dense)/add", "block dense", false),
             ("jit(step)/jvp()/add", "jit(step)", false),
             ("MatMul", "", false),
         ] {

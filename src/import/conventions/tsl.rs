@@ -68,7 +68,7 @@ pub fn on_host(sketch: &Sketch) -> Verdict {
     } else if let Some(op) = xla_op(sketch) {
         Verdict::op(xla_role(&op.name), op)
     } else if let Some(op) = framework_op(name).or_else(|| eager_op(sketch)) {
-        let role = if op.kind.starts_with("IteratorGetNext") {
+        let role = if op.kind.starts_with("IteratorGetNext") || hands_batch_on(&op) {
             Role::InputWait
         } else if starts_with_any(&op.kind, &["Collective", "Horovod", "Nccl"]) {
             Role::Collective
@@ -91,6 +91,11 @@ pub fn on_host(sketch: &Sketch) -> Verdict {
     } else {
         Role::Annotation.into()
     }
+}
+
+/// The graph's own transfer of a batch from its iterator to a device.
+pub fn hands_batch_on(op: &OpName) -> bool {
+    op.name.starts_with("IteratorGetNext/") && contains_any(&op.kind, &["Send", "Recv"])
 }
 
 fn is_compilation(name: &str) -> bool {

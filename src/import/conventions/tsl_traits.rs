@@ -1,6 +1,6 @@
 //! The traits of TensorFlow's and JAX's events, and of the rows of their stored summaries.
 
-use super::tsl::framework_op;
+use super::tsl::{framework_op, hands_batch_on};
 use super::{OpName, Verdict, contains_any, flops, kernel_role, kernels, pipeline, scopes, starts_with_any};
 use crate::import::draft::{Key, Sketch, parse_id};
 use crate::import::hlo::Programs;
@@ -65,7 +65,7 @@ fn describe_op(verdict: &mut Verdict) {
     }
     traits.measures.suits_tensor_cores |= contains_any(&op.kind, &MATRIX_TYPES);
     traits.measures.is_half = kernels::is_half(&traits.shapes) || traits.shapes.contains("f8");
-    if starts_with_any(&op.kind, &["InfeedEnqueue", "MemcpyHToD"]) {
+    if starts_with_any(&op.kind, &["InfeedEnqueue", "MemcpyHToD"]) || hands_batch_on(&op) {
         traits.measures.input = Some(InputKind::Enqueueing);
     }
 }
@@ -82,9 +82,10 @@ fn describe_instruction(sketch: &Sketch, op: &OpName, programs: &Programs, verdi
         .or_else(|| typed(sketch.text(Key::NodeName)?, ""))
         .or_else(|| framework_op(sketch.text(Key::FrameworkOp)?));
 
+    // It lists the innermost frame first.
     let stated_stack = sketch.text(Key::Stack).or(sketch.text(Key::SourceLine));
     traits.stack =
-        stated_stack.map_or(described.stack, |stack| stack.lines().collect::<Vec<_>>().join(LEVEL));
+        stated_stack.map_or(described.stack, |stack| stack.lines().rev().collect::<Vec<_>>().join(LEVEL));
     let expression = sketch.text(Key::LongName).unwrap_or(sketch.name);
     let operands = if described.operands.is_empty() {
         operands_in(expression).join(";")

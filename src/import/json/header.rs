@@ -71,12 +71,14 @@ impl Header {
             draft.fact("Profiler", "PyTorch");
         }
         for device in self.get("deviceProperties").elements() {
+            let capacity = device.get("totalGlobalMem").parse();
+            draft
+                .capture
+                .capacities
+                .extend(capacity.map(|bytes| (format!("GPU {}", device.get("id").text()), bytes)));
             if is_used(&device.get("id").text()) {
                 draft.fact("Device", device.get("name").text());
-                draft.fact(
-                    "Device memory",
-                    device.get("totalGlobalMem").parse().map(units::bytes).unwrap_or_default(),
-                );
+                draft.fact("Device memory", capacity.map(units::bytes).unwrap_or_default());
                 if let [Some(major), Some(minor)] =
                     ["computeMajor", "computeMinor"].map(|key| device.get(key).parse::<u32>())
                 {

@@ -40,13 +40,15 @@ fn allocator(name: &str, profile: Value) -> Allocator {
     events.extend(is_sampled.then(|| (peak, totals(summary.get("peakStats")), Value::Null)));
     events.arrange_by_key(|(time, ..)| *time);
     for &(time, totals, activity) in &events {
-        if is_sampled {
+        // Other activities, such as a heap's growth, change only the totals.
+        let kind = activity.get("memoryActivity");
+        if is_sampled || !matches!(kind.bytes(), b"ALLOCATION" | b"DEALLOCATION") {
             ledger.sample(time, totals);
             continue;
         }
         let Block { bytes, requested, origin, .. } = block(activity, &mut ledger);
         let address = Address::or_by_size(activity.get("address").parse().unwrap_or(0), bytes);
-        let is_free = activity.get("memoryActivity").bytes() == b"DEALLOCATION";
+        let is_free = kind.bytes() == b"DEALLOCATION";
         ledger.record(Change { time, is_free, bytes, requested, address, origin, totals });
     }
     if is_sampled {

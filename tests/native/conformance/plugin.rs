@@ -48,11 +48,23 @@ fn kernels() {
     });
 }
 
-/// By the vendors' naming: cuBLAS's nvjet, CUTLASS's tensor ops, attention, and AMD's matrix instructions.
+/// By the vendors' naming: matrix instructions' sizes, cuBLAS's nvjet, CUTLASS's tensor ops, attention, and AMD's matrix instructions.
 pub fn is_newer_matrix_kernel(name: &str) -> bool {
-    ["nvjet_", "tensorop", "wmma", "gmma", "_tensorsize", "flash_", "fmha_cutlass", "_MI16x", "_MI32x"]
-        .iter()
-        .any(|mark| name.contains(mark))
+    [
+        "s884",
+        "s1688",
+        "nvjet_",
+        "tensorop",
+        "wmma",
+        "gmma",
+        "_tensorsize",
+        "flash_",
+        "fmha_cutlass",
+        "_MI16x",
+        "_MI32x",
+    ]
+    .iter()
+    .any(|mark| name.contains(mark))
         && !name.contains("_ffma_")
 }
 

@@ -2,6 +2,7 @@
 
 use leptos::prelude::*;
 use stepscope::model::{Argument, NANOSECOND, Role, units};
+use stepscope::query::TableName;
 use stepscope::timeline::{Details, Related};
 
 use crate::route::{Link, Page, Route};
@@ -33,8 +34,10 @@ pub fn SliceDetails(slice: Details) -> impl IntoView {
         ("Track", Some(slice.track)),
     ];
     let pair = |key: String, value: String| view! { <dt>{key}</dt><dd>{value}</dd> };
-    let row_link = |page: Page, name: String| {
-        let to = move |route: &Route| Route { filter: name.clone(), ..route.on(page) };
+    let table = slice.role.is_copy().then_some(TableName::Copies.name());
+    let row_link = move |page: Page, name: String| {
+        let table = table.filter(|_| page == Page::Kernels).map(String::from);
+        let to = move |route: &Route| Route { filter: name.clone(), table: table.clone(), ..route.on(page) };
         view! { <Link to attr:class="button">"Show in " {page.title()}</Link> }
     };
     let link = |Related { relation, name, far, .. }| {
@@ -55,7 +58,8 @@ pub fn SliceDetails(slice: Details) -> impl IntoView {
                 <Swatch colour=theme::of_role(slice.role) />
                 <h2>{slice.name.clone()}</h2>
                 {slice.op.map(|op| row_link(Page::Ops, op))}
-                {slice.role.is_kernel().then(|| row_link(Page::Kernels, slice.name))}
+                {slice.layer.map(|layer| row_link(Page::Layers, layer))}
+                {(slice.role.is_kernel() || slice.role.is_copy()).then(|| row_link(Page::Kernels, slice.name))}
                 <Link to=|route| Route { event: None, ..route.clone() } attr:class="button" attr:title="Esc">"Close"</Link>
             </header>
             <div class="columns" tabindex="0">

@@ -87,6 +87,7 @@ pub fn Memory() -> impl IntoView {
                 {at_peak("fragmentation", "Fragmentation at the peak", "fragmentation_percent", "of the free memory is outside its largest block", "")}
                 {at_peak("capacity", "Capacity", "capacity_bytes", "lifetime peak {}", "lifetime_peak_bytes")}
             </section>
+            {move || moment.get()?.caveats.pop().map(|caveat| view! { <p class="problem warning">{caveat}</p> })}
             {curve.show()}
             <p class="choices" hidden=move || now("used_bytes") == Cell::Absent>
                 <b id="moment">{words}</b><Link to=to_peak attr:hidden=is_peak>"Back to the peak"</Link>

@@ -26,7 +26,13 @@ pub fn show(page: Page) -> AnyView {
             .info
             .with_value(|info| info.slices > 0 || info.instants > 0 || info.counters > 0)
     };
+    let has_only_memory = || {
+        expect_context::<OpenRun>()
+            .info
+            .with_value(|info| info.slices == 0 && info.steps == 0 && !info.allocators.is_empty())
+    };
     match page {
+        Page::Overview if has_only_memory() => view! { <memory::Memory /> }.into_any(),
         Page::Overview => view! { <overview::Overview /> }.into_any(),
         Page::Timeline if !has_events() => parts::needs("Timeline", NO_EVENTS),
         Page::Timeline => view! { <timeline::TimelinePage /> }.into_any(),

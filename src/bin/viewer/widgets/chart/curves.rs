@@ -51,7 +51,7 @@ impl Picture for Lines {
             bins().for_each(|(left, right, Bin { low, .. })| {
                 context.rect(left, y(low), right - left, frame.floor() - y(low))
             });
-            context.set_fill_style_str(&colour.with_opacity(0.16));
+            context.set_fill_style_str(&colour.towards(pen.theme.surface, 0.8).with_opacity(0.8));
             context.fill();
             context.begin_path();
             bins().for_each(|(left, right, Bin { low, high, .. })| {

@@ -25,7 +25,16 @@ pub fn shown_columns(page: &TablePage, only: &[&str]) -> Vec<(usize, Heading)> {
     let columns = page.telling.iter().map(|&column| (column, page.headings[column].clone()));
     // On screen the indent says as much.
     let columns = columns.filter(|(_, heading)| !["depth", "is_device"].contains(&heading.key.as_str()));
-    columns.filter(|(_, heading)| only.is_empty() || only.contains(&heading.key.as_str())).collect()
+    let mut columns: Vec<_> =
+        columns.filter(|(_, heading)| only.is_empty() || only.contains(&heading.key.as_str())).collect();
+    // Ops are ranked by their device time, which would otherwise be out of view.
+    for key in ["device_percent", "device_self_us"] {
+        let place = |key| columns.iter().position(|(_, heading)| heading.key == key);
+        if let (Some(calls), Some(moved)) = (place("calls"), place(key)) {
+            columns[calls + 1..=moved].rotate_right(1);
+        }
+    }
+    columns
 }
 
 /// The least width of all columns.

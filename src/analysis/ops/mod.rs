@@ -1,13 +1,14 @@
 //! Time by op: where the op itself ran, and on the device work that it launched.
 
+mod columns;
+
 use std::rc::Rc;
 
 use super::study::stored_caveat;
 use super::tally::{Sums, Tally, Times};
 use super::{Options, Side, Study};
 use crate::model::{
-    LEVEL, LabelId, Map, OpId, OrderedMap, OrderedSet, Role, RowTarget, Run, Scope, Table, TableBuilder,
-    TextId, Total, Unit, units,
+    LEVEL, LabelId, Map, OpId, OrderedMap, OrderedSet, Role, Run, Scope, Table, TextId, Total,
 };
 
 #[derive(Clone, Copy, PartialEq)]
@@ -39,7 +40,7 @@ pub(super) struct Row<'run> {
     /// Its shapes or its stack, if rows are told apart by those.
     detail: Rc<str>,
     pub sums: Sums,
-    /// By `Side`: its self time in calls that were made one by one.
+    /// By `Side`: its self and driver time in calls that were made one by one.
     pub eager: [Total; 2],
     is_idle: bool,
     are_flops_estimated: bool,
@@ -87,13 +88,10 @@ pub async fn table<'run>(
     }
     rows.retain(|row| options.side.is_none_or(|side| row.sums.is_on(side) || row.stated_share.is_some()));
     let is_stored = !run.stated.ops.is_empty() || !run.stated.top_ops.is_empty();
-    let estimates = "FLOPs are worked out from shapes, for matrix products, convolutions and attention only.";
-    let has_estimates = rows.iter().any(|row| row.are_flops_estimated);
     let first_key = if options.side == Some(Side::Host) { "self_us" } else { "device_percent" };
-    columns(run, rows, options.side, grouping)
+    columns::table(run, rows, options.side, grouping)
         .ranked([first_key, "self_us"])
         .with_caveat(stored_caveat(is_stored, scope))
-        .with_caveat(has_estimates.then_some(estimates))
 }
 
 pub(super) fn group<'run>(run: &'run Run, tally: &Tally, grouping: Grouping) -> Vec<Row<'run>> {
@@ -189,11 +187,12 @@ fn merge<'run>(
                 .or_default(),
             *sums,
         );
+        let driver = [sums.driver, 0];
         for (side, times) in sums.sides.iter_mut().enumerate() {
             of_part[side] = of_part[side].saturating_add(times.calls);
             times.calls = of_part[side].saturating_sub(of_op[side]);
             of_op[side] += times.calls;
-            row.eager[side] += if measures.is_eager { times.own } else { 0 };
+            row.eager[side] += if measures.is_eager { times.own + driver[side] } else { 0 };
         }
         sums.suits_tensor_cores |= measures.suits_tensor_cores;
         row.are_flops_estimated |= measures.are_flops_estimated && sums.flops.is_some();
@@ -206,138 +205,4 @@ fn merge<'run>(
 pub(super) fn innermost_frame(stack: &str) -> &str {
     let frame = stack.rsplit(LEVEL).find(|frame| !frame.starts_with('<')).unwrap_or(stack);
     frame.rmatch_indices('/').nth(1).map_or(frame, |(at, _)| &frame[at + 1..])
-}
-
-fn columns<'run>(
-    run: &'run Run,
-    rows: Vec<Row<'run>>,
-    chosen: Option<Side>,
-    grouping: Grouping,
-) -> Table<'run> {
-    let [host_time, device_time] =
-        Side::BOTH.map(|side| rows.iter().map(|row| row.sums.on(side).own).sum::<Total>());
-    let has_device = run.has_device();
-    let side = move |row: &Row| {
-        chosen.unwrap_or(Side::of(
-            row.sums.on(Side::Host).calls == 0 && (row.sums.is_on(Side::Device) || !row.is_idle),
-        ))
-    };
-    let own = move |row: &Row| row.stated_share.is_none().then(|| row.sums.on(side(row)));
-    let device =
-        move |row: &Row| (has_device && row.stated_share.is_none()).then(|| row.sums.on(Side::Device));
-    let knows_eager = run.stated.ops.is_empty() || run.stated.knows_eager;
-    let side_help = "Where the calls, total, self and mean time were measured. An op with no call on the host, \
-        such as a compiled one, is measured on the device.";
-    let table = Table::of(rows).abridged(
-        (
-            "name",
-            if grouping == Grouping::Type { "Type" } else { "Op" },
-            "The op, or device work that belongs to no op.",
-        ),
-        |row| (if row.short_name.is_empty() { row.name } else { row.short_name }, row.name),
-    );
-    let table = match grouping {
-        Grouping::Shape => table
-            .abridged(("shapes", "Input shapes", "As the capture has them."), |row| {
-                (row.detail.to_string(), row.detail.to_string())
-            })
-            .or_absent("No shapes were recorded."),
-        Grouping::Stack => table
-            .abridged(("stack", "Call stack", "Its callers, outermost first."), |row| {
-                (innermost_frame(&row.detail).to_owned(), row.detail.to_string())
-            })
-            .or_absent("No call stacks were recorded."),
-        _ => table,
-    };
-    table
-        .text(("type", "Type", "The kind of op, where its name does not say."), |row| row.kind)
-        .text(("program", "Program", "The compiled program that the op is part of."), |row| row.program)
-        .text(("side", "Side", side_help), move |row| side(row).name())
-        .count(("calls", "Calls", "How often it ran."), move |row| own(row).map(|own| own.calls))
-        .or_absent("The precomputed overview states only each op's share.")
-        .maybe_time(("total_us", "Total", "Its time on its own side, with the ops inside it."), move |row| {
-            Some(own(row)?.total)
-        })
-        .maybe_time(
-            ("self_us", "Self", "The total without the ops, driver calls and waits inside it."),
-            move |row| Some(own(row)?.own),
-        )
-        .maybe_time(("mean_us", "Mean", "The total divided by the calls."), move |row| {
-            own(row)?.total.checked_div(own(row)?.calls.into())
-        })
-        .share(("host_percent", "Host share", "Its share of all ops' self time on the host."), move |row| {
-            row.sums.is_on(Side::Host).then_some((row.sums.on(Side::Host).own, host_time))
-        })
-        .maybe_time(
-            ("device_total_us", "Device total", "Device work of the op and the ops inside it."),
-            move |row| Some(device(row)?.total),
-        )
-        .maybe_time(("device_self_us", "Device self", "Device work of the op itself."), move |row| {
-            Some(device(row)?.own)
-        })
-        .maybe_time(("device_mean_us", "Device mean", "The device total divided by the calls."), move |row| {
-            device(row)?.total.checked_div(own(row)?.calls.into())
-        })
-        .percent(("device_percent", "Device share", "Its share of all device work."), move |row| {
-            row.stated_share.or(units::percent(row.sums.on(Side::Device).own, device_time))
-        })
-        .with(work_columns)
-        .flag(
-            (
-                "is_eager",
-                "Eager",
-                "Whether any call was made by itself, outside of a traced or compiled function.",
-            ),
-            move |row| {
-                (knows_eager && !row.is_idle && row.stated_share.is_none()).then_some(row.eager != [0; 2])
-            },
-        )
-        .maybe_time(
-            ("driver_us", "In driver", "The launches, driver calls and waits directly inside it."),
-            |row| (run.stated.ops.is_empty() && row.sums.is_on(Side::Host)).then_some(row.sums.driver),
-        )
-        .known_text(("source", "Framework op", "The op that it was compiled from."), |row| row.source)
-        .leading_to(move |row| {
-            let is_on_timeline = !row.is_idle && run.stated.ops.is_empty() && row.stated_share.is_none();
-            (is_on_timeline && !matches!(grouping, Grouping::Type | Grouping::Source))
-                .then(|| RowTarget::Name(row.name.into()))
-        })
-        .build()
-}
-
-fn work_columns<'run>(table: TableBuilder<'run, Row<'run>>) -> TableBuilder<'run, Row<'run>> {
-    let rate =
-        |amount: Option<(f64, Total)>| amount.and_then(|(amount, time)| units::per_second(amount, time));
-    // The bytes of a fill say nothing of the kernel that follows it.
-    let bytes = |row: &Row| row.sums.bytes.filter(|(_, time)| 2 * time >= row.sums.on(Side::Device).own);
-    let no_flops = "The capture states no FLOPs, and has no shapes of matrix products or convolutions.";
-    table
-        .real(("flops", "FLOPs", "The arithmetic of its calls."), Unit::Flops, |row| Some(row.sums.flops?.0))
-        .or_absent(no_flops)
-        .real(
-            ("flops_per_s", "Rate", "Its FLOPs over the time of its kernels or, with none, of its calls."),
-            Unit::FlopRate,
-            move |row| rate(row.sums.flops),
-        )
-        .or_absent(no_flops)
-        .bytes(("moved_bytes", "Moved", "The memory that it read and wrote, or copied."), move |row| {
-            bytes(row).map(|(bytes, _)| bytes.round() as u64)
-        })
-        .real(
-            ("bytes_per_s", "Bandwidth", "Those bytes over the time that they took."),
-            Unit::ByteRate,
-            move |row| rate(bytes(row)),
-        )
-        .flag(
-            ("suits_tensor_cores", "TC eligible", "Whether Tensor Cores can run it, or an op inside it."),
-            |row| row.sums.tensor_core_time.map(|_| row.sums.suits_tensor_cores),
-        )
-        .share(
-            (
-                "tensor_core_percent",
-                "On TC",
-                "The share of its device total in kernels that use Tensor Cores.",
-            ),
-            |row| Some((row.sums.tensor_core_time?, row.sums.on(Side::Device).total)),
-        )
 }
