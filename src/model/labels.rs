@@ -62,7 +62,7 @@ impl Default for Labels {
             traits: Set::default(),
             labels: Set::default(),
         };
-        labels.text("");
+        labels.texts.insert("".into());
         labels.add_traits(Traits::default());
         labels
     }
@@ -70,6 +70,10 @@ impl Default for Labels {
 
 impl Labels {
     pub fn text(&mut self, text: &str) -> TextId {
+        // Most traits are empty.
+        if text.is_empty() {
+            return TextId::default();
+        }
         let index = self.texts.get_index_of(text).unwrap_or_else(|| self.texts.insert_full(text.into()).0);
         TextId(index as u32)
     }

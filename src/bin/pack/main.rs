@@ -32,8 +32,10 @@ fn page(staging: &Path, source: &Path) -> Result<String> {
     sheets.sort();
     let style: String = sheets.iter().map(|sheet| text(sheet)).collect::<Result<_>>()?;
     // Run as a script of its own, the glue would ask for the page's URL, and a srcdoc frame has none.
-    let glue =
-        format!("function loadGlue() {{\n{}\nreturn wasm_bindgen;\n}}\n", text(&staging.join("viewer.js"))?);
+    let glue = format!(
+        "function loadGlue() {{\n{}\nreturn wasm_bindgen;\n}}\n",
+        unindented(&text(&staging.join("viewer.js"))?)
+    );
     let script = glue + &text(&source.join("src/bin/viewer/host.js"))?;
     if script.contains("</script") || script.contains("<!--") || style.contains("</style") {
         return Err("a script or style sheet holds text that would end its element".into());
@@ -78,6 +80,11 @@ fn text(path: &Path) -> Result<String> {
     Ok(fs::read_to_string(path)
         .map_err(|error| format!("{}: {error}", path.display()))?
         .replace("\r\n", "\n"))
+}
+
+/// The glue is not compressed, and much of it is indentation.
+fn unindented(script: &str) -> String {
+    script.lines().map(str::trim_start).collect::<Vec<_>>().join("\n")
 }
 
 /// Without its custom sections, which hold function names, unless someone wants to profile the page.
