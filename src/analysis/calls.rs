@@ -125,13 +125,15 @@ pub async fn table<'run>(
     if !is_bottom_up {
         return columns(&calls.tree, &own, Some(counts));
     }
-    /// Turning the tree over multiplies its size by its depth.
-    const MOST_NODES: usize = 1 << 19;
+    /// Turning the tree over multiplies its size by its depth. So this many nodes are shared out
+    /// evenly, and as many again by time.
+    const NODES: usize = 1 << 16;
     let leaves: Vec<usize> = (1..own.len()).filter(|&node| own[node] > 0).collect();
-    let deepest = (MOST_NODES / leaves.len().max(1)).max(4);
+    let (evenly, all) = ((NODES / leaves.len().max(1)).max(2), own.iter().sum::<Total>());
     let (mut callers, mut ends, mut is_cut, mut pace) =
         (calls.tree.with_same_names(), Vec::new(), false, Pace::default());
     for leaf in leaves {
+        let deepest = evenly + (NODES as Total * own[leaf] / all) as usize;
         let mut lineage = calls.tree.lineage(leaf as NodeId);
         let end =
             lineage.by_ref().take(deepest).fold(ROOT, |parent, node| callers.copy(parent, &calls.tree, node));
@@ -142,7 +144,7 @@ pub async fn table<'run>(
     }
     ends.resize(callers.len(), 0);
     columns(&callers, &ends, None)
-        .with_caveat(is_cut.then_some("The outermost callers of the deepest calls are left out."))
+        .with_caveat(is_cut.then_some("The outer callers of calls that take little time are left out."))
 }
 
 /// Calls are counted only from the top down.

@@ -43,6 +43,8 @@ export default {
       new MutationObserver(onFrame).observe(canvas, { attributeFilter: ['data-frames'] });
     });
     await saveShot(run, page);
-    return { ...opened, frames, pages: await timePages(page), version: browserVersion(page) };
+    // The peers open no other pages, so the memory that is compared with theirs is taken before.
+    const peakMB = run.memory.peakMB();
+    return { ...opened, frames, peakMB, pages: await timePages(page), version: browserVersion(page) };
   },
 };

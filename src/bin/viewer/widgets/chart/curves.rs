@@ -47,18 +47,20 @@ impl Picture for Lines {
                     .filter_map(|(at, bin)| Some((x(at), x(at + 1), (*bin)?)))
                     .filter(|(left, right, _)| left < right)
             };
-            context.begin_path();
-            bins().for_each(|(left, right, Bin { low, .. })| {
-                context.rect(left, y(low), right - left, frame.floor() - y(low))
-            });
+            // On whole pixels and one by one: as a single path they are slow to fill.
             context.set_fill_style_str(&colour.towards(pen.theme.surface, 0.8).with_opacity(0.8));
-            context.fill();
-            context.begin_path();
-            bins().for_each(|(left, right, Bin { low, high, .. })| {
-                context.rect(left, y(high) - 0.75, right - left, y(low) - y(high) + 1.5)
-            });
+            for (left, right, Bin { low, .. }) in bins() {
+                context.fill_rect(left.round(), y(low), right.round() - left.round(), frame.floor() - y(low));
+            }
             context.set_fill_style_str(&colour.css());
-            context.fill();
+            for (left, right, Bin { low, high, .. }) in bins() {
+                context.fill_rect(
+                    left.round(),
+                    y(high) - 0.75,
+                    (right.round() - left.round()).max(1.0),
+                    y(low) - y(high) + 1.5,
+                );
+            }
         }
         if let Some(mark) =
             self.data.mark.map(|mark| mark as f64).filter(|mark| (frame.view.0..=frame.view.1).contains(mark))
