@@ -155,7 +155,11 @@ pub fn table<'run>(run: &'run Run, scope: &Scope) -> Table<'run> {
         .bytes(("capacity_bytes", "Capacity", "The most that it can hold."), |view| view.allocator.capacity)
         .or_absent("The capture does not state it.")
         .bytes(
-            ("lifetime_peak_bytes", "Lifetime peak", "The most that it ever held, before the capture too."),
+            (
+                "lifetime_peak_bytes",
+                "Lifetime peak",
+                "The most that it ever held, before the capture too, without what is set aside for programs.",
+            ),
             |view| view.allocator.lifetime_peak,
         )
         .count(("allocations", "Allocations", "In the scope."), move |view| {

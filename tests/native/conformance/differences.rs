@@ -122,6 +122,24 @@ pub const DIFFERENCES: &[Difference] = &[
         cases: WITH_GPUS,
     },
     Difference {
+        topic: "Ops on a GPU",
+        reason: "The work that XProf misses changes every share.",
+        figures: &["xprof share of device"],
+        cases: WITH_GPUS,
+    },
+    Difference {
+        topic: "Calls on the host",
+        reason: "XProf's shares include launches: XLA's as an op of their own, and others in their op's self time.",
+        figures: &["xprof share of host"],
+        cases: &[JAX_ON_GPUS[0], JAX_ON_GPUS[2], JAX_ON_GPUS[3], "tf2-v100-bert"],
+    },
+    Difference {
+        topic: "Ops that start together",
+        reason: "The same stages' shares.",
+        figures: &["xprof share of host"],
+        cases: &["tf2-keras-cpu-resnet"],
+    },
+    Difference {
         topic: "Shared memory and registers",
         reason: "XProf does not read `shm` or AMD's `group_mem`, and shows the garbage that old AMD captures have for registers.",
         figures: &["xprof kernel shared", "xprof kernel registers"],

@@ -63,6 +63,11 @@ fn device_op(event: &Event) -> Option<&str> {
     stated.find(|op| !["", "XlaModule"].contains(op) && is_device_work(event))
 }
 
+/// Work with no framework op stands under its compiled op, or else under its own name.
+fn device_row(work: &Event) -> &str {
+    device_op(work).unwrap_or(if work.has("hlo_op") { work.text("hlo_op") } else { &work.name })
+}
+
 /// The time between each thread's ops, or between all work of each device.
 fn raw_idle(events: &[Event], side: Side) -> f64 {
     let mut lines = BTreeMap::<&str, Vec<&Event>>::new();
@@ -343,14 +348,7 @@ fn ops() {
                     judge.check("xprof op host calls", name, Count, calls, || named().count() as f64);
                     judge.check("xprof op host time", name, Time, own, || named().map(|(_, own)| own).sum());
                 } else if side == Side::Device {
-                    let is_its = |work: &&Event| {
-                        is_device_work(work)
-                            && device_op(work).unwrap_or(if work.has("hlo_op") {
-                                work.text("hlo_op")
-                            } else {
-                                &work.name
-                            }) == name
-                    };
+                    let is_its = |work: &&Event| is_device_work(work) && device_row(work) == name;
                     let most_frequent = || {
                         let mut counts = BTreeMap::<_, f64>::new();
                         events.iter().filter(is_its).for_each(|work| {
@@ -365,6 +363,46 @@ fn ops() {
                         total(events.iter().filter(is_its))
                     });
                 }
+            }
+        }
+    });
+}
+
+#[test]
+fn op_shares() {
+    Judge::hear("xprof share", "framework_op_stats.json", |judge, case, answer| {
+        let (ours, events) = (case.table(TableName::FrameworkOps, &Scope::default()), events(case));
+        let timed =
+            self_times(events.iter().filter(|event| {
+                host_op(event).is_some() || (is_on_host(event) && event.has("correlation_id"))
+            }));
+        let on_host: Vec<(&str, f64)> =
+            timed.iter().filter_map(|(event, own)| Some((host_op(event)?, *own))).collect();
+        let on_device: Vec<(&str, f64)> = events
+            .iter()
+            .filter(|event| is_device_work(event))
+            .map(|work| (device_row(work), work.length()))
+            .collect();
+        // The second table is the one without idle time.
+        for (name, [ours, theirs]) in
+            paired(by(&ours, "name"), by(answer[1]["rows"].as_array().into_iter().flatten(), "operation"))
+        {
+            let sides = [
+                ("xprof share of host", "host_percent", "host_total_self_time_percent", &on_host),
+                ("xprof share of device", "device_percent", "device_total_self_time_percent", &on_device),
+            ];
+            for (figure, own, key, raw) in sides {
+                let time = |is_counted: &dyn Fn(&str) -> bool| {
+                    raw.iter().filter(|(op, _)| is_counted(op)).map(|(_, time)| time).sum::<f64>()
+                };
+                let raw = || 100.0 * time(&|op| op == name) / time(&|_| true).max(f64::MIN_POSITIVE);
+                judge.check(
+                    figure,
+                    name,
+                    Share,
+                    [sum(ours.clone(), own), 100.0 * sum(theirs.clone(), key)],
+                    raw,
+                );
             }
         }
     });

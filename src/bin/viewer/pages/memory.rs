@@ -85,7 +85,7 @@ pub fn Memory() -> impl IntoView {
                 {at_peak("peak", "Peak in use", "peak_bytes", "at {}", "time_us")}
                 {at_peak("reserved", "Reserved at the peak", "reserved_bytes", "{} of it cached and unused", "unused_percent")}
                 {at_peak("fragmentation", "Fragmentation at the peak", "fragmentation_percent", "of the free memory is outside its largest block", "")}
-                {at_peak("capacity", "Capacity", "capacity_bytes", "lifetime peak {}", "lifetime_peak_bytes")}
+                {at_peak("capacity", "Capacity", "capacity_bytes", "the heap's lifetime peak: {}", "lifetime_peak_bytes")}
             </section>
             {move || moment.get()?.caveats.pop().map(|caveat| view! { <p class="problem warning">{caveat}</p> })}
             {curve.show()}
