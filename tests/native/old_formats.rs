@@ -84,7 +84,8 @@ fn precomputed_files_agree_with_the_xplane_that_they_were_made_from() {
             rows(&events, TableName::Kernels, "name calls")
         );
         let top = |run| rows(run, TableName::Ops, "name device_self_us")[..5].to_vec();
-        assert_eq!(top(&stored), top(&events));
+        assert_eq!([top(&stored), top(&with_trace)], [top(&events), top(&events)]);
+        assert!(with_trace.stated.ops.is_empty() && with_trace.stated.kernels.is_empty());
     }
 }
 
@@ -110,6 +111,40 @@ fn the_corpus_cases_without_answers_open_whole() {
             question_fully(&run);
         }
     }
+}
+
+#[test]
+fn stored_kernels_are_kept_where_the_trace_tells_less() {
+    let sizes = |field| nested(field, [4, 1, 1]);
+    let stored = nested(
+        1,
+        [
+            nested(1, "gemm"),
+            number(2, 32),
+            sizes(5),
+            sizes(6),
+            number(7, 9000),
+            nested(12, "dense/MatMul"),
+            number(13, 3),
+        ]
+        .concat(),
+    );
+    let open_with = |args| {
+        let name =
+            json!({ "ph": "M", "name": "process_name", "pid": 1, "args": { "name": "/device:GPU:0" } });
+        let trace = json!({ "metadata": { "highres-ticks": true }, "traceEvents": [name, with_args(slice("", "gemm", (1, 13), 1, 3), args)] });
+        let run = try_open_all(&[
+            input("run/host.trace.json.gz", gzip(trace.to_string())),
+            input("run/host.kernel_stats.pb", &stored),
+        ])
+        .unwrap();
+        rows(&run, TableName::Kernels, "calls op grid")
+    };
+    assert_eq!(open_with(json!({ "annotation": "dense/MatMul:MatMul" })), ["3 | dense/MatMul | 4,1,1"]);
+    assert_eq!(
+        open_with(json!({ "annotation": "dense/MatMul:MatMul", "kernel_details": "regs:32 grid:2,1,1" })),
+        ["1 | dense/MatMul | 2,1,1"]
+    );
 }
 
 /// One product, launched by the executor, whose kernel is listed under its stream and under all streams.

@@ -42,21 +42,35 @@ fn is_capped(run: &Run) -> bool {
 }
 
 pub fn keep_needed(run: &mut Run) {
-    let mut has_role = [false; Role::ALL.len()];
+    let mut is_used = vec![false; run.labels.iter().count()];
     if !run.stated.is_empty() && !is_capped(run) {
-        run.slices.label.iter().for_each(|label| has_role[run.labels[label].role as usize] = true);
+        run.slices.label.iter().for_each(|label| is_used[label.0 as usize] = true);
     }
-    let (stated, has) = (&mut run.stated, |role: Role| has_role[role as usize]);
+    let (stated, labels) = (&mut run.stated, &run.labels);
+    let used = |role: Role| {
+        labels
+            .ids()
+            .zip(&is_used)
+            .filter(move |&(label, is_used)| *is_used && labels[label].role == role)
+            .map(|(label, _)| label)
+    };
+    let has = |role| used(role).next().is_some();
+    // A trace that was made for drawing can lack its kernels' ops and launch sizes.
+    let lacks_ops = has(Role::Kernel)
+        && used(Role::Kernel).all(|label| labels[label].op.or(labels.traits(label).source).is_none());
+    let has_grid = |label| !labels.traits(label).grid.is_empty();
+    let lacks_grids =
+        !used(Role::Kernel).any(has_grid) && stated.kernels.iter().any(|sum| has_grid(sum.label));
     if run.step_basis != StepBasis::Stated {
         stated.steps.clear();
     }
-    if has(Role::Op) {
+    if has(Role::Op) && !lacks_ops {
         stated.ops.clear();
     }
     if has(Role::Op) || !stated.ops.is_empty() {
         stated.top_ops.clear();
     }
-    if has(Role::Kernel) {
+    if has(Role::Kernel) && !lacks_ops && !lacks_grids {
         stated.kernels.clear();
     }
     if has(Role::InputStage) {

@@ -134,6 +134,10 @@ impl<'a> Event<'a> {
         let result = shortcuts.object(cursor, |cursor, key| {
             let value = cursor.value()?;
             match (Key::named(key), value) {
+                // TensorFlow 2.3's JSON names a kernel's op only here.
+                (None, _) if key == b"annotation" && !self.hints.has(Key::FrameworkOp) => {
+                    self.hints.set_text(Key::FrameworkOp, value.bytes())
+                }
                 (None, _) | (_, Value::Null) => {}
                 (Some(key), Value::Nested(_)) if !key.can_be_list() => {}
                 (Some(key), _) => self.hints.set_text(key, value.bytes()),
