@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::model::{Picos, Span, Unit};
 
-const MOST_BINS: usize = 4096;
+pub(super) const MOST_BINS: usize = 4096;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Curves {
@@ -22,7 +22,7 @@ pub struct Curves {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Curve {
     pub name: String,
-    /// None before the first sample.
+    /// None before the first sample, and in gaps.
     pub bins: Vec<Option<Bin>>,
 }
 
@@ -42,42 +42,59 @@ pub struct Framing {
     pub bins: u32,
 }
 
+impl Framing {
+    /// The extent, which is never empty, and the part of it that is in view.
+    pub(super) fn spans(self, extent: Span) -> (Span, Span) {
+        let extent = Span::new(extent.start, extent.end.max(extent.start.saturating_add(1)));
+        let window = self.window.and_then(|window| window.clip(extent)).filter(|window| window.length() > 0);
+        (extent, window.unwrap_or(extent))
+    }
+}
+
+impl Bin {
+    fn join(own: Option<Bin>, next: Option<Bin>) -> Option<Bin> {
+        let (Some(own), Some(next)) = (own, next) else { return own.or(next) };
+        Some(Bin { low: own.low.min(next.low), ..if own.high > next.high { own } else { next } })
+    }
+}
+
 impl Curves {
     pub fn new(extent: Span, framing: Framing, unit: Unit) -> Curves {
-        let extent = Span::new(extent.start, extent.end.max(extent.start.saturating_add(1)));
-        let window = framing
-            .window
-            .and_then(|window| window.clip(extent))
-            .filter(|window| window.length() > 0)
-            .unwrap_or(extent);
+        let (extent, window) = framing.spans(extent);
         Curves { extent, window, has_times: true, unit, curves: Vec::new(), mark: None }
     }
 
-    /// The samples are in order of time, and a value holds until the next.
+    /// The samples are in order of time, and a value holds until the next. NaN begins a gap.
     pub fn add(&mut self, name: String, framing: Framing, samples: &mut dyn Iterator<Item = (Picos, f64)>) {
         let count = (framing.bins as usize).clamp(1, MOST_BINS);
         let (mut samples, mut held) = ((0..).zip(samples).peekable(), None::<Bin>);
         let edge = |bin: usize| {
             self.window.start + (i128::from(self.window.length()) * bin as i128 / count as i128) as Picos
         };
-        let bin_of = |(sample, (_, value)): (u32, (Picos, f64))| Bin { low: value, high: value, sample };
+        let bin_of = |(sample, (_, value)): (u32, (Picos, f64))| {
+            (!value.is_nan()).then_some(Bin { low: value, high: value, sample })
+        };
         let fill = |index: usize| {
             let (start, end) = (edge(index), edge(index + 1).saturating_add((index + 1 == count).into()));
             held = std::iter::from_fn(|| samples.next_if(|(_, (time, _))| *time < start))
                 .last()
-                .map(bin_of)
-                .or(held);
+                .map_or(held, bin_of);
             let mut bin = held;
             while let Some(next) = samples.next_if(|(_, (time, _))| *time < end).map(bin_of) {
-                let highest = bin.filter(|bin| bin.high > next.high).unwrap_or(next);
-                (bin, held) = (
-                    Some(Bin { low: bin.map_or(next.low, |bin| bin.low.min(next.low)), ..highest }),
-                    Some(next),
-                );
+                (bin, held) = (Bin::join(bin, next), next);
             }
             bin
         };
         let bins = (0..count).map(fill).collect();
         self.curves.push(Curve { name, bins });
+    }
+
+    /// Makes one curve of all, which spans them.
+    pub fn merge(&mut self, name: String) {
+        let join = |all: Vec<Option<Bin>>, next: Vec<Option<Bin>>| {
+            all.into_iter().zip(next).map(|(a, b)| Bin::join(a, b)).collect()
+        };
+        let bins = self.curves.drain(..).map(|curve| curve.bins).reduce(join);
+        self.curves.extend(bins.map(|bins| Curve { name, bins }));
     }
 }

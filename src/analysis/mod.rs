@@ -14,6 +14,7 @@ mod gaps;
 pub mod idle;
 pub mod input;
 pub mod kernels;
+pub mod lanes;
 pub mod launches;
 pub mod layers;
 pub mod memory;
@@ -23,8 +24,10 @@ pub mod overview;
 pub mod pipeline;
 mod self_time;
 pub mod slices;
+pub mod standouts;
 pub mod steps;
 mod study;
+pub mod system;
 mod tally;
 mod tree;
 

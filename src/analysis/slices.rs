@@ -1,14 +1,42 @@
-//! Every slice that overlaps the scope, whole.
+//! The slices that overlap the scope, whole: all, or those on one side of the drill-down.
 
 use std::rc::Rc;
 
-use crate::model::pace::Pace;
-use crate::model::{Role, Run, Scope, SliceId, Table};
+use serde::{Deserialize, Serialize};
 
-pub async fn table<'run>(run: &'run Run, scope: &Scope) -> Table<'run> {
+use crate::model::pace::Pace;
+use crate::model::{LabelId, Labels, Role, RowTarget, Run, Scope, SliceId, Table};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Family {
+    Loaders,
+    Framework,
+}
+
+impl Family {
+    pub(super) fn of(role: Role) -> Option<Family> {
+        match role {
+            Role::Instant => None,
+            Role::InputWait | Role::InputStage => Some(Family::Loaders),
+            _ => Some(Family::Framework),
+        }
+    }
+}
+
+/// What kind of work a slice is: as its writer says, or else by its role.
+pub(super) fn kind(labels: &Labels, label: LabelId) -> &str {
+    Some(&labels[labels.traits(label).kind])
+        .filter(|kind| !kind.is_empty())
+        .unwrap_or(labels[label].role.name())
+}
+
+/// A family's table also has the slices that only touch a range, as smdebug's reader does.
+pub async fn table<'run>(run: &'run Run, scope: &Scope, family: Option<Family>) -> Table<'run> {
     let (mut slices, mut pace) = (Vec::new(), Pace::default());
-    for track in scope.by_track(run) {
-        let keep = |slice, _| slices.extend((run.role(slice) != Role::Instant).then_some(slice));
+    let is_listed =
+        |slice| Family::of(run.role(slice)).is_some_and(|own| family.is_none_or(|family| own == family));
+    for track in family.map_or_else(|| scope.clone(), |_| scope.with_edges()).by_track(run) {
+        let keep = |slice, _| slices.extend(is_listed(slice).then_some(slice));
         track.visit(&mut pace, keep).await;
     }
     let paths: Rc<[String]> = run.track_ids().map(|track| run.track_path(track)).collect();
@@ -22,5 +50,13 @@ pub async fn table<'run>(run: &'run Run, scope: &Scope) -> Table<'run> {
         .time(("duration_us", "Duration", "Its whole length."), |&slice| run.slices.duration[slice])
         .text(("role", "Role", "What kind of work it is."), |&slice| run.role(slice).name())
         .number(("step", "Step", "The step that it belongs to, or that launched it."), step)
+        .with(|table| match family {
+            Some(_) => table
+                .text(("kind", "Kind", "Its phase in a job's timeline, or else its role."), |&slice| {
+                    kind(&run.labels, run.slices.label[slice])
+                }),
+            None => table,
+        })
+        .leading_to(|&slice| RowTarget::Event(run.slices.event[slice as usize]))
         .build()
 }

@@ -81,7 +81,7 @@ pub async fn table<'run>(run: &'run Run, scope: &Scope) -> Table<'run> {
     };
     table
         .maybe_time(("marked_us", "Marked", "The length of the step's marker alone."), |row| {
-            Some(row.span?.marked.length())
+            row.span.map(|span| span.marked.length() - span.lead)
         })
         .text(("host", "Host", "The first host in scope, or the slowest if it took over 5% longer."), |row| {
             run.hosts[row.host as usize].name.as_str()

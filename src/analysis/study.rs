@@ -10,8 +10,10 @@ use super::flops::Flops;
 use super::gaps::{self, Line};
 use super::launches::{self, Queue};
 use super::layers::Layers;
+use super::standouts::{self, Sums};
+use super::system::Sampled;
 use super::tally::Tally;
-use crate::model::{Picos, Run, Scope};
+use crate::model::{HostId, LogClock, Picos, Run, Scope};
 
 /// What a question can ask beyond its scope. Each table reads those that apply to it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -22,6 +24,10 @@ pub struct Options {
     pub allocator: Option<String>,
     /// By default the peak.
     pub at: Option<At>,
+    pub clock: LogClock,
+    /// Of system metrics, by name. Both are empty for all.
+    pub nodes: Vec<String>,
+    pub metrics: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -55,7 +61,20 @@ pub struct Study<'run> {
     layers: OnceCell<Rc<Layers<'run>>>,
     lines: OnceCell<Rc<Vec<Line>>>,
     queues: OnceCell<Rc<Vec<Queue>>>,
-    tally: RefCell<Option<(Scope, Rc<Tally>)>>,
+    metrics: OnceCell<Rc<Sampled<'run>>>,
+    tally: Latest<Scope, Tally>,
+    whole_sums: Latest<Vec<HostId>, Sums>,
+}
+
+type Latest<Key, T> = RefCell<Option<(Key, Rc<T>)>>;
+
+async fn latest<Key: PartialEq, T>(cell: &Latest<Key, T>, key: Key, build: impl Future<Output = T>) -> Rc<T> {
+    if let Some((_, known)) = cell.borrow().as_ref().filter(|(known, _)| *known == key) {
+        return Rc::clone(known);
+    }
+    let built = Rc::new(build.await);
+    cell.replace(Some((key, Rc::clone(&built))));
+    built
 }
 
 async fn once<T>(cell: &OnceCell<Rc<T>>, build: impl Future<Output = T>) -> Rc<T> {
@@ -68,8 +87,8 @@ async fn once<T>(cell: &OnceCell<Rc<T>>, build: impl Future<Output = T>) -> Rc<T
 
 impl<'run> Study<'run> {
     pub fn new(run: &'run Run) -> Self {
-        let (flops, calls, layers, lines, queues, tally) = Default::default();
-        Study { run, flops, calls, layers, lines, queues, tally }
+        let (flops, calls, layers, lines, queues, metrics, tally, whole_sums) = Default::default();
+        Study { run, flops, calls, layers, lines, queues, metrics, tally, whole_sums }
     }
 
     pub(super) async fn flops(&self) -> Rc<Flops> {
@@ -94,14 +113,21 @@ impl<'run> Study<'run> {
 
     /// By label. Only the latest scope's is kept.
     pub(super) async fn tally(&self, scope: &Scope) -> Rc<Tally> {
-        if let Some((_, tally)) = self.tally.borrow().as_ref().filter(|(known, _)| known == scope) {
-            return Rc::clone(tally);
-        }
-        let (run, flops) = (self.run, self.flops().await);
-        let tally =
-            Rc::new(Tally::count(run, scope, &flops, &mut |slice| run.slices.label[slice].0 as usize).await);
-        self.tally.replace(Some((scope.clone(), Rc::clone(&tally))));
-        tally
+        let count = async {
+            let (run, flops) = (self.run, self.flops().await);
+            Tally::count(run, scope, &flops, &mut |slice| run.slices.label[slice].0 as usize).await
+        };
+        latest(&self.tally, scope.clone(), count).await
+    }
+
+    pub(super) async fn metrics(&self) -> Rc<Sampled<'run>> {
+        once(&self.metrics, Sampled::of(self.run)).await
+    }
+
+    /// Over all of the time.
+    pub(super) async fn whole_sums(&self, hosts: &[HostId]) -> Rc<Sums> {
+        let scope = Scope { hosts: hosts.into(), ..Scope::default() };
+        latest(&self.whole_sums, hosts.into(), standouts::sums(self.run, &scope)).await
     }
 }
 

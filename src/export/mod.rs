@@ -1,5 +1,7 @@
 //! A table as CSV, JSON or aligned text. Text from a capture stays text in each.
 
+pub mod trace;
+
 use std::borrow::Cow;
 use std::io::{self, Write};
 
@@ -46,6 +48,7 @@ fn plain(cell: &Cell) -> Option<String> {
     match *cell {
         Cell::Absent | Cell::Text(_) | Cell::Abridged { .. } => None,
         Cell::Flag(flag) => Some(flag.to_string()),
+        Cell::Real(value, Unit::Reading) => Some(value.to_string()),
         Cell::Real(value, _) => {
             Some(format!("{value:.3}").trim_end_matches('0').trim_end_matches('.').into())
         }

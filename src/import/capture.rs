@@ -1,6 +1,7 @@
 //! One file, read: plain columns in the file's order, with no trace of its format.
 
 use super::ledger::Totals;
+use super::readings::Readings;
 use crate::model::{
     Allocator, Arguments, Column, Counter, EventNumber, Fact, Health, LabelId, Labels, LinkKind, MaybeIndex,
     Picos, Span, Stated,
@@ -31,6 +32,9 @@ pub struct Capture {
     pub capacities: Vec<(String, u64)>,
     /// From a file whose allocations are not events of any track.
     pub allocators: Vec<Allocator>,
+    pub readings: Readings,
+    /// Begins and ends whose other halves may be in the worker's other files.
+    pub loose_edges: Vec<LooseEdge>,
     pub stated: Stated,
     /// FLOP/s, by the name of a device's process.
     pub peak_rates: Vec<(String, f64)>,
@@ -72,6 +76,15 @@ pub struct TrackPlace {
     pub process: ProcessPlace,
     pub order: i64,
     pub name: String,
+    /// See `Track::is_flat`.
+    pub is_flat: bool,
+}
+
+#[derive(Clone, Copy)]
+pub struct LooseEdge {
+    pub event: EventNumber,
+    pub track: u32,
+    pub is_begin: bool,
 }
 
 /// A link whose ends can be found only once the slices are sorted.
@@ -102,6 +115,8 @@ pub struct StepMark {
 /// The most trusted first. A host uses the marks of one kind only.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum MarkKind {
+    /// From a timeline of the whole job, which outlasts any detailed trace beside it.
+    Job,
     Host,
     Device,
     /// The hull of the events that the file assigns to one step.
@@ -112,7 +127,7 @@ pub enum MarkKind {
 
 impl Capture {
     pub fn is_empty(&self) -> bool {
-        !self.has_events() && self.allocators.is_empty() && self.stated.is_empty()
+        !self.has_events() && self.allocators.is_empty() && self.readings.is_empty() && self.stated.is_empty()
     }
 
     pub fn has_events(&self) -> bool {

@@ -1,8 +1,8 @@
 //! Turns a run's files into a `Run`.
 //!
 //! A reader of events (`json`, `xplane`, `trace_proto`, `step_stats`) decodes one file into a `Draft`. The draft applies its writer's
-//! `conventions` and becomes a `Capture`, with roles and links. `summaries` and `snapshot` have no
-//! events, and fill a `Capture` themselves. `assemble` joins the captures.
+//! `conventions` and becomes a `Capture`, with roles and links. `summaries`, `snapshot` and the readers of
+//! metrics have no events, and fill a `Capture` themselves. `assemble` joins the captures.
 
 mod assemble;
 mod capture;
@@ -11,6 +11,8 @@ mod draft;
 mod hlo;
 mod json;
 mod ledger;
+mod metric_log;
+mod readings;
 mod snapshot;
 mod step_stats;
 mod summaries;
@@ -21,7 +23,7 @@ mod xplane;
 use std::io::Read;
 
 use crate::model::{Code, Health, Run, units};
-use crate::source::{self, Fault, Format, Input, PassedOver, RunFiles, Stream};
+use crate::source::{self, CaptureFile, Fault, Format, Input, PassedOver, RunFiles, Stream};
 use assemble::Assembly;
 use capture::Capture;
 
@@ -39,6 +41,10 @@ enum Unusable {
          *.xplane.pb with continuous profiling off. {0}"
     )]
     NoRecords(String),
+    #[error(
+        "is a log of metrics with no sample that can be read. Check that the sampler ran, and wrote numbers."
+    )]
+    NoSamples,
     #[error("holds more than {} events. Record fewer steps.", units::count(draft::MOST_EVENTS))]
     TooLarge,
     #[error("is {0}. Copy the file again, or record again.")]
@@ -70,7 +76,7 @@ pub fn load(inputs: &[Input], run: &RunFiles, passed_over: &[PassedOver]) -> Res
     let mut assembly = Assembly::default();
     let mut failures = Vec::new();
     let unreached = source::read_files(inputs, &run.files, |file, mut stream| {
-        let result = read(file.format, &mut stream).and_then(|capture| assembly.add(capture, file));
+        let result = read(file, &mut stream).and_then(|capture| assembly.add(capture, file));
         failures.extend(result.err().map(|why| format!("{} {why}", file.path).trim_end().to_owned()));
     });
     for (file, cause) in unreached {
@@ -84,9 +90,10 @@ pub fn load(inputs: &[Input], run: &RunFiles, passed_over: &[PassedOver]) -> Res
         && run.counters.is_empty()
         && run.allocators.is_empty()
         && run.stated.is_empty()
+        && run.metrics.gauges.is_empty()
     {
         failures.push(format!(
-            "{} holds only empty summaries. Open the *.xplane.pb that they were made from.",
+            "{} holds only empty summaries or timelines. Open the *.xplane.pb that they were made from, or all of the job's folder.",
             run.name
         ));
         return Err(failures.join("\n"));
@@ -95,9 +102,12 @@ pub fn load(inputs: &[Input], run: &RunFiles, passed_over: &[PassedOver]) -> Res
     Ok(run)
 }
 
-fn read(format: Format, stream: &mut Stream) -> Result<Capture, Unusable> {
+fn read(file: &CaptureFile, stream: &mut Stream) -> Result<Capture, Unusable> {
+    let (format, worker) = (file.format, file.job.as_ref().and_then(|job| job.worker.as_deref()));
     let (mut capture, part) = match format {
-        Format::TraceEvents => (json::read(stream)?, "event"),
+        Format::TraceEvents => (json::read(stream, worker)?, "event"),
+        Format::SystemSamples => (json::samples::read(stream)?, "sample"),
+        Format::MetricLog => (metric_log::read(stream)?, "row"),
         Format::XPlane => (xplane::read(stream)?, "plane"),
         Format::XPlaneSeries => (xplane::read_series(stream)?, "record"),
         Format::TraceProto => (trace_proto::read(stream)?, "event"),
@@ -116,9 +126,10 @@ fn read(format: Format, stream: &mut Stream) -> Result<Capture, Unusable> {
         }
         _ => {}
     }
-    // A summary with no rows is what a profiler writes when it saw nothing of that kind.
-    let is_blank_summary = matches!(format, Format::Summary(_)) && !capture.health.has(Code::Truncated);
-    if !capture.is_empty() || is_blank_summary {
+    // A summary or a job's timeline with nothing in it is what a profiler writes when it saw nothing of that kind.
+    let is_blank =
+        (matches!(format, Format::Summary(_)) || worker.is_some()) && !capture.health.has(Code::Truncated);
+    if !capture.is_empty() || is_blank {
         Ok(capture)
     } else if format == Format::XPlaneSeries {
         Err(Unusable::NoRecords(capture.health.notes().into_iter().map(|note| note.detail).collect()))

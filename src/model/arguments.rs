@@ -3,6 +3,8 @@
 //! There is one record for each event, in the order of reading, so an event's number finds its
 //! record and no column has to point at it.
 
+use std::ops::Range;
+
 use lz4_flex::block::{compress_into, get_maximum_output_size};
 use prost::encoding::{decode_varint, encode_varint};
 use serde::{Deserialize, Serialize};
@@ -66,11 +68,23 @@ impl ArgumentBlocks {
         }
     }
 
-    fn get(&self, number: u32) -> Option<Vec<u8>> {
+    /// The block that holds a record, unpacked.
+    fn open(&self, number: u32) -> Option<OpenBlock> {
         let after = self.sealed.partition_point(|(first, _)| *first <= number);
         let (first, block) = self.sealed.get(after.checked_sub(1)?)?;
-        records(&unpack(block)).nth((number - first) as usize).map(<[u8]>::to_vec)
+        let bytes = unpack(block);
+        let place = |record: &[u8]| {
+            let start = record.as_ptr().addr() - bytes.as_ptr().addr();
+            start..start + record.len()
+        };
+        Some(OpenBlock { first: *first, records: records(&bytes).map(place).collect(), bytes })
     }
+}
+
+struct OpenBlock {
+    first: u32,
+    bytes: Vec<u8>,
+    records: Vec<Range<usize>>,
 }
 
 fn unpack(block: &[u8]) -> Vec<u8> {
@@ -116,14 +130,38 @@ impl Arguments {
         }
     }
 
-    pub fn of(&self, event: EventNumber) -> Vec<Argument> {
-        let events = std::iter::once(event).chain(self.ends.get(&event).copied());
+    pub fn reader(&self) -> ArgumentReader<'_> {
+        ArgumentReader { arguments: self, open: Vec::new() }
+    }
+}
+
+/// Keeps the latest blocks unpacked, since the events of a track lie close together.
+pub struct ArgumentReader<'run> {
+    arguments: &'run Arguments,
+    /// Each with the index of its segment.
+    open: Vec<(usize, OpenBlock)>,
+}
+
+impl ArgumentReader<'_> {
+    pub fn of(&mut self, event: EventNumber) -> Vec<Argument> {
+        let events = std::iter::once(event).chain(self.arguments.ends.get(&event).copied());
         events.filter_map(|event| self.decode(event)).flatten().collect()
     }
 
-    fn decode(&self, event: EventNumber) -> Option<Vec<Argument>> {
-        let after = self.segments.partition_point(|(first, ..)| *first <= event);
-        let (first, blocks, format) = self.segments.get(after.checked_sub(1)?)?;
-        Some(format.decode(&blocks.get(event - first)?))
+    fn decode(&mut self, event: EventNumber) -> Option<Vec<Argument>> {
+        const KEPT_OPEN: usize = 4;
+        let segment =
+            self.arguments.segments.partition_point(|(first, ..)| *first <= event).checked_sub(1)?;
+        let (first, blocks, format) = &self.arguments.segments[segment];
+        let number = event - first;
+        let holds = |(own, block): &(usize, OpenBlock)| {
+            *own == segment && (block.first..block.first + block.records.len() as u32).contains(&number)
+        };
+        if !self.open.iter().any(holds) {
+            self.open.truncate(KEPT_OPEN - 1);
+            self.open.insert(0, (segment, blocks.open(number)?));
+        }
+        let (_, block) = self.open.iter().find(|open| holds(open))?;
+        Some(format.decode(&block.bytes[block.records[(number - block.first) as usize].clone()]))
     }
 }

@@ -18,6 +18,8 @@ pub enum Unit {
     Percent,
     Bytes,
     Plain,
+    /// A number as a file has it. Exports keep all of its digits.
+    Reading,
     Flops,
     FlopRate,
     ByteRate,
@@ -109,6 +111,9 @@ impl std::fmt::Display for Cell<'_> {
             Cell::Real(value, Unit::Flops) => out.write_str(&units::decimal_multiple(*value, "FLOP")),
             Cell::Real(value, Unit::FlopRate) => out.write_str(&units::decimal_multiple(*value, "FLOP/s")),
             Cell::Real(value, Unit::ByteRate) => out.write_str(&units::decimal_multiple(*value, "B/s")),
+            Cell::Real(value, Unit::Reading) if value.abs() < 1000.0 && value.fract() == 0.0 => {
+                write!(out, "{value}")
+            }
             Cell::Real(value, _) if *value >= 1000.0 => out.write_str(&units::count(value.round() as u64)),
             Cell::Real(value, _) => out.write_str(&units::three_digits(*value)),
         }

@@ -97,6 +97,24 @@ codes! {
     UnalignedClock, Warning, "unaligned-clock",
         "A file's clock cannot be related to the others'. It was placed at the start of the run, so do not \
          compare moments across files.";
+    SkippedLines, Warning, "skipped-lines",
+        "Lines of a metrics file hold no sample that can be read, and were skipped.";
+    UnreadableValue, Warning, "unreadable-value",
+        "A metric's value is no number, or is in a unit that does not fit its column. It was left out.";
+    MetricGaps, Warning, "metric-gaps",
+        "Samples are missing for a while, as when a file was not copied or the sampler stalled. The charts \
+         show gaps there, and no figure counts that time.";
+    RepeatedSamples, Warning, "repeated-samples",
+        "Samples are repeated, with the same time and value. Each was kept once.";
+    UnorderedSamples, Info, "unordered-samples", "Samples or their files were out of order, and were sorted by time.";
+    MissingReadings, Info, "missing-readings",
+        "The sampler had no value for some readings, as where it wrote N/A. They are left out, not taken for 0.";
+    UnevenNodes, Info, "uneven-nodes",
+        "Nodes have different numbers of cores or devices. A node's mean is over those that it has.";
+    AssumedClock, Info, "assumed-clock",
+        "A file does not state all of its clock, so its place in the run rests on a guess. A log's time zone \
+         and offset can be set on the System page, or with --metrics-zone and --metrics-offset.";
+    AssumedLayout, Info, "assumed-layout", "A log of metrics does not say all about its columns, so some of that was guessed.";
     OutOfMemory, Info, "out-of-memory",
         "An allocation failed for lack of memory. The Memory page shows what was held at the peak.";
     InferredSteps, Info, "inferred-steps",

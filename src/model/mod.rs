@@ -7,6 +7,7 @@ mod health;
 mod intervals;
 mod labels;
 mod memory;
+mod metrics;
 pub mod pace;
 mod part;
 mod role;
@@ -19,13 +20,14 @@ mod time;
 mod traits;
 pub mod units;
 
-pub use arguments::{Argument, ArgumentBlocks, ArgumentFormat, Arguments};
+pub use arguments::{Argument, ArgumentBlocks, ArgumentFormat, ArgumentReader, Arguments};
 pub use cell::{Cell, Unit};
 pub use column::Column;
 pub use health::{Code, Health, Level, Note};
 pub use intervals::Intervals;
 pub use labels::{Label, LabelId, Labels, Op, OpId, TextId, TraitsId};
 pub use memory::{Allocator, Block, Coverage, Origin, Reserve, Sample};
+pub use metrics::{Gauge, Log, LogClock, Metric, Metrics, Series, Subject};
 pub use part::{Part, Parts};
 pub use role::Role;
 pub use run::{
@@ -36,7 +38,7 @@ pub use scope::{Scope, StepRange, TrackScope};
 pub use sorting::Arrange;
 pub use stated::{Figure, Stated, StatedStep, StatedSum};
 pub use table::{Heading, Naming, Nesting, RowTarget, Table, TableBuilder};
-pub use time::{DAY, MICROSECOND, MILLISECOND, NANOSECOND, Picos, SECOND, Span, Total};
+pub use time::{DAY, MICROSECOND, MILLISECOND, MINUTE, NANOSECOND, Picos, SECOND, Span, Total};
 pub use traits::{InputKind, LEVEL, Measures, Real, Traits};
 
 pub type Map<K, V> = foldhash::HashMap<K, V>;

@@ -5,8 +5,8 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Allocator, Arguments, Column, Health, Intervals, Label, LabelId, Labels, Map, OrderedSet, Picos, Role,
-    Span, Stated, Traits,
+    Allocator, Arguments, Column, Health, Intervals, Label, LabelId, Labels, LogClock, Map, Metrics,
+    NANOSECOND, OrderedSet, Picos, Role, Span, Stated, Traits,
 };
 
 /// A row of `Slices`.
@@ -22,7 +22,7 @@ pub struct Run {
     pub name: String,
     /// Unix nanoseconds at time 0, if the files say.
     pub origin_unix_nanos: Option<i64>,
-    /// From the first slice or counter sample to the last. It starts at 0.
+    /// From the first slice or sample to the last. It starts at 0. A log beside a capture can outlast it at both ends.
     pub extent: Span,
     pub sources: Vec<Source>,
     pub hosts: Vec<Host>,
@@ -39,6 +39,7 @@ pub struct Run {
     pub step_basis: StepBasis,
     pub counters: Vec<Counter>,
     pub allocators: Vec<Allocator>,
+    pub metrics: Metrics,
     pub stated: Stated,
     pub environment: Vec<Fact>,
     pub health: Health,
@@ -62,6 +63,8 @@ pub struct Source {
 pub struct Host {
     pub name: String,
     pub rank: Option<u32>,
+    /// When its ops and kernels were recorded, if its steps were recorded for longer.
+    pub in_detail: Option<Intervals>,
 }
 
 /// A process of a host, or one of its devices.
@@ -79,6 +82,8 @@ pub struct Track {
     pub name: String,
     pub slices: Range<SliceId>,
     pub longest: Picos,
+    /// Its slices may be of several threads, so none is inside another.
+    pub is_flat: bool,
 }
 
 /// Columns of equal length, sorted by track, then start, a parent before its children.
@@ -148,8 +153,10 @@ pub struct Step {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct StepSpan {
     pub host: HostId,
-    /// As marked or inferred.
+    /// As marked or inferred, with the lead.
     pub marked: Span,
+    /// The time before its marker that counts to it, where markers leave out the wait for data.
+    pub lead: Picos,
     /// Stretched to the end of the device work that the step launched, and without the time in
     /// which the device was still busy with the step before.
     pub whole: Span,
@@ -220,6 +227,21 @@ impl Run {
     #[inline]
     pub fn traits(&self, slice: SliceId) -> &Traits {
         self.labels.traits(self.slices.label[slice])
+    }
+
+    /// Unix nanoseconds at time 0, once the logs' clocks are corrected.
+    pub fn origin(&self, clock: LogClock) -> Option<i64> {
+        self.origin_unix_nanos?.checked_add(self.metrics.origin_shift(clock) / NANOSECOND)
+    }
+
+    /// Whether its thread or device is busy for all of it, and not waiting or only marked.
+    #[inline]
+    pub fn is_work(&self, slice: SliceId) -> bool {
+        match self.role(slice) {
+            // A job's timeline records passes, not their ops.
+            Role::Annotation => !self.traits(slice).kind.is_empty(),
+            role => role.is_device_work() || matches!(role, Role::Launch | Role::Compile),
+        }
     }
 
     pub fn has_device(&self) -> bool {

@@ -119,15 +119,35 @@ impl Scope {
             self.numbered_steps(run).filter_map(|step| Some(step.on_host(host)?.whole)).collect();
         let is_by_steps = self.steps.is_some() || (self.range.is_none() && !steps.is_empty());
         let time = if is_by_steps { steps } else { run.recorded(|other| other == host) };
+        let time = match &run.hosts[host as usize].in_detail {
+            Some(in_detail) => time.intersection(in_detail),
+            None => time,
+        };
         time.spans().iter().filter_map(|span| span.clip(self.window())).collect()
     }
 
     /// From the scope's first moment on a host to its last. None if it has none there.
     pub fn span_on(&self, run: &Run, host: HostId) -> Option<Span> {
         match self.steps {
-            Some(_) => self.time_on(run, host).spans().iter().copied().reduce(Span::hull),
+            Some(_) => {
+                let spans =
+                    self.numbered_steps(run).filter_map(|step| step.on_host(host)?.whole.clip(self.window()));
+                spans.reduce(Span::hull)
+            }
             None => Some(self.window()),
         }
+    }
+
+    /// The same over all of its hosts.
+    pub fn span(&self, run: &Run) -> Option<Span> {
+        let hosts = (0..run.hosts.len() as HostId).filter(|&host| self.has_host(host));
+        hosts.filter_map(|host| self.span_on(run, host)).reduce(Span::hull)
+    }
+
+    /// The scope, such that a listing also has the slices that only touch its range.
+    pub fn with_edges(&self) -> Scope {
+        let widen = |range: Span| Span::new(range.start.saturating_sub(1), range.end.saturating_add(1));
+        Scope { range: self.range.map(widen), ..self.clone() }
     }
 
     /// The scope as it applies to each track in it.

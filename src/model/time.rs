@@ -11,6 +11,7 @@ pub const NANOSECOND: Picos = 1_000;
 pub const MICROSECOND: Picos = 1_000 * NANOSECOND;
 pub const MILLISECOND: Picos = 1_000 * MICROSECOND;
 pub const SECOND: Picos = 1_000 * MILLISECOND;
+pub const MINUTE: Picos = 60 * SECOND;
 pub const DAY: Picos = 24 * 3600 * SECOND;
 
 /// The times from `start` up to, but without, `end`.

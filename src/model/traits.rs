@@ -20,6 +20,8 @@ pub struct Traits<Text = TextId, Op = OpId> {
     pub region: Text,
     pub grid: Text,
     pub block: Text,
+    /// What kind of work the writer takes it for, where that tells more than its role.
+    pub kind: Text,
     /// The framework's op that this was compiled from, launched by or allocated for.
     pub source: Option<Op>,
     pub measures: Measures,
@@ -82,7 +84,7 @@ impl Real {
 
 impl<Text: Default, Op> Default for Traits<Text, Op> {
     fn default() -> Self {
-        let [shapes, stack, path, allocator, region, grid, block] = Default::default();
+        let [shapes, stack, path, allocator, region, grid, block, kind] = Default::default();
         Traits {
             shapes,
             stack,
@@ -91,6 +93,7 @@ impl<Text: Default, Op> Default for Traits<Text, Op> {
             region,
             grid,
             block,
+            kind,
             source: None,
             measures: Measures::default(),
         }
@@ -99,8 +102,17 @@ impl<Text: Default, Op> Default for Traits<Text, Op> {
 
 impl<Text, Op> Traits<Text, Op> {
     pub fn convert(self, source: Option<OpId>, text: impl FnMut(Text) -> TextId) -> Traits {
-        let texts = [self.shapes, self.stack, self.path, self.allocator, self.region, self.grid, self.block];
-        let [shapes, stack, path, allocator, region, grid, block] = texts.map(text);
-        Traits { shapes, stack, path, allocator, region, grid, block, source, measures: self.measures }
+        let texts = [
+            self.shapes,
+            self.stack,
+            self.path,
+            self.allocator,
+            self.region,
+            self.grid,
+            self.block,
+            self.kind,
+        ];
+        let [shapes, stack, path, allocator, region, grid, block, kind] = texts.map(text);
+        Traits { shapes, stack, path, allocator, region, grid, block, kind, source, measures: self.measures }
     }
 }

@@ -58,6 +58,44 @@ pub fn parse_duration(text: &str) -> Option<Picos> {
     Picos::try_from(digits.checked_mul(unit.into())? / scale).ok()
 }
 
+/// Such as `UTC+05:30`.
+pub fn zone(minutes_east: i32) -> String {
+    let (sign, size) = (if minutes_east < 0 { '-' } else { '+' }, minutes_east.abs());
+    if size == 0 { "UTC".into() } else { format!("UTC{sign}{:02}:{:02}", size / 60, size % 60) }
+}
+
+/// Reads `UTC`, `+2`, `-0800`, `UTC+05:30` and the like as minutes east of UTC.
+pub fn parse_zone(text: &str) -> Option<i32> {
+    let text = text.trim().to_ascii_uppercase();
+    let offset = ["UTC", "GMT", "Z"].iter().find_map(|name| text.strip_prefix(name)).unwrap_or(&text);
+    let (sign, digits) = match offset.split_at_checked(1) {
+        None => return (offset.is_empty() && !text.is_empty()).then_some(0),
+        Some(("+", digits)) => (1, digits),
+        Some(("-", digits)) => (-1, digits),
+        Some(_) => return None,
+    };
+    let unparted = || if digits.len() == 4 { digits.split_at_checked(2) } else { Some((digits, "0")) };
+    let (hours, minutes) = digits.split_once(':').or_else(unparted)?;
+    let (hours, minutes) = (i32::from(hours.parse::<u8>().ok()?), i32::from(minutes.parse::<u8>().ok()?));
+    (hours <= 14 && minutes < 60).then_some(sign * (60 * hours + minutes))
+}
+
+/// The time of day, to the millisecond.
+pub fn time_of_day(unix_nanos: i64) -> String {
+    let millis = unix_nanos.div_euclid(1_000_000).rem_euclid(86_400_000);
+    let seconds = millis / 1000;
+    format!("{:02}:{:02}:{:02}.{:03}", seconds / 3600, seconds / 60 % 60, seconds % 60, millis % 1000)
+}
+
+/// A metric's value in its unit.
+pub fn reading(value: f64, unit: &str) -> String {
+    match unit {
+        "%" => format!("{value:.1}%"),
+        "B/s" => decimal_multiple(value, unit),
+        _ => format!("{} {unit}", super::Cell::Real(value, super::Unit::Reading)).trim_end().into(),
+    }
+}
+
 pub fn bytes(bytes: u64) -> String {
     match byte_unit(bytes) {
         (1, unit) => format!("{bytes} {unit}"),
@@ -125,6 +163,16 @@ mod tests {
         assert_eq!(bytes(3_328_599_654), "3.10 GiB");
         assert_eq!(decimal_multiple(999.9e9, "FLOP/s"), "1.00 TFLOP/s");
         assert_eq!([count(999u32), count(1000u32), count(1_234_567u32)], ["999", "1,000", "1,234,567"]);
+    }
+
+    #[test]
+    fn reads_and_writes_zones() {
+        assert_eq!(
+            ["UTC", "z", "+2", "-0800", "UTC+05:30"].map(parse_zone),
+            [0, 0, 120, -480, 330].map(Some)
+        );
+        assert_eq!(["", "2", "CET", "+15", "+01:60", "é"].map(parse_zone), [None; 6]);
+        assert_eq!([0, -210].map(zone), ["UTC", "UTC-03:30"]);
     }
 
     #[test]

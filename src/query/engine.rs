@@ -5,11 +5,13 @@ use std::io::{self, Write};
 use std::rc::Rc;
 
 use super::{
-    ExportTable, GetActivity, GetCurves, GetDetails, GetFlame, GetNeighbour, GetRows, GetViewport, HitTest,
+    ExportTable, ExportTrace, GetActivity, GetCurves, GetDetails, GetFlame, GetHeatMap, GetHistogram,
+    GetLanes, GetMetricCurves, GetNeighbour, GetOutline, GetRows, GetViewport, HitTest, LARGEST_EXPORT,
     Request, Response, Search, TableName, TablePage, TableRow, TableView,
 };
 use crate::analysis::ops::Grouping;
-use crate::analysis::{Options, Study};
+use crate::analysis::slices::Family;
+use crate::analysis::{Options, Study, system};
 use crate::model::{Run, Scope, Table};
 use crate::timeline::{self, Matches, Needle, ZoomIndex};
 use crate::{analysis, export};
@@ -47,7 +49,7 @@ impl<'run> Engine<'run> {
 
     /// Several answers can be under way at once, and any can be dropped; see `model::pace`.
     pub async fn answer(&self, request: Request) -> Response {
-        let run = self.run;
+        let (run, study) = (self.run, &self.study);
         match request {
             Request::GetRows(question) => Response::GetRows(self.rows(question).await),
             Request::ExportTable(ExportTable { view, format }) => {
@@ -60,9 +62,32 @@ impl<'run> Engine<'run> {
                 Response::GetFlame(analysis::flame::of(&self.table(&view).await.table, focus))
             }
             Request::GetCurves(GetCurves { view, framing }) => Response::GetCurves(match view.name {
-                TableName::Queues => analysis::launches::curves(&self.study, &view.scope, framing).await,
+                TableName::Queues => analysis::launches::curves(study, &view.scope, framing).await,
                 _ => analysis::memory::curves(run, &view.scope, &view.options, framing),
             }),
+            Request::GetOutline(GetOutline { scope, options }) => {
+                Response::GetOutline(system::outline(study, &scope, &options).await)
+            }
+            Request::GetMetricCurves(GetMetricCurves { scope, options, metric, framing }) => {
+                Response::GetMetricCurves(match metric {
+                    Some(metric) => system::lines::of_metric(study, &scope, &options, metric, framing).await,
+                    None => system::lines::of_steps(study, &scope, &options, framing).await,
+                })
+            }
+            Request::GetHeatMap(GetHeatMap { scope, options, metric, framing }) => {
+                Response::GetHeatMap(system::heat::of(study, &scope, &options, metric, framing).await)
+            }
+            Request::GetHistogram(GetHistogram { scope, options, metric }) => {
+                Response::GetHistogram(system::histogram::of(study, &scope, &options, metric).await)
+            }
+            Request::GetLanes(GetLanes { scope, family, framing }) => {
+                Response::GetLanes(analysis::lanes::of(run, &scope, family, framing).await)
+            }
+            Request::ExportTrace(ExportTrace { scope, clock }) => {
+                let mut file = BoundedFile(Vec::new());
+                let result = export::trace::write(run, &scope, clock, &mut file).await;
+                Response::ExportTrace(result.ok().map(|()| file.0))
+            }
             Request::GetActivity(GetActivity { hosts }) => {
                 Response::GetActivity(timeline::activity(run, hosts).await)
             }
@@ -119,7 +144,12 @@ impl<'run> Engine<'run> {
         use analysis::*;
         let (run, study, name) = (self.run, &self.study, *name);
         match name {
-            Slices => slices::table(run, scope).await,
+            Slices => slices::table(run, scope, None).await,
+            Dataloaders => slices::table(run, scope, Some(Family::Loaders)).await,
+            FrameworkEvents => slices::table(run, scope, Some(Family::Framework)).await,
+            Standouts => standouts::table(study, scope).await,
+            System => system::table(study, scope, options).await,
+            SystemSummary => system::summary(study, scope, options).await,
             Steps => steps::table(run, scope).await,
             StepSpread => steps::spread(run, scope),
             StepParts | InputSteps => {
@@ -198,6 +228,21 @@ impl<'run> Engine<'run> {
         let matches = Rc::new(Matches::find(self.run, self.index().await, needle).await);
         self.matches.replace(Some(Rc::clone(&matches)));
         matches
+    }
+}
+
+/// Fails in place of running out of memory, which would lose the run.
+struct BoundedFile(Vec<u8>);
+
+impl Write for BoundedFile {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let fits =
+            ((self.0.len() + bytes.len()) as u64) < LARGEST_EXPORT && self.0.try_reserve(bytes.len()).is_ok();
+        if fits { self.0.write(bytes) } else { Err(io::ErrorKind::OutOfMemory.into()) }
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
     }
 }
 

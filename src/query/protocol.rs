@@ -25,7 +25,7 @@ pub enum ToWorker {
     Ask {
         channel: u32,
         id: u32,
-        request: Request,
+        request: Box<Request>,
     },
     Cancel {
         channel: u32,

@@ -5,13 +5,22 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use super::{TablePage, TableView};
+use crate::analysis::Options;
 use crate::analysis::curves::{Curves, Framing};
 use crate::analysis::flame::Flame;
+use crate::analysis::lanes::Lanes;
+use crate::analysis::slices::Family;
+use crate::analysis::system::Outline;
+use crate::analysis::system::heat::HeatMap;
+use crate::analysis::system::histogram::Histogram;
 use crate::export;
-use crate::model::{EventNumber, HostId};
+use crate::model::{EventNumber, HostId, LogClock, Scope};
 use crate::timeline::{
     Activity, Details, Found, Grid, Hit, Layout, Move, Needle, Place, RowId, Seek, Viewport,
 };
+
+/// `ExportTrace` gives nothing if the file would be as large as this, since it is copied on its way to the page.
+pub const LARGEST_EXPORT: u64 = 512 << 20;
 
 pub trait Question: Into<Request> {
     type Answer;
@@ -48,11 +57,18 @@ macro_rules! questions {
     };
 }
 
+// Where a metric is optional, none stands for the steps' durations.
 questions! {
     GetRows { view: TableView, rows: Range<u32> } -> TablePage;
     ExportTable { view: TableView, format: export::Format } -> Vec<u8>;
     GetFlame { view: TableView, focus: Option<u32> } -> Flame;
     GetCurves { view: TableView, framing: Framing } -> Curves;
+    GetOutline { scope: Scope, options: Options } -> Outline;
+    GetMetricCurves { scope: Scope, options: Options, metric: Option<usize>, framing: Framing } -> Curves;
+    GetHeatMap { scope: Scope, options: Options, metric: usize, framing: Framing } -> HeatMap;
+    GetHistogram { scope: Scope, options: Options, metric: Option<usize> } -> Histogram;
+    GetLanes { scope: Scope, family: Family, framing: Framing } -> Lanes;
+    ExportTrace { scope: Scope, clock: LogClock } -> Option<Vec<u8>>;
     GetActivity { hosts: Vec<HostId> } -> Activity;
     GetLayout {} -> Layout;
     GetViewport { grid: Grid, rows: Vec<RowId>, counters: Vec<u32>, needle: Option<Needle> } -> Viewport;

@@ -53,6 +53,11 @@ tables! {
         MemoryCurve "memory-curve" "an allocator's totals after each allocation and free",
         MemoryLive "memory-live" "what was live at the peak or at a moment, by op and shape",
         MemoryOps "memory-ops" "what each op allocated",
+        System "system" "every sample of the system metrics",
+        SystemSummary "system-summary" "the mean and the percentiles of each series of them",
+        Dataloaders "dataloaders" "the slices of data loaders and input pipelines",
+        FrameworkEvents "framework-events" "all other slices, each with its kind",
+        Standouts "standouts" "the events that take more of the scope than of the rest of the run",
     }
     internal {
         Devices "devices",

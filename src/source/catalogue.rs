@@ -5,15 +5,19 @@ use serde::{Deserialize, Serialize};
 use super::event_log::{has_step_stats, is_event_log};
 use super::foreign::{self, Foreign};
 use super::grouping::{self, Candidate};
+use super::metric_log::{self, Layout, Timing};
+use super::sagemaker::{self, StartNote};
 use super::sniff::{Content, HEAD_BYTES};
-use super::trace_head::TraceHead;
+use super::trace_head::{TraceHead, value_of};
 use super::walk::{Address, Entry, Visitor, is_side_file, walk};
-use super::{Fault, Format, Input, Stream, file_name};
+use super::{Fault, Format, Input, JobPlace, Stream, file_name};
 use crate::model::Arrange;
 use crate::model::units;
 
 /// How many unusable files a refusal names.
 const MOST_NAMED: usize = 8;
+/// A larger table that was not picked is more likely a data set than a log.
+const LARGEST_FOUND_TABLE: u64 = 64 << 20;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Catalogue {
@@ -43,6 +47,10 @@ pub struct CaptureFile {
     pub format: Format,
     /// What to call the file's host if the file itself does not say.
     pub host: String,
+    /// For a file of a SageMaker job.
+    pub job: Option<JobPlace>,
+    /// Picked by itself, not found in a folder or an archive.
+    pub(super) is_picked: bool,
     pub(super) address: Address,
 }
 
@@ -68,7 +76,8 @@ pub fn survey(inputs: &[Input]) -> Catalogue {
     // would have to be read through to tell whether it holds one.
     let (archives, logs) =
         (std::mem::take(&mut survey.closed_archives), std::mem::take(&mut survey.closed_logs));
-    (survey.is_picked, survey.opens_archives) = (false, survey.candidates.is_empty());
+    let has_no_capture = survey.candidates.iter().all(|candidate| candidate.file.format == Format::MetricLog);
+    (survey.is_picked, survey.opens_archives) = (false, has_no_capture);
     for (index, input) in numbered().filter(|(index, _)| archives.contains(index)) {
         if survey.opens_archives {
             walk(input, index, &mut survey);
@@ -83,10 +92,10 @@ pub fn survey(inputs: &[Input]) -> Catalogue {
         survey.passed_over.retain(|file| file.path != input.path);
         walk(input, index, &mut survey);
     }
-    let (runs, repeats) = grouping::group(std::mem::take(&mut survey.candidates));
-    for file in repeats {
+    let (runs, repeats) = grouping::group(std::mem::take(&mut survey.candidates), &survey.start_notes);
+    for (file, what) in repeats {
         let entry = Entry { address: file.address, path: file.path, size: file.size };
-        survey.pass_over(&entry, "made from the xplane beside it, which holds more".into(), "", false);
+        survey.pass_over(&entry, what.into(), "", false);
     }
     survey.passed_over.arrange_by(|a, b| (b.is_problem, &a.path).cmp(&(a.is_problem, &b.path)));
     Catalogue { runs, passed_over: survey.passed_over }
@@ -134,15 +143,17 @@ struct Survey {
     candidates: Vec<Candidate>,
     closed_archives: Vec<u32>,
     closed_logs: Vec<u32>,
+    start_notes: Vec<StartNote>,
     passed_over: Vec<PassedOver>,
 }
 
 impl Survey {
     fn add(&mut self, entry: &Entry, format: Format, head: TraceHead) {
         let (path, address) = (entry.path.clone(), entry.address.clone());
-        let host = grouping::worker_name(file_name(&path)).into();
-        self.candidates
-            .push(Candidate { file: CaptureFile { path, size: entry.size, format, host, address }, head });
+        let host = head.node.as_deref().unwrap_or(grouping::worker_name(file_name(&path))).into();
+        let is_picked = self.is_picked && address.len() == 1;
+        let file = CaptureFile { path, size: entry.size, format, host, job: None, is_picked, address };
+        self.candidates.push(Candidate { file, head });
     }
 
     fn pass_over(&mut self, entry: &Entry, what: String, advice: &str, is_problem: bool) {
@@ -186,6 +197,17 @@ impl Visitor for Survey {
                 self.closed_logs.extend(entry.address.first());
                 return self.pass_over(entry, what.into(), advice, false);
             }
+            Content::Other if is_metric_log(&mut stream, entry, is_picked) => Format::MetricLog,
+            Content::Other if StartNote::named(&entry.path).is_some() => {
+                return self.start_notes.extend(StartNote::named(&entry.path));
+            }
+            // A worker leaves its next file open, with nothing in it yet.
+            Content::Other
+                if sagemaker::timeline_worker(&entry.path).is_some()
+                    && stream.peek(0).trim_ascii().len() <= 1 =>
+            {
+                return self.pass_over(entry, "a timeline with no event yet".into(), "", false);
+            }
             Content::Zip | Content::Tar if !self.opens_archives => {
                 return self.closed_archives.extend(entry.address.first());
             }
@@ -205,6 +227,10 @@ impl Visitor for Survey {
         };
         let head = match format {
             Format::TraceEvents => TraceHead::read(stream.peek(HEAD_BYTES)),
+            Format::SystemSamples => TraceHead {
+                node: value_of(stream.peek(0), "NodeId").map(String::from),
+                ..TraceHead::default()
+            },
             _ => TraceHead::default(),
         };
         self.add(entry, format, head);
@@ -216,5 +242,24 @@ impl Visitor for Survey {
             Fault::Damaged(cause) => format!("unreadable, in part or whole ({cause})"),
         };
         self.pass_over(entry, what, "Check that it may be read, or copy it again.", true);
+    }
+}
+
+/// A table that was only found in a folder must be `nvidia-smi`'s, or tell the time of day.
+fn is_metric_log(stream: &mut Stream, entry: &Entry, is_picked: bool) -> bool {
+    let is_text = !stream.peek(0).contains(&0)
+        && !matches!(stream.peek(0).trim_ascii_start().first(), Some(b'<' | b'{') | None);
+    let Some(layout) = is_text.then(|| Layout::of(stream.peek(metric_log::HEAD_BYTES))).flatten() else {
+        return false;
+    };
+    let tells_the_time = || {
+        let mut rows = metric_log::rows(stream.peek(0), layout.delimiter);
+        !matches!(layout.timing, Timing::Elapsed(..))
+            && rows.any(|row| layout.moment(&row).is_some_and(|time| time.clock.is_some()))
+    };
+    match is_picked {
+        _ if layout.is_of_gpus => true,
+        true => layout.timing != Timing::None,
+        false => layout.delimiter != b' ' && entry.size <= LARGEST_FOUND_TABLE && { tells_the_time }(),
     }
 }

@@ -4,11 +4,12 @@
 
 use memchr::memmem;
 
+use super::metric_log::Layout;
 use super::protobuf::fields;
 use super::sniff::{is_execution_trace, is_torch_checkpoint};
 
 pub const GENERAL_ADVICE: &str = "Choose a *.xplane.pb from TensorFlow or JAX, a trace JSON from PyTorch or \
-    Chrome, or a folder or archive that holds them.";
+    Chrome, SageMaker's profiler-output, a log of metrics, or a folder or archive that holds them.";
 const RECORD_INSTEAD: &str = "Record with torch.profiler, tf.profiler or jax.profiler, and open the trace \
     JSON or *.xplane.pb that it writes.";
 const COPY_AGAIN: &str = "Copy the capture again from the machine that made it, in binary mode.";
@@ -111,6 +112,11 @@ fn other_file(name: &str, head: &[u8]) -> (&'static str, &'static str) {
         ("JSON with no trace events", GENERAL_ADVICE)
     } else if memmem::find_iter(head, "\u{fffd}").count() > 8 {
         ("binary data that was converted as if it were text, and is beyond repair", COPY_AGAIN)
+    } else if Layout::of(head).is_some_and(|layout| layout.delimiter != b' ') {
+        (
+            "a table in which no column of dates or times was found",
+            "For a log of metrics, give it a column such as `time` with Unix seconds or 2026-01-31 12:00:00, and pick the file by itself.",
+        )
     } else if !head.iter().any(|byte| *byte < b'\t') && head.utf8_chunks().count() <= 2 {
         ("plain text with no trace events", GENERAL_ADVICE)
     } else {

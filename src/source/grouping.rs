@@ -4,8 +4,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use time::{Date, Month};
-
+use super::metric_log::{Moment, SECOND_NANOS};
+use super::sagemaker::{self, StartNote};
 use super::trace_head::TraceHead;
 use super::{CaptureFile, Format, RunFiles, Summary, file_name, folder};
 use crate::model::Arrange;
@@ -37,17 +37,23 @@ enum Kind {
     Alone,
 }
 
-/// Returns the runs, those with a trace first, and the files that only repeat an xplane.
-pub fn group(mut candidates: Vec<Candidate>) -> (Vec<RunFiles>, Vec<CaptureFile>) {
+/// Returns the runs, those with a trace first, and the files that only repeat others, with what they are.
+pub fn group(
+    mut candidates: Vec<Candidate>,
+    notes: &[StartNote],
+) -> (Vec<RunFiles>, Vec<(CaptureFile, &'static str)>) {
     candidates.arrange_by(|a, b| a.file.path.cmp(&b.file.path));
-    let mut folders: BTreeMap<String, Vec<Candidate>> = BTreeMap::new();
-    for candidate in candidates {
-        folders.entry(folder(&candidate.file.path).into()).or_default().push(candidate);
-    }
+    let is_log = |candidate: &mut Candidate| candidate.file.format == Format::MetricLog;
+    let logs: Vec<CaptureFile> = candidates.extract_if(.., is_log).map(|candidate| candidate.file).collect();
     let mut repeats = Vec::new();
-    let mut by_parent: BTreeMap<String, Vec<Group>> = BTreeMap::new();
-    for (path, mut files) in folders {
+    for mut files in by_folder(std::mem::take(&mut candidates)).into_values() {
         repeats.extend(take_repeats(&mut files));
+        candidates.extend(files);
+    }
+    let (jobs, merged) = sagemaker::take_jobs(&mut candidates, notes);
+
+    let mut by_parent: BTreeMap<String, Vec<Group>> = BTreeMap::new();
+    for (path, files) in by_folder(candidates) {
         // Some launchers give each rank or host a folder of its own.
         let siblings = by_parent.entry(folder(&path).into()).or_default();
         for group in group_folder(&path, files) {
@@ -60,17 +66,59 @@ pub fn group(mut candidates: Vec<Candidate>) -> (Vec<RunFiles>, Vec<CaptureFile>
         group.files.iter().all(|candidate| candidate.file.format == Format::Summary(Summary::Memory))
     };
     if !groups.iter().all(is_export) {
-        repeats.extend(
-            groups
-                .extract_if(.., |group| is_export(group))
-                .flat_map(|group| group.files)
-                .map(|candidate| candidate.file),
-        );
+        let exports = groups.extract_if(.., |group| is_export(group)).flat_map(|group| group.files);
+        repeats.extend(exports.map(|candidate| candidate.file));
     }
-    let (mut runs, lesser): (Vec<RunFiles>, Vec<RunFiles>) =
-        name_runs(groups).into_iter().partition(RunFiles::has_trace);
-    runs.extend(lesser);
-    (runs, repeats)
+    let jobs = jobs.into_iter().map(|(name, files)| RunFiles { name, files });
+    let mut runs: Vec<RunFiles> = groups.into_iter().map(run_in_folder).chain(jobs).collect();
+    if runs.is_empty() {
+        runs = runs_of_logs(logs);
+        name_runs(&mut runs);
+    } else {
+        name_runs(&mut runs);
+        logs.into_iter().for_each(|log| attach(log, &mut runs));
+    }
+    runs.arrange_by_key(|run| !run.has_trace());
+    let repeats = repeats.into_iter().map(|file| (file, "made from the xplane beside it, which holds more"));
+    (
+        runs,
+        repeats
+            .chain(merged.into_iter().map(|file| (file, "a merged copy of the job's timelines")))
+            .collect(),
+    )
+}
+
+fn by_folder(candidates: Vec<Candidate>) -> BTreeMap<String, Vec<Candidate>> {
+    let mut folders: BTreeMap<String, Vec<Candidate>> = BTreeMap::new();
+    for candidate in candidates {
+        folders.entry(folder(&candidate.file.path).into()).or_default().push(candidate);
+    }
+    folders
+}
+
+/// A log that was picked joins every run. One that was found joins the runs under the nearest
+/// folder around it that has any.
+fn attach(log: CaptureFile, runs: &mut [RunFiles]) {
+    let is_under = |run: &RunFiles, top: &str| {
+        let is_inside =
+            |file: &CaptureFile| file.path.strip_prefix(top).is_some_and(|rest| rest.starts_with('/'));
+        top.is_empty() || run.files.first().is_some_and(is_inside)
+    };
+    let mut around = std::iter::successors(Some(folder(&log.path)), |&path| Some(folder(path)));
+    let top =
+        around.find(|top| top.is_empty() || (!log.is_picked && runs.iter().any(|run| is_under(run, top))));
+    runs.iter_mut()
+        .filter(|run| is_under(run, top.unwrap_or_default()))
+        .for_each(|run| run.files.push(log.clone()));
+}
+
+/// With no capture, all the logs are one run.
+fn runs_of_logs(files: Vec<CaptureFile>) -> Vec<RunFiles> {
+    let Some(first) = files.first() else { return Vec::new() };
+    let mut around = std::iter::successors(Some(folder(&first.path)), |&path| Some(folder(path)));
+    let top =
+        around.find(|top| files.iter().all(|file| file.path.starts_with(top))).filter(|_| files.len() > 1);
+    vec![RunFiles { name: top.unwrap_or_default().into(), files }]
 }
 
 fn take_repeats(files: &mut Vec<Candidate>) -> Vec<CaptureFile> {
@@ -149,7 +197,11 @@ impl Group {
                 || matches!(file.format, Format::Summary(_) | Format::TraceProto)
                 || (head.is_from_xplane && (is_session || file.path.ends_with(".trace.json.gz"))) =>
             {
-                (Kind::Hosts, file.host.clone(), session_seconds(folder_name))
+                (
+                    Kind::Hosts,
+                    file.host.clone(),
+                    session_unix_seconds(folder_name).map(|seconds| seconds as f64),
+                )
             }
             (Some(rank), _) => (Kind::Ranks(head.world_size), rank.to_string(), head.first_seconds),
             (None, Some(process)) => {
@@ -190,17 +242,12 @@ impl Group {
 }
 
 /// The time in a session folder's name, `YYYY_MM_DD_HH_MM_SS`.
-fn session_seconds(name: &str) -> Option<f64> {
-    let parts: Vec<u16> = name.split('_').map(|part| part.parse().ok()).collect::<Option<_>>()?;
-    let [year, month, day, hour, minute, second] = parts[..] else { return None };
-    let month = Month::try_from(u8::try_from(month).ok()?).ok()?;
-    let day = Date::from_calendar_date(year.into(), month, day.try_into().ok()?).ok()?.to_julian_day();
-    Some(
-        [hour, minute, second]
-            .into_iter()
-            .zip([24.0, 60.0, 60.0])
-            .fold(day.into(), |sum: f64, (part, size)| sum * size + f64::from(part)),
-    )
+pub fn session_unix_seconds(name: &str) -> Option<i64> {
+    let [year, month, day, hour, minute, second] = name.split('_').collect::<Vec<_>>()[..] else {
+        return None;
+    };
+    let [nanos, _] = Moment::parse(&format!("{year}-{month}-{day} {hour}:{minute}:{second}"))?.nanos();
+    Some(nanos? / SECOND_NANOS)
 }
 
 /// The host or worker in `<host>.xplane.pb` or `<worker>.<time>.pt.trace.json.gz`.
@@ -214,8 +261,10 @@ fn timed_worker(name: &str) -> Option<&str> {
 }
 
 fn stem(name: &str) -> &str {
-    let endings =
-        [".gz", ".zst", ".zstd", ".tmp", ".json", ".riegeli", ".pickle", ".pb", ".xplane", ".trace"];
+    let endings = [
+        ".gz", ".zst", ".zstd", ".tmp", ".json", ".riegeli", ".pickle", ".pb", ".xplane", ".trace", ".csv",
+        ".tsv", ".log", ".txt",
+    ];
     let name = endings.iter().fold(name, |name, ending| name.strip_suffix(ending).unwrap_or(name));
     let summaries = ["overview_page", "input_pipeline", "tensorflow_stats", "kernel_stats", "memory_profile"];
     let host = summaries.iter().find_map(|summary| name.strip_suffix(summary));
@@ -223,11 +272,10 @@ fn stem(name: &str) -> &str {
 }
 
 /// A run is named after its folder; if it shares that with others, also after its first file.
-fn name_runs(groups: Vec<Group>) -> Vec<RunFiles> {
-    let mut runs: Vec<RunFiles> = groups.into_iter().map(run_in_folder).collect();
+fn name_runs(runs: &mut [RunFiles]) {
     let mut uses: BTreeMap<String, usize> = BTreeMap::new();
     runs.iter().for_each(|run| *uses.entry(run.name.clone()).or_default() += 1);
-    for run in &mut runs {
+    for run in runs.iter_mut() {
         let is_shared = uses.get(&run.name).is_some_and(|uses| *uses > 1);
         if let Some(first) = run.files.first().filter(|_| is_shared || run.name.is_empty()) {
             run.name = match run.files.len() {
@@ -237,7 +285,6 @@ fn name_runs(groups: Vec<Group>) -> Vec<RunFiles> {
         }
     }
     runs.arrange_by(|a, b| a.name.cmp(&b.name));
-    runs
 }
 
 fn run_in_folder(group: Group) -> RunFiles {

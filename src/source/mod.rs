@@ -8,7 +8,9 @@ pub(crate) mod event_log;
 mod foreign;
 mod grouping;
 mod gzip;
+pub(crate) mod metric_log;
 pub(crate) mod protobuf;
+mod sagemaker;
 mod sniff;
 mod trace_head;
 mod unpack;
@@ -19,6 +21,7 @@ mod zstd;
 use std::io::{self, Read, Seek};
 
 pub use catalogue::{CaptureFile, Catalogue, PassedOver, RunFiles, survey};
+pub use sagemaker::JobPlace;
 pub use sniff::{Format, Summary};
 pub use unpack::{Fault, Stream};
 pub use walk::read_files;

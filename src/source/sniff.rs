@@ -29,6 +29,10 @@ pub enum Format {
     EventLog,
     Snapshot,
     Summary(Summary),
+    /// SageMaker's system metrics.
+    SystemSamples,
+    /// A log of `nvidia-smi`, or any table of metrics over time.
+    MetricLog,
 }
 
 /// What a profiler worked out from a capture and stored.
@@ -70,6 +74,11 @@ pub fn sniff(stream: &mut Stream) -> Content {
     }
     if let Some(format) = binary_format(head) {
         return Content::Capture(format);
+    }
+    if ["Dimension", "Value", "Timestamp"].iter().all(|key| has(head, &format!("\"{key}\"")))
+        && !has(head, "\"ph\"")
+    {
+        return Content::Capture(Format::SystemSamples);
     }
     match head.trim_ascii_start().first() {
         Some(b'{' | b'[') | None => sniff_json(stream.peek(HEAD_BYTES)),

@@ -12,6 +12,8 @@ pub struct TraceHead {
     /// The id of the process that ran PyTorch's ops. Only PyTorch's traces have one.
     pub process: Option<String>,
     pub first_seconds: Option<f64>,
+    /// The machine that system metrics are of.
+    pub node: Option<String>,
     /// Made from an xplane, by TensorFlow, JAX or XProf.
     pub is_from_xplane: bool,
     /// Equal for copies of one file.
@@ -31,6 +33,7 @@ impl TraceHead {
             first_seconds: value_of(first_op, "ts")
                 .and_then(|ts| ts.parse().ok())
                 .map(|micros: f64| micros / 1e6),
+            node: None,
             is_from_xplane: ["highres-ticks", "/host:CPU", "/device:"]
                 .into_iter()
                 .any(|mark| from(mark).is_some()),

@@ -4,14 +4,15 @@ use serde::{Deserialize, Serialize};
 
 use super::Strip;
 use crate::model::pace::Pace;
-use crate::model::{Arrange, HostId, Picos, Role, Run, Scope, Span, Step};
+use crate::model::{Arrange, HostId, Picos, Run, Scope, Span, Step, Subject};
 
 const BINS: usize = 1024;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Activity {
     pub strip: Strip,
-    /// For each of some equal parts of the strip, the share in which the busiest thread ran ops.
+    /// For each of some equal parts of the strip, the share in which the busiest thread ran ops; or
+    /// the sampled load, where the run has that.
     pub host: Vec<f32>,
     /// Likewise for the busiest stream. Empty with no device.
     pub device: Vec<f32>,
@@ -30,9 +31,7 @@ pub async fn activity(run: &Run, hosts: Vec<HostId>) -> Activity {
     for track in scope.by_track(run) {
         let (mut shares, mut covered_until) = (Vec::new(), Picos::MIN);
         let add = |slice, span: Span| {
-            let role = run.role(slice);
-            let is_work = role.is_device_work() || matches!(role, Role::Launch | Role::Compile);
-            if is_work && span.end > covered_until.max(span.start) {
+            if run.is_work(slice) && span.end > covered_until.max(span.start) {
                 shares.resize(BINS, 0.0);
                 let [start, end] =
                     [span.start.max(covered_until), span.end].map(|time| strip.place(time) * BINS as f64);
@@ -45,7 +44,38 @@ pub async fn activity(run: &Run, hosts: Vec<HostId>) -> Activity {
         busiest.resize(busiest.len().max(shares.len()), 0.0);
         busiest.iter_mut().zip(shares).for_each(|(most, share)| *most = most.max(share));
     }
+    for (subject, shares) in
+        [(Subject::HostLoad, &mut activity.host), (Subject::DeviceLoad, &mut activity.device)]
+    {
+        if let Some(sampled) = sampled_load(run, &scope, &strip, subject).await {
+            *shares = sampled;
+        }
+    }
     Activity { strip, ..activity }
+}
+
+/// The mean of a job's own samples, which cover all of it. A log's place depends on the user.
+async fn sampled_load(run: &Run, scope: &Scope, strip: &Strip, subject: Subject) -> Option<Vec<f32>> {
+    let (metrics, mut sums, mut pace) = (&run.metrics, Vec::<(f64, f64)>::new(), Pace::default());
+    for gauge in metrics.gauges.iter().filter(|gauge| metrics.kinds[gauge.metric].subject == subject) {
+        if (gauge.log.is_some() && gauge.log != metrics.anchor)
+            || gauge.host.is_some_and(|host| !scope.has_host(host))
+        {
+            continue;
+        }
+        sums.resize(BINS, (0.0, 0.0));
+        let edges: Vec<Picos> = (0..=BINS).map(|bin| strip.time(bin as f64 / BINS as f64)).collect();
+        for series in &gauge.series {
+            for ((sum, count), edges) in sums.iter_mut().zip(edges.windows(2)) {
+                let values = &series.values
+                    [series.within(Span::new(edges[0].saturating_sub(gauge.interval), edges[1]))];
+                (*sum, *count) = (*sum + values.iter().sum::<f64>(), *count + values.len() as f64);
+            }
+            pace.worked(series.values.len() + BINS).await;
+        }
+    }
+    let share = |(sum, count): (f64, f64)| (sum / count.max(1.0) / 100.0) as f32;
+    (!sums.is_empty()).then(|| sums.into_iter().map(share).collect())
 }
 
 /// Adds to each bin its overlap with a range that is measured in bins.

@@ -123,7 +123,7 @@ pub async fn details(run: &Run, index: &ZoomIndex, event: EventNumber) -> Option
             .map(|op| run.labels[op].name)
             .or(unclaimed)
             .map(|name| run.labels[name].into()),
-        arguments: run.arguments.of(event),
+        arguments: run.arguments.reader().of(event),
         related,
         launched,
         unlisted,

@@ -40,7 +40,12 @@ fn check(middle: impl AsRef<[u8]>, kept: &[&str], expected_problems: &[&str]) ->
 }
 
 fn arguments(run: &Run, event: u32) -> Vec<String> {
-    run.arguments.of(event).iter().map(|argument| format!("{}={}", argument.key, argument.value)).collect()
+    run.arguments
+        .reader()
+        .of(event)
+        .iter()
+        .map(|argument| format!("{}={}", argument.key, argument.value))
+        .collect()
 }
 
 #[test]

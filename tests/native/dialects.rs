@@ -64,7 +64,7 @@ fn reads_every_phase_in_any_order() {
             [("memory free", vec![(10_000_000, 1.5)]), ("memory used", vec![(0, 3.0), (10_000_000, 7.0)])]
         );
         let keys: Vec<String> =
-            run.arguments.of(run.slices.event[0]).into_iter().map(|argument| argument.key).collect();
+            run.arguments.reader().of(run.slices.event[0]).into_iter().map(|argument| argument.key).collect();
         assert_eq!(keys, ["file", "result"]);
         assert!(problems(&run).is_empty());
         assert!(run.health.notes().iter().any(|note| (note.code.name(), note.count) == ("not-drawn", 2)));

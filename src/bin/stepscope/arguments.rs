@@ -27,6 +27,12 @@ pub enum Command {
         stepscope table kernels logs/ --run train --from 1.5s --to 2s --format csv\n  \
         stepscope table memory-live snapshot.pickle --at 250ms")]
     Table(TableArguments),
+    /// Write a part of a run as trace-event JSON, which Perfetto opens
+    #[command(
+        after_help = "Examples:\n  stepscope export profiler-output/ --steps 150-157 -o stall.json\n  \
+        stepscope export trace.json gpu.csv --metrics-zone +02:00 -o merged.json.gz"
+    )]
+    Export(ExportArguments),
 }
 
 #[derive(Args)]
@@ -55,21 +61,11 @@ pub struct TableArguments {
     pub list: bool,
     #[arg(long, value_enum, default_value = "text")]
     pub format: Format,
-    /// The run, if there are several: its name, or a part that no other name has
-    #[arg(long)]
-    pub run: Option<String>,
-    /// Only this host, by name or rank; may be given more than once
-    #[arg(long)]
-    pub host: Vec<String>,
-    /// Only these steps, both ends included
-    #[arg(long, value_name = "A-B")]
-    pub steps: Option<StepRange>,
-    /// Only from this time on: an offset such as 1.5s, or an RFC 3339 time
-    #[arg(long, value_name = "TIME", value_parser = moment)]
-    pub from: Option<Moment>,
-    /// Only up to this time
-    #[arg(long, value_name = "TIME", value_parser = moment)]
-    pub to: Option<Moment>,
+    #[command(flatten)]
+    pub scope: ScopeArguments,
+    /// For system: only this metric, by name; may be given more than once
+    #[arg(long, value_name = "NAME")]
+    pub metric: Vec<String>,
     /// For ops, layers and calls: the side to measure
     #[arg(long, value_enum)]
     pub side: Option<Side>,
@@ -85,6 +81,43 @@ pub struct TableArguments {
     /// The same by the number of a sample, as in memory-curve
     #[arg(long, value_name = "NUMBER", conflicts_with = "at")]
     pub sample: Option<u32>,
+}
+
+#[derive(Args)]
+pub struct ExportArguments {
+    /// Files, folders or archives
+    #[arg(required = true, value_name = "PATH")]
+    pub paths: Vec<PathBuf>,
+    /// The file to write, in gzip if its name ends in .gz; by default standard output
+    #[arg(short, long, value_name = "FILE")]
+    pub output: Option<PathBuf>,
+    #[command(flatten)]
+    pub scope: ScopeArguments,
+}
+
+#[derive(Args)]
+pub struct ScopeArguments {
+    /// The run, if there are several: its name, or a part that no other name has
+    #[arg(long)]
+    pub run: Option<String>,
+    /// Only this host, by name or rank; may be given more than once
+    #[arg(long)]
+    pub host: Vec<String>,
+    /// Only these steps, both ends included
+    #[arg(long, value_name = "A-B")]
+    pub steps: Option<StepRange>,
+    /// Only from this time on: an offset such as 1.5s, or an RFC 3339 time
+    #[arg(long, value_name = "TIME", value_parser = moment, allow_hyphen_values = true)]
+    pub from: Option<Moment>,
+    /// Only up to this time
+    #[arg(long, value_name = "TIME", value_parser = moment, allow_hyphen_values = true)]
+    pub to: Option<Moment>,
+    /// The zone of logs of metrics whose times have none, such as +02:00 or UTC
+    #[arg(long, value_name = "ZONE", value_parser = zone, allow_hyphen_values = true)]
+    pub metrics_zone: Option<i32>,
+    /// Move logs of metrics later by this much, such as 1.5s, or earlier, such as -200ms
+    #[arg(long, value_name = "TIME", value_parser = offset, allow_hyphen_values = true)]
+    pub metrics_offset: Option<Picos>,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -112,10 +145,18 @@ fn table_name() -> impl TypedValueParser<Value = TableName> {
         .try_map(move |name| tables().find(|table| table.name() == name).ok_or("no such table"))
 }
 
+fn zone(text: &str) -> Result<i32, &'static str> {
+    units::parse_zone(text).ok_or("give UTC or an offset from it, such as +02:00 or -08:00")
+}
+
+fn offset(text: &str) -> Result<Picos, &'static str> {
+    let offset = if text == "0" { Some(0) } else { units::parse_duration(text) };
+    offset.ok_or("give a time with its unit (ns, us, ms, s, min, h), such as 1.5s")
+}
+
 fn moment(text: &str) -> Result<Moment, &'static str> {
     let wall_clock = || OffsetDateTime::parse(text, &Rfc3339).ok().map(|time| time.unix_timestamp_nanos());
-    let offset = if text == "0" { Some(0) } else { units::parse_duration(text) };
-    offset.map(Moment::Offset).or_else(|| wall_clock().map(Moment::UnixNanos)).ok_or(
+    offset(text).ok().map(Moment::Offset).or_else(|| wall_clock().map(Moment::UnixNanos)).ok_or(
         "give an offset with its unit (ns, us, ms, s, min, h), such as 1.5s, or a time such as 2026-01-31T12:00:00Z",
     )
 }

@@ -25,6 +25,7 @@ struct RunReport<'a> {
     slices: u32,
     instants: u32,
     counters: u32,
+    samples: u64,
     steps: u32,
     steps_inferred: bool,
     duration_us: f64,
@@ -73,6 +74,7 @@ fn json(runs: &[RunInfo], out: &mut dyn Write) -> io::Result<()> {
         slices: run.slices,
         instants: run.instants,
         counters: run.counters,
+        samples: run.samples,
         steps: run.steps,
         steps_inferred: matches!(run.step_basis, StepBasis::Inferred(_)),
         duration_us: run.extent.length() as f64 / MICROSECOND as f64,
@@ -90,6 +92,9 @@ fn text(runs: &[RunInfo], out: &mut dyn Write) -> io::Result<()> {
         line("hosts", run.hosts.join(", "))?;
         line("length", units::duration(run.extent.length()))?;
         line("slices", units::count(run.slices))?;
+        if run.samples > 0 {
+            line("samples", units::count(run.samples))?;
+        }
         line("steps", format!("{}{inferred}", units::count(run.steps)))?;
         for note in &run.health {
             let (code, count) = (note.code.name(), units::count(note.count));

@@ -1,9 +1,11 @@
 //! The command line: arguments in, the engine's answers out.
 
 mod arguments;
+mod export;
 mod files;
 mod info;
 mod output;
+mod scope;
 mod table;
 
 use std::io::{self, ErrorKind};
@@ -27,6 +29,7 @@ fn main() -> ExitCode {
     let result = match Arguments::parse().command {
         Command::Info(arguments) => info::run(&arguments),
         Command::Table(arguments) => table::run(&arguments),
+        Command::Export(arguments) => export::run(&arguments),
     };
     match result {
         Ok(()) => ExitCode::SUCCESS,

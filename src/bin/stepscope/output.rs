@@ -1,6 +1,8 @@
 //! Standard output and standard error, neither of which may let a capture's text steer a terminal.
 
+use std::fs::{self, File};
 use std::io::{self, BufWriter, IsTerminal, Write};
+use std::path::Path;
 
 use stepscope::export::printable;
 
@@ -23,4 +25,23 @@ pub fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result
         write(&mut out)?;
     }
     out.flush()
+}
+
+/// A file that is there stays as it was unless all of the new one has been written.
+pub fn save(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
+    let fill = |path: &Path| {
+        let mut out = BufWriter::new(File::create(path)?);
+        write(&mut out)?;
+        out.flush()
+    };
+    let mut partial = path.as_os_str().to_owned();
+    partial.push(format!(".{}.partial", std::process::id()));
+    let result = match path.symlink_metadata() {
+        // A rename would replace the link, pipe or device itself.
+        Ok(existing) if !existing.is_file() => fill(path),
+        _ => fill(partial.as_ref())
+            .and_then(|()| fs::rename(&partial, path))
+            .inspect_err(|_| drop(fs::remove_file(&partial))),
+    };
+    result.map_err(|error| io::Error::new(error.kind(), format!("{}: {error}", path.display())))
 }

@@ -84,7 +84,7 @@ impl Client {
         let id = self.new_id();
         let answered = move |response| Q::answer_in(response).map_or((), answered);
         self.waiting.borrow_mut().insert(channel, (id, Box::new(answered)));
-        self.send(&ToWorker::Ask { channel, id, request: question.into() }, &Array::new());
+        self.send(&ToWorker::Ask { channel, id, request: Box::new(question.into()) }, &Array::new());
         self.update_busy();
     }
 

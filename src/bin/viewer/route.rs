@@ -4,7 +4,7 @@
 
 use leptos::prelude::*;
 use stepscope::analysis::{At, Options, Side};
-use stepscope::model::{EventNumber, Span, StepRange, units};
+use stepscope::model::{EventNumber, LogClock, Span, StepRange, units};
 use wasm_bindgen::JsValue;
 use web_sys::{MouseEvent, UrlSearchParams};
 
@@ -21,13 +21,14 @@ pub enum Page {
     Idle,
     Input,
     Memory,
+    System,
     Health,
 }
 
 impl Page {
-    pub const ALL: [Page; 9] = {
+    pub const ALL: [Page; 10] = {
         use Page::*;
-        [Overview, Timeline, Ops, Layers, Kernels, Idle, Input, Memory, Health]
+        [Overview, Timeline, Ops, Layers, Kernels, Idle, Input, Memory, System, Health]
     };
 
     pub fn title(self) -> &'static str {
@@ -40,6 +41,7 @@ impl Page {
             Page::Idle => "Idle",
             Page::Input => "Input",
             Page::Memory => "Memory",
+            Page::System => "System",
             Page::Health => "Health",
         }
     }
@@ -73,6 +75,13 @@ impl Route {
         let (path, query) = hash.split_once('?').unwrap_or((hash, ""));
         let parameters = UrlSearchParams::new_with_str(query).ok();
         let get = |name| parameters.as_ref()?.get(name);
+        let all = |name| {
+            parameters
+                .iter()
+                .flat_map(|all| all.get_all(name))
+                .filter_map(|value| value.as_string())
+                .collect()
+        };
         let time = |name| units::parse_duration(&get(name)?);
         Route {
             page: Page::ALL.into_iter().find(|page| page.path() == path).unwrap_or_default(),
@@ -93,6 +102,12 @@ impl Route {
                 with_idle: get("idle").is_some(),
                 allocator: get("allocator"),
                 at: get("sample").and_then(|sample| sample.parse().ok()).map(At::Sample),
+                clock: LogClock {
+                    zone: get("zone").and_then(|zone| units::parse_zone(&zone)),
+                    offset: time("offset").unwrap_or(0),
+                },
+                nodes: all("node"),
+                metrics: all("metric"),
             },
         }
     }
@@ -113,6 +128,8 @@ impl Route {
             ("side", self.options.side.map(|side| side.name().into())),
             ("idle", self.options.with_idle.then(|| "1".into())),
             ("allocator", self.options.allocator.clone()),
+            ("zone", self.options.clock.zone.map(units::zone)),
+            ("offset", Some(self.options.clock.offset).filter(|offset| *offset != 0).map(time)),
             (
                 "sample",
                 if let Some(At::Sample(sample)) = self.options.at { Some(sample.to_string()) } else { None },
@@ -121,7 +138,11 @@ impl Route {
         let encode = |(name, value): (&str, Option<String>)| {
             Some(format!("{name}={}", js_sys::encode_uri_component(&value?)))
         };
-        let query: Vec<String> = parameters.into_iter().filter_map(encode).collect();
+        let lists = [("node", &self.options.nodes), ("metric", &self.options.metrics)];
+        let listed = lists
+            .into_iter()
+            .flat_map(|(name, values)| values.iter().map(move |value| (name, Some(value.clone()))));
+        let query: Vec<String> = parameters.into_iter().chain(listed).filter_map(encode).collect();
         format!("{}{}{}", self.page.path(), if query.is_empty() { "" } else { "?" }, query.join("&"))
     }
 
@@ -135,7 +156,8 @@ impl Route {
 
     /// The same scope and selection on another page.
     pub fn on(&self, page: Page) -> Route {
-        Route { page, filter: String::new(), table: None, options: Options::default(), ..self.clone() }
+        let options = Options { clock: self.options.clock, ..Options::default() };
+        Route { page, filter: String::new(), table: None, options, ..self.clone() }
     }
 }
 

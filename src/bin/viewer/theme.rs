@@ -51,8 +51,24 @@ pub const LEGEND: [(&str, Role); 12] = [
 pub const TENSOR_CORES: Colour = Colour::hex(0x2a5db0);
 
 /// For curves, which have no role.
-pub const SERIES: [Colour; 4] =
-    [Colour::hex(0x3f87d4), Colour::hex(0xe39a12), Colour::hex(0x2aa584), Colour::hex(0xcc79a7)];
+pub const SERIES: [Colour; 8] = [
+    Colour::hex(0x3f87d4),
+    Colour::hex(0xe39a12),
+    Colour::hex(0x2aa584),
+    Colour::hex(0xcc79a7),
+    Colour::hex(0xd55e00),
+    Colour::hex(0x62c3e8),
+    Colour::hex(0x999933),
+    Colour::hex(0x8a72d8),
+];
+
+/// From 0 to 1, along some points of the viridis scale.
+pub fn of_heat(share: f64) -> Colour {
+    let stops = [0x440154, 0x3b528b, 0x21918c, 0x5ec962, 0xfde725].map(Colour::hex);
+    let place = share.clamp(0.0, 1.0) * 4.0;
+    let below = (place as usize).min(3);
+    stops[below].towards(stops[below + 1], place - below as f64)
+}
 
 pub fn of_role(role: Role) -> Colour {
     Colour::hex(match role {

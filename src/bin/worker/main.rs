@@ -56,7 +56,7 @@ fn main() {
                 })));
             }
             (Some(ToWorker::Ask { channel, id, request }), Some(scheduler)) => {
-                scheduler.ask(channel, id, request)
+                scheduler.ask(channel, id, *request)
             }
             (Some(ToWorker::Cancel { channel }), Some(scheduler)) => scheduler.cancel(channel),
             _ => {}

@@ -65,7 +65,8 @@ pub fn infer(run: &Run, tracks: &[TrackId], iterations: Option<HostSteps>) -> Op
 }
 
 fn numbered(spans: impl Iterator<Item = Span>, are_on_device: bool) -> HostSteps {
-    let steps = (1..).zip(spans).map(|(number, span)| HostStep { number, span, markers: Vec::new() });
+    let steps =
+        (1..).zip(spans).map(|(number, span)| HostStep { number, span, lead: 0, markers: Vec::new() });
     HostSteps { steps: steps.collect(), are_on_device }
 }
 

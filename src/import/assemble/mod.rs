@@ -1,9 +1,13 @@
 //! Joins a run's captures: one clock, one set of tracks, then nesting, links and steps.
 
 mod checks;
+mod clocks;
 mod context;
+mod edges;
 mod infer;
+mod logs;
 mod memory;
+mod metrics;
 mod order;
 mod stated;
 mod steps;
@@ -12,18 +16,19 @@ mod tracks;
 use std::ops::Range;
 
 use super::Unusable;
-use super::capture::{Anchor, Arrow, Capture, Events, MemoryEvent, ProcessPlace, StepMark, TrackPlace};
+use super::capture::{
+    Anchor, Arrow, Capture, Events, LooseEdge, MemoryEvent, ProcessPlace, StepMark, TrackPlace,
+};
 use super::draft::MOST_EVENTS;
+use super::readings::TimeBasis;
 use crate::model::{
-    Allocator, Arrange, Code, Column, Counter, DAY, EventNumber, Host, HostId, MaybeIndex, NANOSECOND, Picos,
-    Role, Run, SECOND, Source, Span, Stated,
+    Allocator, Arrange, Column, Counter, DAY, EventNumber, Host, HostId, MaybeIndex, Picos, Role, Run, Span,
+    Stated,
 };
 use crate::source::{CaptureFile, Format};
 
 /// The longest run that `Picos` holds with room to spare.
 const LONGEST_RUN: Picos = 98 * DAY;
-/// A clock that reads later than the year 2001 is taken for Unix time.
-const EARLIEST_UNIX_TIME: i128 = 1_000_000_000 * SECOND as i128;
 
 #[derive(Default)]
 pub struct Assembly {
@@ -33,6 +38,7 @@ pub struct Assembly {
     corrections: Column<(EventNumber, Picos)>,
     memory_events: Column<MemoryEvent>,
     memory_limits: memory::Limits,
+    samples: metrics::Pool,
     parts: Vec<Part>,
 }
 
@@ -45,6 +51,8 @@ struct Part {
     rank: Option<u32>,
     zero: i128,
     extent: Span,
+    /// From its first op or kernel to its last.
+    detail: Option<Span>,
     events: Range<EventNumber>,
     /// None for a track with no events.
     tracks: Vec<Option<TrackPlace>>,
@@ -56,6 +64,13 @@ struct Part {
     stated: Stated,
     peak_rates: Vec<(String, f64)>,
     capacities: Vec<(String, u64)>,
+    loose_edges: Vec<LooseEdge>,
+    /// These three are as in `Readings`.
+    time_basis: TimeBasis,
+    if_day_first: Option<i64>,
+    assumptions: String,
+    /// An index into `Metrics::logs`.
+    log: Option<usize>,
 }
 
 impl Assembly {
@@ -63,7 +78,7 @@ impl Assembly {
         let first = self.events.start.len();
         let end = first.checked_add(capture.events.start.len()).filter(|end| *end < MOST_EVENTS);
         let events = first..end.ok_or(Unusable::TooLarge)?;
-        let (extent, is_used) = measure(&capture);
+        let (extent, detail, is_used) = measure(&capture);
         let (has_events, labels) = (capture.has_events(), self.run.labels.absorb(&capture.labels));
         stated::relabel(&mut capture.stated, &labels);
         self.corrections.extend(capture.corrections.drain().map(|(event, change)| (first + event, change)));
@@ -87,10 +102,12 @@ impl Assembly {
         self.parts.push(Part {
             file: file.clone(),
             format: capture.format,
-            stated_host: capture.host,
+            // A job knows its nodes by the names that SageMaker gives them.
+            stated_host: capture.host.filter(|_| file.job.is_none()),
             rank: capture.rank,
             zero: capture.zero,
             extent,
+            detail,
             events,
             tracks: capture
                 .tracks
@@ -106,15 +123,24 @@ impl Assembly {
             stated: capture.stated,
             peak_rates: capture.peak_rates,
             capacities: capture.capacities,
+            loose_edges: capture.loose_edges,
+            time_basis: capture.readings.clock,
+            if_day_first: capture.readings.if_day_first,
+            assumptions: std::mem::take(&mut capture.readings.assumptions),
+            log: None,
         });
+        self.samples.add(capture.readings, self.parts.len() - 1, file.format == Format::MetricLog);
         Ok(())
     }
 
     pub fn finish(mut self, name: &str) -> Run {
         self.run.name = name.into();
-        self.place_sources();
+        let hosts = self.name_hosts();
+        clocks::place(&mut self.run, &mut self.parts, hosts);
+        self.samples.build(&mut self.run, &self.parts);
         let track_ids = tracks::build(&mut self.run, &mut self.parts);
         let (mut arrows, mut marks, mut capacities) = (Vec::new(), Vec::new(), Vec::new());
+        let mut loose_edges = Vec::new();
         for ((part, source), ids) in self.parts.into_iter().zip(&self.run.sources).zip(track_ids) {
             let shift = |time: Picos| time.saturating_add(source.offset).clamp(-LONGEST_RUN, LONGEST_RUN);
             self.events.start.update(part.events.clone(), |start| *start = shift(*start));
@@ -133,6 +159,13 @@ impl Assembly {
             let renumber =
                 |track: &mut MaybeIndex| *track = track.get().and_then(|track| ids[track as usize]).into();
             self.events.track.update(part.events.clone(), renumber);
+            loose_edges.extend(part.loose_edges.iter().filter_map(|edge| {
+                Some(LooseEdge {
+                    event: part.events.start + edge.event,
+                    track: ids[edge.track as usize]?,
+                    ..*edge
+                })
+            }));
             let anchor = |anchor| match anchor {
                 Anchor::Event(event) => Some(Anchor::Event(part.events.start + event)),
                 Anchor::Around(track, time) => Some(Anchor::Around(ids[track as usize]?, shift(time))),
@@ -148,6 +181,7 @@ impl Assembly {
         }
 
         let mut run = self.run;
+        edges::pair(&mut run, &mut self.events, loose_edges);
         let slice_of = order::sort(&mut run, self.events);
         order::nest(&mut run);
         order::link(&mut run, &slice_of, self.causes, arrows);
@@ -169,56 +203,15 @@ impl Assembly {
         run
     }
 
-    /// Gives each file its host, and its offset on a clock that starts with the first event.
-    fn place_sources(&mut self) {
-        let start = |part: &Part| part.zero + i128::from(part.extent.start);
-        let is_unix = |part: &Part| start(part) > EARLIEST_UNIX_TIME;
-        // Files with no events go by the clock of those that have some, and do not move it.
-        let has_events = self.parts.iter().any(|part| part.has_events);
-        let sets_clock = |part: &&Part| if has_events { part.has_events } else { part.extent.length() > 0 };
-        let has_unix_time = self.parts.iter().filter(sets_clock).any(is_unix);
-        let on_common_clock =
-            self.parts.iter().filter(sets_clock).filter(|part| is_unix(part) == has_unix_time);
-        let origin = on_common_clock.map(start).min().unwrap_or(0);
-        let clocks = self.parts.iter().filter(|part| part.has_events).count();
-        let unix_nanos = i64::try_from(origin / i128::from(NANOSECOND)).ok();
-        self.run.origin_unix_nanos = unix_nanos.filter(|_| has_unix_time);
-
-        let host_ids = self.name_hosts();
-        for (part, host) in self.parts.iter().zip(host_ids) {
-            let latest = i128::from(LONGEST_RUN - part.extent.length());
-            let earliest = if sets_clock(&part) { 0 } else { -latest };
-            let aligned = Some(start(part) - origin).filter(|start| (earliest..=latest).contains(start));
-            let is_astray = match part.has_events {
-                true => clocks > 1 && (aligned.is_none() || !is_unix(part)),
-                false => aligned.is_none() && part.extent.length() > 0,
-            };
-            if is_astray {
-                self.run.health.count(Code::UnalignedClock, || part.file.path.clone());
-            }
-            let offset = aligned.unwrap_or(0) as Picos - part.extent.start;
-            let extent = if sets_clock(&part) { part.extent.shifted(offset) } else { Span::default() };
-            self.run.extent = self.run.extent.hull(extent);
-            self.run.sources.push(Source {
-                path: part.file.path.clone(),
-                format: part.format,
-                host,
-                events: part.events.len() as u32,
-                offset,
-                extent,
-            });
-        }
-    }
-
     /// A host is a rank, or else the worker in a file's name. Returns each part's.
     fn name_hosts(&mut self) -> Vec<HostId> {
         fn key(part: &Part) -> (Option<u32>, &str) {
             (part.rank, if part.rank.is_some() { "" } else { &part.file.host })
         }
-        // A snapshot does not say whose it is, and adds no host to a run that has one.
-        let is_alone = self.parts.iter().all(|part| part.file.format == Format::Snapshot);
-        let mut hosts: Vec<&Part> =
-            self.parts.iter().filter(|part| is_alone || part.file.format != Format::Snapshot).collect();
+        // A snapshot or a log does not say whose it is, and adds no host to a run that has one.
+        let is_guest = |part: &Part| matches!(part.file.format, Format::Snapshot | Format::MetricLog);
+        let is_alone = self.parts.iter().all(is_guest);
+        let mut hosts: Vec<&Part> = self.parts.iter().filter(|part| is_alone || !is_guest(part)).collect();
         hosts.arrange_by(|a, b| key(a).cmp(&key(b)));
         hosts.dedup_by(|a, b| key(a) == key(b));
         let is_unique =
@@ -229,7 +222,7 @@ impl Assembly {
                 (None, None) if part.file.host.is_empty() => "localhost".into(),
                 (None, stated) => stated.unwrap_or(&part.file.host).clone(),
             };
-            Host { name, rank: part.rank }
+            Host { name, rank: part.rank, in_detail: None }
         };
         self.run.hosts = hosts.iter().map(host).collect();
         self.parts
@@ -239,19 +232,27 @@ impl Assembly {
     }
 }
 
-/// A capture's extent, and which of its tracks have events. Instants can have wild times, so they
+/// A capture's extent, that of its ops and kernels, and which of its tracks have events. Instants can have wild times, so they
 /// count only where there is nothing else.
-fn measure(capture: &Capture) -> (Span, Vec<bool>) {
+fn measure(capture: &Capture) -> (Span, Option<Span>, Vec<bool>) {
     let events = &capture.events;
     let mut is_used = vec![false; capture.tracks.len()];
-    let [mut slices, mut instants]: [Option<Span>; 2] = [None; 2];
+    let [mut slices, mut instants, mut detail] = [capture.readings.extent(), None, None];
     let widen = |extent: &mut Option<Span>, span: Span| *extent = Some(extent.unwrap_or(span).hull(span));
     for event in events.numbers() {
         if let Some(track) = events.track[event].get() {
             is_used[track as usize] = true;
-            let is_instant = capture.labels[events.label[event]].role == Role::Instant;
-            widen(if is_instant { &mut instants } else { &mut slices }, events.span(event));
+            let role = capture.labels[events.label[event]].role;
+            widen(if role == Role::Instant { &mut instants } else { &mut slices }, events.span(event));
+            if matches!(role, Role::Op | Role::Kernel) {
+                widen(&mut detail, events.span(event));
+            }
         }
+    }
+    // Such an end has no slice in this file, but the slice that it ends is on this track.
+    for edge in capture.loose_edges.iter().filter(|edge| !edge.is_begin) {
+        is_used[edge.track as usize] = true;
+        widen(&mut slices, events.span(edge.event));
     }
     for (time, _) in capture.counters.iter().flat_map(|(_, counter)| &counter.samples) {
         widen(&mut slices, Span::new(*time, *time));
@@ -260,5 +261,5 @@ fn measure(capture: &Capture) -> (Span, Vec<bool>) {
     let samples = timed
         .flat_map(|allocator| allocator.samples.iter())
         .map(|sample| Span::new(sample.time, sample.time));
-    (slices.or(instants).or_else(|| samples.reduce(Span::hull)).unwrap_or_default(), is_used)
+    (slices.or(instants).or_else(|| samples.reduce(Span::hull)).unwrap_or_default(), detail, is_used)
 }

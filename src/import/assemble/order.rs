@@ -61,7 +61,7 @@ pub fn nest(run: &mut Run) {
             track.longest = track.longest.max(span.length());
             run.instants += u32::from(run.labels[run.slices.label[slice]].role == Role::Instant);
             // Moments that coincide are siblings, not a tower.
-            if span.length() > 0 {
+            if span.length() > 0 && !track.is_flat {
                 open.push((slice, span));
             }
         }

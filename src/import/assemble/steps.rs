@@ -2,15 +2,18 @@
 
 use super::{infer, stated};
 use crate::import::capture::{MarkKind, StepMark};
+use crate::import::conventions::phases;
 use crate::model::{
-    Arrange, Code, Column, HostId, Map, MaybeIndex, Picos, Role, Run, SliceId, Span, Step, StepBasis,
-    StepSpan, TrackId,
+    Arrange, Code, Column, HostId, Intervals, Map, MaybeIndex, Picos, Role, Run, SliceId, Span, Step,
+    StepBasis, StepSpan, TrackId,
 };
 
 /// One step on one host.
 pub struct HostStep {
     pub number: i64,
     pub span: Span,
+    /// See `StepSpan::lead`. It is a part of `span`.
+    pub lead: Picos,
     pub markers: Vec<SliceId>,
 }
 
@@ -37,6 +40,17 @@ pub fn build(run: &mut Run, mut marks: Vec<PlacedMark>) {
 
     let mut tracks: Vec<Vec<TrackId>> = vec![Vec::new(); run.hosts.len()];
     run.track_ids().for_each(|track| tracks[run.process_of(track).host as usize].push(track));
+    if run
+        .labels
+        .ids()
+        .any(|label| phases::shows_steps_without_loading(&run.labels[run.labels.traits(label).kind]))
+    {
+        for (marked, tracks) in marked.iter_mut().zip(&tracks) {
+            if let Some((MarkKind::Job, host)) = marked {
+                add_leads(run, &mut host.steps, tracks);
+            }
+        }
+    }
     let is_marked = marked.iter().flatten().any(|(kind, _)| *kind != MarkKind::Iteration);
     if run.slices.start.is_empty() && run.counters.is_empty() || stated::has_better_steps(run, is_marked) {
         run.step_basis = if run.stated.steps.is_empty() { StepBasis::None } else { StepBasis::Stated };
@@ -87,11 +101,34 @@ fn merge(marks: &[PlacedMark], kind: MarkKind) -> HostSteps {
             }
             None => {
                 latest.insert(number, steps.len());
-                steps.push(HostStep { number, span, markers: slice.into_iter().collect() });
+                steps.push(HostStep { number, span, lead: 0, markers: slice.into_iter().collect() });
             }
         }
     }
     HostSteps { steps, are_on_device: kind == MarkKind::Device }
+}
+
+/// Counts the time between two markers to the step that it delays. Where the step before is not in
+/// the capture, or is of another epoch or mode, only the last wait for a batch is known to be its own.
+fn add_leads(run: &Run, steps: &mut [HostStep], tracks: &[TrackId]) {
+    let slices = tracks.iter().flat_map(|&track| run.track(track).slices.clone());
+    let waits: Intervals = slices
+        .filter(|&slice| run.role(slice) == Role::InputWait)
+        .map(|slice| run.slices.span(slice))
+        .collect();
+    let mut before = None::<(i64, Picos)>;
+    for step in steps {
+        let free_from = before.map_or(Picos::MIN, |(_, end)| end);
+        let earlier_waits =
+            &waits.spans()[..waits.spans().partition_point(|wait| wait.start < step.span.start)];
+        let start = match before {
+            Some((number, end)) if number.checked_add(1) == Some(step.number) => Some(end),
+            _ => earlier_waits.last().map(|wait| wait.start).filter(|start| *start >= free_from),
+        };
+        step.lead = start.map_or(0, |start| Span::new(start, step.span.start).length());
+        step.span.start -= step.lead;
+        before = Some((step.number, step.span.end));
+    }
 }
 
 /// Fills `run.steps`. Returns the index in it of each host's steps.
@@ -236,6 +273,6 @@ fn stretch(run: &mut Run, host: HostId, steps: &HostSteps, indices: &[u32], trac
         let waits = marked_until <= marked.start && busy_until < end;
         let whole = Span::new(if waits { marked.start.max(busy_until) } else { marked.start }, end);
         (busy_until, marked_until) = (end, marked.end);
-        run.steps[*index as usize].spans.push(StepSpan { host, marked, whole });
+        run.steps[*index as usize].spans.push(StepSpan { host, marked, lead: step.lead, whole });
     }
 }

@@ -31,7 +31,13 @@ pub fn build(run: &mut Run, parts: &mut [Part]) -> Vec<Vec<Option<TrackId>>> {
     for ((host, place), id) in &mut tracks {
         *id = run.tracks.len() as TrackId;
         let process = processes[&(*host, place.process.clone())];
-        run.tracks.push(Track { process, name: place.name.clone(), slices: 0..0, longest: 0 });
+        run.tracks.push(Track {
+            process,
+            name: place.name.clone(),
+            slices: 0..0,
+            longest: 0,
+            is_flat: place.is_flat,
+        });
     }
 
     let mut counters: BTreeMap<(u32, String), Vec<(Picos, f64)>> = BTreeMap::new();

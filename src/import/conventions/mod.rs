@@ -3,6 +3,7 @@
 mod flops;
 mod kernels;
 mod kineto;
+pub mod phases;
 mod pipeline;
 mod scopes;
 mod tf1;
@@ -28,6 +29,8 @@ pub enum Lane {
     KinetoDevice,
     AutogradHost,
     AutogradDevice,
+    /// A host's track in a timeline of phases.
+    Phase,
     TslHost,
     GpuStream,
     TpuOps,
@@ -43,7 +46,7 @@ pub enum Lane {
 impl Lane {
     pub fn is_device(self) -> bool {
         use Lane::*;
-        !matches!(self, Plain | Async | KinetoHost | AutogradHost | TslHost | Tf1Host | HostMirror)
+        !matches!(self, Plain | Async | KinetoHost | AutogradHost | Phase | TslHost | Tf1Host | HostMirror)
     }
 }
 
@@ -98,6 +101,8 @@ impl Verdict {
 pub fn classify(sketch: &Sketch, lane: Lane, programs: &Programs) -> Verdict {
     let mut verdict = match lane {
         _ if sketch.is_instant => Role::Instant.into(),
+        Lane::Phase => return phases::classify(sketch),
+        Lane::Plain if phases::is_known(sketch.category) => return phases::classify(sketch),
         Lane::Plain => match tsl::marker(sketch).or_else(|| kineto::by_name(sketch.name)) {
             Some(verdict) => verdict,
             None => Verdict::named_op(Role::Op, sketch.name),
@@ -212,7 +217,7 @@ pub fn place(
         }
         // Helper threads and derived lines have negative ids, and come last.
         let order = track.order.or(track.id.parse().ok()).filter(|order| *order >= 0).unwrap_or(i64::MAX);
-        placed.push((lane, TrackPlace { process: place, order, name }));
+        placed.push((lane, TrackPlace { process: place, order, name, is_flat: false }));
     }
 
     let mut uses: Map<(String, String), usize> = Map::default();

@@ -18,7 +18,7 @@ pub use sketch::{Naming, Sketch};
 use indexmap::IndexMap;
 
 use super::capture::{Capture, TrackPlace};
-use super::conventions::{self, Lane};
+use super::conventions::{self, Lane, phases};
 use super::hlo::Programs;
 use crate::model::{Code, Column, Counter, DAY, EventNumber, Fact, LabelId, MaybeIndex, Picos};
 use links::LinkClues;
@@ -39,6 +39,8 @@ pub struct Draft {
     pub tracks: Vec<(u32, Entity)>,
     /// Whether the file says that PyTorch's profiler wrote it.
     pub has_kineto_header: bool,
+    /// Who wrote it, if it is a timeline of phases. Its processes are then the phases.
+    pub worker: Option<String>,
     pub programs: Programs,
     fractions: Column<u32>,
     untimed: Vec<EventNumber>,
@@ -151,10 +153,16 @@ impl Draft {
                     is_device_sketch[sketch.0 as usize];
             }
         }
-        let (lanes, places): (Vec<Lane>, Vec<TrackPlace>) =
-            conventions::place(&self.processes, &self.tracks, &has_device_events, is_kineto)
-                .into_iter()
-                .unzip();
+        let placed = match &self.worker {
+            Some(worker) => {
+                let place = |(phase, thread): &(u32, Entity)| {
+                    phases::place(worker, &self.processes[*phase as usize], thread)
+                };
+                self.tracks.iter().map(place).collect()
+            }
+            None => conventions::place(&self.processes, &self.tracks, &has_device_events, is_kineto),
+        };
+        let (lanes, places): (Vec<Lane>, Vec<TrackPlace>) = placed.into_iter().unzip();
         self.capture.tracks = places;
         // A counter joins its process's tracks, which may have been renamed or found to be a device.
         let mut homes = conventions::place_processes(&self.processes);

@@ -40,7 +40,11 @@ impl StepClues {
             (label.role == Role::Step).then_some(())?;
             let named = || conventions::step_number(&capture.labels[label.name]);
             let number = self.numbers.get(&event).copied().or_else(named)?;
-            let kind = if is_device(event)? { MarkKind::Device } else { MarkKind::Host };
+            let kind = match is_device(event)? {
+                true => MarkKind::Device,
+                false if conventions::phases::is_known(&capture.labels[label.category]) => MarkKind::Job,
+                false => MarkKind::Host,
+            };
             Some(StepMark { kind, number, span: events.span(event), event: Some(event) })
         };
         let mut marks: Vec<StepMark> = events.numbers().filter_map(marker).collect();

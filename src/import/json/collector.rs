@@ -48,8 +48,26 @@ impl Collector {
             b'C' => self.counter(event, time),
             b's' | b't' | b'f' => self.flow(event, time),
             b'b' | b'n' | b'e' | b'S' | b'T' | b'p' | b'F' => self.asynchronous(event, time),
+            _ if self.draft.worker.is_some() => self.on_phase(event, time, place),
             _ => self.on_thread(event, time, place),
         }
+    }
+
+    /// In a timeline of phases the thread is among the arguments, and the phase serves as the category.
+    #[cold]
+    fn on_phase(&mut self, event: &mut Event, time: Stamp, place: Place) {
+        let arguments = event.args.members();
+        let get = |key: &[u8]| arguments.iter().find(|(own, _)| *own == key).map(|(_, value)| *value);
+        let process = self.process(event.pid);
+        let phase = self.draft.processes[process as usize].name.clone();
+
+        let thread = get(b"worker_id").or(get(b"thread_id")).or(get(b"tid")).unwrap_or(event.tid);
+        let mut event = std::mem::take(event);
+        (event.category, event.tid) = (Value::Verbatim(phase.as_bytes()), thread);
+        if get(b"worker_id").or(get(b"bytes_fetched")).is_some() {
+            event.hints.set_text(Key::InputStage, b"");
+        }
+        self.on_thread(&mut event, time, place);
     }
 
     fn on_thread(&mut self, event: &mut Event, time: Stamp, place: Place) {
@@ -165,6 +183,10 @@ impl Collector {
         let start = event.args.get("start_time_since_epoch_in_micros").parse::<i64>();
         self.stated_start =
             start.map(|micros| i128::from(micros) * i128::from(MICROSECOND)).or(self.stated_start);
+        // Only timelines of phases open so. Horovod's own has no worker in its name.
+        if start.is_some() && self.draft.capture.events.start.is_empty() {
+            self.draft.worker.get_or_insert_default();
+        }
         let name = event.name.bytes();
         let (entity, field) = if let Some(field) = name.strip_prefix(b"process_") {
             let process = self.process(event.pid);
@@ -224,7 +246,7 @@ impl Collector {
 
     pub fn finish(self) -> Capture {
         let mut draft = self.draft;
-        draft.capture.format = "trace events";
+        draft.capture.format = if draft.worker.is_some() { "timeline of phases" } else { "trace events" };
         draft.capture.arguments.append(self.arguments, Box::new(JsonArguments));
         let with_tracks: foldhash::HashSet<String> =
             draft.tracks.iter().map(|(process, _)| draft.processes[*process as usize].id.clone()).collect();

@@ -7,6 +7,7 @@ mod flows;
 mod header;
 mod number;
 mod pairs;
+pub mod samples;
 mod scan;
 mod shortcuts;
 mod text;
@@ -16,8 +17,10 @@ use super::capture::Capture;
 use crate::source::Stream;
 pub use scan::Value;
 
-pub fn read(stream: &mut Stream) -> Result<Capture, Unusable> {
+/// `worker` is known from the name of a timeline of phases.
+pub fn read(stream: &mut Stream, worker: Option<&str>) -> Result<Capture, Unusable> {
     let mut collector = collector::Collector::default();
+    collector.draft.worker = worker.map(String::from);
     document::read(stream, &mut collector)?;
     Ok(collector.finish())
 }

@@ -1,5 +1,6 @@
 //! Slices that are written as a begin and an end.
 
+use crate::import::capture::LooseEdge;
 use crate::import::draft::{Draft, LONGEST_DURATION};
 use crate::model::{Code, EventNumber, MaybeIndex, Picos};
 
@@ -26,6 +27,8 @@ pub fn match_edges(draft: &mut Draft, mut edges: Vec<Edge>) {
     let ends = lasting.chain(edges.iter().map(|edge| edge.event)).map(|event| events.span(event).end);
     let end_of_trace = ends.max().unwrap_or(0);
 
+    // A job's worker starts a new file now and then, also in the middle of a pair.
+    let has_sequels = draft.worker.as_ref().is_some_and(|worker| !worker.is_empty());
     for stack in edges.chunk_by(|a, b| a.key == b.key) {
         let mut open = Vec::new();
         for &Edge { event, is_begin, has_arguments, .. } in stack {
@@ -33,7 +36,7 @@ pub fn match_edges(draft: &mut Draft, mut edges: Vec<Edge>) {
                 open.push(event);
                 continue;
             }
-            draft.capture.events.track[event] = MaybeIndex::NONE;
+            let track = std::mem::replace(&mut draft.capture.events.track[event], MaybeIndex::NONE);
             match open.pop() {
                 Some(begin) => {
                     close(draft, begin, draft.capture.events.start[event]);
@@ -41,14 +44,22 @@ pub fn match_edges(draft: &mut Draft, mut edges: Vec<Edge>) {
                         draft.capture.arguments.join(begin, event);
                     }
                 }
+                None if has_sequels => leave_loose(draft, event, track, false),
                 None => draft.count(Code::UnmatchedEnd, event),
             }
         }
         for begin in open {
-            draft.count(Code::UnclosedBegin, begin);
+            match has_sequels {
+                true => leave_loose(draft, begin, draft.capture.events.track[begin], true),
+                false => draft.count(Code::UnclosedBegin, begin),
+            }
             close(draft, begin, end_of_trace);
         }
     }
+}
+
+fn leave_loose(draft: &mut Draft, event: EventNumber, track: MaybeIndex, is_begin: bool) {
+    draft.capture.loose_edges.extend(track.get().map(|track| LooseEdge { event, track, is_begin }));
 }
 
 fn close(draft: &mut Draft, begin: EventNumber, end: Picos) {

@@ -16,10 +16,11 @@ const MOST_LISTED: usize = 500;
 pub fn Health() -> impl IntoView {
     let Loaded { info, shelf, index, .. } = expect_context::<Session>().loaded.get_untracked()?;
     let counts = [
-        (info.slices, "slice"),
-        (info.instants, "instant"),
-        (info.counters, "counter"),
-        (info.steps, "step"),
+        (info.slices.into(), "slice"),
+        (info.instants.into(), "instant"),
+        (info.counters.into(), "counter"),
+        (info.samples, "sample"),
+        (info.steps.into(), "step"),
     ];
     let counts: Vec<String> = counts
         .iter()

@@ -10,6 +10,7 @@ mod memory;
 mod ops;
 mod overview;
 mod parts;
+mod system;
 mod timeline;
 
 use leptos::prelude::*;
@@ -17,24 +18,25 @@ use leptos::prelude::*;
 use crate::open_run::OpenRun;
 use crate::route::Page;
 
-const NO_EVENTS: &str = "These files hold totals or memory only, and no events to draw. \
+const NO_EVENTS: &str = "These files hold totals, memory or system metrics only, and no events to draw. \
     Open them together with the capture's `*.xplane.pb` or trace JSON.";
 
 pub fn show(page: Page) -> AnyView {
-    let has_events = || {
-        expect_context::<OpenRun>()
-            .info
-            .with_value(|info| info.slices > 0 || info.instants > 0 || info.counters > 0)
-    };
-    let has_only_memory = || {
-        expect_context::<OpenRun>()
-            .info
-            .with_value(|info| info.slices == 0 && info.steps == 0 && !info.allocators.is_empty())
-    };
+    let run: OpenRun = expect_context();
+    let (has_events, has_totals_only, has_memory, has_samples) = run.info.with_value(|info| {
+        (
+            info.slices > 0 || info.instants > 0 || info.counters > 0,
+            info.slices == 0 && info.steps == 0,
+            !info.allocators.is_empty(),
+            info.samples > 0,
+        )
+    });
     match page {
-        Page::Overview if has_only_memory() => view! { <memory::Memory /> }.into_any(),
+        Page::Overview if has_totals_only && has_memory => view! { <memory::Memory /> }.into_any(),
+        Page::Overview if has_totals_only && has_samples => system::page(),
+        Page::System => system::page(),
         Page::Overview => view! { <overview::Overview /> }.into_any(),
-        Page::Timeline if !has_events() => parts::needs("Timeline", NO_EVENTS),
+        Page::Timeline if !has_events => parts::needs("Timeline", NO_EVENTS),
         Page::Timeline => view! { <timeline::TimelinePage /> }.into_any(),
         Page::Ops => view! { <ops::Ops /> }.into_any(),
         Page::Layers => view! { <layers::Layers /> }.into_any(),

@@ -74,6 +74,10 @@ pub fn step_chart(id: &'static str, title: &'static str, series: fn(&TablePage) 
     view! { <Chart id title picture on_pick hint="Click or drag to set the scope" /> }.into_any()
 }
 
+pub fn span((from, to): Range) -> Span {
+    Span::new(from as i64, to.ceil() as i64)
+}
+
 pub struct CurveChart {
     pub id: &'static str,
     pub title: &'static str,
@@ -95,7 +99,7 @@ impl CurveChart {
             subject.track();
             zoom.set(None);
         });
-        let span = |(from, to): Range| Span::new(from as i64, to.ceil() as i64);
+
         let bins = window()
             .inner_width()
             .ok()
@@ -105,7 +109,14 @@ impl CurveChart {
             view: run.view(name),
             framing: Framing { window: zoom.get().map(span), bins },
         });
-        let picture = drawing(move || Some(Arc::new(Lines { title: axis, data: curves.get()? })));
+        let picture = drawing(move || {
+            Some(Arc::new(Lines {
+                title: axis.into(),
+                data: curves.get()?,
+                origin_unix_nanos: None,
+                is_filled: true,
+            }))
+        });
         let on_pick = move |pick| match pick {
             Pick::Item(sample) => on_click(run, sample as u32),
             Pick::Range(range) if curves.get_untracked().is_some_and(|curves| !curves.has_times) => {

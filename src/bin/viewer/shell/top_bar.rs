@@ -1,12 +1,14 @@
-//! The run and host pickers, and the Health badge.
+//! The run and host pickers, the Health badge, and the export.
 
 use leptos::prelude::*;
 use stepscope::model::{Level, units};
 
-use crate::intake;
+use stepscope::query::{ExportTrace, LARGEST_EXPORT};
+
 use crate::open_run::OpenRun;
 use crate::route::{Link, Page};
 use crate::session::{Loaded, Session};
+use crate::{browser, intake};
 
 #[component]
 pub fn TopBar(loaded: Loaded) -> impl IntoView {
@@ -48,6 +50,18 @@ pub fn TopBar(loaded: Loaded) -> impl IntoView {
         }
     });
 
+    let channel = run.channel();
+    let export = move |_| {
+        let question =
+            ExportTrace { scope: run.scope.get_untracked(), clock: run.options.read_untracked().clock };
+        channel.ask(question, move |file| match file {
+            Some(bytes) => browser::save_bytes("export.trace.json", &bytes),
+            None => session.fail(format!(
+                "The export would take over {}. Narrow the scope, or use `stepscope export`.",
+                units::bytes(LARGEST_EXPORT)
+            )),
+        });
+    };
     let level = info.health.iter().map(|note| note.code.level()).max().unwrap_or(Level::Info);
     let problems = info.health.iter().filter(|note| note.code.level() > Level::Info).count();
     let verdict = match (problems, info.health.len()) {
@@ -60,6 +74,7 @@ pub fn TopBar(loaded: Loaded) -> impl IntoView {
             {run_picker}
             {host_picker}
             <Link to=|route| route.on(Page::Health) attr:class=format!("badge {}", level.name()) attr:title="Health">{verdict}</Link>
+            <button id="export" title="Save the scope as trace-event JSON, which Perfetto opens" on:click=export>"Export"</button>
             <button on:click=|_| intake::pick_files()>"Open files"</button>
             <button on:click=|_| intake::pick_folder()>"Open folder"</button>
         </header>

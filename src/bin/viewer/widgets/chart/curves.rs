@@ -1,14 +1,18 @@
 //! Values over time. Each pixel column spans the least and the most of its samples.
 
 use stepscope::analysis::curves::{Bin, Curve, Curves};
-use stepscope::model::{Cell, Span, Unit, units};
+use stepscope::model::{Unit, units};
 
-use super::picture::{Axis, Frame, LEFT, Pen, Picture, RIGHT, Range, TOP, Tip};
+use super::picture::{Axis, Frame, Pen, Picture, RIGHT, Range, TOP, Tip, when};
 use crate::theme::{self, Colour};
 
 pub struct Lines {
-    pub title: &'static str,
+    /// Of the values' axis. For readings it is their unit.
+    pub title: String,
     pub data: Curves,
+    pub origin_unix_nanos: Option<i64>,
+    /// Whether the area under each curve is shaded, which suits curves that do not cross.
+    pub is_filled: bool,
 }
 
 impl Lines {
@@ -31,12 +35,28 @@ impl Picture for Lines {
     }
 
     fn draw(&self, frame: &Frame, pen: &Pen) -> Option<()> {
-        let highs = self.shown(frame).flat_map(|(curve, _)| curve.bins.iter().flatten().map(|bin| bin.high));
-        let (top, context) = (highs.fold(1.0, f64::max) * 1.06, &pen.context);
-        let (title, unit) = if self.data.has_times { ("Time", Unit::Time) } else { ("Event", Unit::Count) };
-        let values = Axis { title: self.title, range: (0.0, top), unit: Some(self.data.unit) };
-        pen.axes(frame.size, (LEFT, RIGHT), Axis { title, range: frame.view, unit: Some(unit) }, values)?;
-        let y = |value: f64| frame.floor() - value / top * (frame.floor() - TOP);
+        let (unit, context) = (self.data.unit, &pen.context);
+        let all = || self.shown(frame).flat_map(|(curve, _)| curve.bins.iter().flatten());
+        let least_top = if self.title == "%" {
+            100.0
+        } else if unit == Unit::Reading {
+            0.0
+        } else {
+            1.0
+        };
+        let (bottom, top) =
+            all().fold((0.0, least_top), |(low, high), bin| (bin.low.min(low), bin.high.max(high)));
+        let top = if top > bottom { top + (top - bottom) * 0.06 } else { 1.0 };
+        let events = Axis { title: "Event", range: frame.view, unit: Some(Unit::Count) };
+        let across = if self.data.has_times { Axis::of_time(frame) } else { events };
+        let title = if self.title.is_empty() { "Value" } else { &self.title };
+        pen.axes(
+            frame.size,
+            (frame.left, RIGHT),
+            across,
+            Axis { title, range: (bottom, top), unit: Some(unit) },
+        )?;
+        let y = |value: f64| frame.floor() - (value - bottom) / (top - bottom) * (frame.floor() - TOP);
         for (curve, colour) in self.shown(frame).rev() {
             let x = |bin: usize| frame.x(self.data.window.start as f64 + bin as f64 * self.bin_length(curve));
             let bins = || {
@@ -49,7 +69,7 @@ impl Picture for Lines {
             };
             // On whole pixels and one by one: as a single path they are slow to fill.
             context.set_fill_style_str(&colour.towards(pen.theme.surface, 0.8).with_opacity(0.8));
-            for (left, right, Bin { low, .. }) in bins() {
+            for (left, right, Bin { low, .. }) in bins().filter(|_| self.is_filled) {
                 context.fill_rect(left.round(), y(low), right.round() - left.round(), frame.floor() - y(low));
             }
             context.set_fill_style_str(&colour.css());
@@ -77,21 +97,27 @@ impl Picture for Lines {
         let bin = |curve: &Curve| {
             *curve.bins.get(((time - self.data.window.start as f64) / self.bin_length(curve)) as usize)?
         };
-        let value = |bin: Bin| {
-            if self.data.unit == Unit::Bytes {
-                Cell::Bytes(bin.high as u64)
-            } else {
-                Cell::Count(bin.high as u64)
-            }
+        let words = |value: f64| match self.data.unit {
+            Unit::Bytes => units::bytes(value as u64),
+            Unit::Time => units::duration(value as i128),
+            Unit::Reading => units::reading(value, &self.title),
+            _ => units::count(value as u64),
+        };
+        // A dip is as much what the reader looks for as a spike.
+        let value = |Bin { low, high, .. }| match matches!(self.data.unit, Unit::Reading | Unit::Time)
+            && words(low) != words(high)
+        {
+            true => format!("{} to {}", words(low), words(high)),
+            false => words(high),
         };
         let line = |(curve, colour): (&Curve, Colour)| {
-            Some((Some(colour), curve.name.clone(), value(bin(curve)?).to_string()))
+            (Some(colour), curve.name.clone(), bin(curve).map_or("no sample".into(), value))
         };
         let heading = match self.data.has_times {
-            true => units::moment(time as i64, Span::length(self.data.window) / 1000),
+            true => when(time, frame, self.origin_unix_nanos),
             false => format!("Event {}", units::count(time as u64)),
         };
         let item = bin(self.data.curves.first()?).map_or(0, |bin| bin.sample as usize);
-        Some(Tip { item, heading, lines: self.shown(frame).filter_map(line).collect() })
+        Some(Tip { item, heading, lines: self.shown(frame).map(line).collect() })
     }
 }

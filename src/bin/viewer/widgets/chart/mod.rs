@@ -2,6 +2,9 @@
 
 mod curves;
 mod flame;
+mod heat;
+mod histogram;
+mod lanes;
 mod picture;
 mod shares;
 mod steps;
@@ -16,9 +19,12 @@ use super::{Swatch, Tooltip};
 use crate::browser::{self, LEAST_DRAG, Size, Wheel};
 use crate::keys::{Action, action_of};
 use crate::theme::{Colour, Theme};
-use picture::{Frame, Pen, Picture};
+use picture::{Frame, LEFT, Pen, Picture, RIGHT};
 
 pub use curves::Lines;
+pub use heat::Heat;
+pub use histogram::Spread;
+pub use lanes::Events;
 pub use picture::{Range, Series};
 pub use shares::Shares;
 pub use steps::StepBars;
@@ -53,8 +59,8 @@ struct Drag {
 
 #[component]
 pub fn Chart(
-    id: &'static str,
-    title: &'static str,
+    #[prop(into)] id: String,
+    #[prop(into)] title: String,
     picture: Memo<Drawing>,
     #[prop(optional)] hint: &'static str,
     #[prop(optional, into)] on_pick: Option<Callback<Pick>>,
@@ -64,23 +70,41 @@ pub fn Chart(
     /// For a picture that the page zooms by itself.
     #[prop(optional, into)]
     is_zoomed: Option<Signal<bool>>,
+    /// The crosshair's place on the extent, which linked charts share.
+    #[prop(optional)]
+    cursor: RwSignal<Option<f64>>,
+    /// A part of the extent to mark.
+    #[prop(optional, into)]
+    marked: Option<Signal<Option<Range>>>,
+    /// The margin before the plot.
+    #[prop(default = LEFT)]
+    left: f64,
+    /// Is told the plot's width, for a page that asks for as much data as can be drawn.
+    #[prop(optional)]
+    width: Option<RwSignal<u32>>,
 ) -> impl IntoView {
+    let id = StoredValue::new(id);
     let (canvas, theme) = (NodeRef::<Canvas>::new(), Theme::current());
     let (size, hidden) = (browser::size_of(canvas), RwSignal::new(Vec::<String>::new()));
     let (drag, hover) = (RwSignal::new(None::<Drag>), RwSignal::new(None::<((f64, f64), (f64, f64))>));
     let extent = move || picture.get()?.extent();
     let plot = move || Frame {
         size: size.get(),
+        left,
         view: zoom.get().or(extent()).unwrap_or((0.0, 1.0)),
         hidden: hidden.get(),
     };
     let pick = move |pick| on_pick.into_iter().for_each(|on_pick| on_pick.run(pick));
     Effect::new(move |_| Pen::paint(&canvas.get()?, &*picture.get()?, &plot(), theme.get(), false));
+    Effect::new(move |_| {
+        let pixels = (size.get().width - left - RIGHT).max(0.0) as u32;
+        width.filter(|width| pixels > 0 && width.get_untracked() != pixels).map(|width| width.set(pixels))
+    });
     let save = move |_| {
         let (copy, picture) = (browser::new_canvas()?, picture.get()?);
         let size = Size { width: size.get().width.max(900.0), height: picture.height().unwrap_or(340.0) };
         Pen::paint(&copy, &*picture, &Frame { size, ..plot() }, theme.get(), true)?;
-        browser::save_url(&format!("{id}.png"), &copy.to_data_url().ok()?);
+        browser::save_url(&format!("{}.png", id.read_value()), &copy.to_data_url().ok()?);
         Some(())
     };
 
@@ -104,7 +128,10 @@ pub fn Chart(
         pick(Pick::Reset);
     };
     let on_wheel = move |event: WheelEvent| {
-        match browser::wheel(&event, document().active_element().is_some_and(|focus| focus.id() == id)) {
+        match browser::wheel(
+            &event,
+            document().active_element().is_some_and(|focus| focus.id() == *id.read_value()),
+        ) {
             _ if extent().is_none() => return,
             Wheel::Zoom(factor) => zoom_by(factor, browser::pointer(&event).0),
             Wheel::Pan(pixels) => pan_by(pixels),
@@ -128,6 +155,7 @@ pub fn Chart(
     let point = move |event: PointerEvent| {
         let (x, _) = browser::pointer(&event);
         hover.set(Some((browser::pointer(&event), (event.client_x().into(), event.client_y().into()))));
+        cursor.set(extent().filter(|_| plot().contains(x)).map(|_| plot().position(x)));
         if let Some(old) = drag.get() {
             drag.set(Some(Drag { to: x, ..old }));
             if old.is_pan {
@@ -153,16 +181,30 @@ pub fn Chart(
         let line = |(colour, name, value): (Option<Colour>, String, String)| {
             view! { <p>{colour.map(|colour| view! { <Swatch colour /> })}{name}<span>{value}</span></p> }
         };
-        Some(view! {
-            <div class="crosshair" hidden=extent().is_none() style:left=format!("{}px", place.0)></div>
-            <Tooltip at><b class="name">{tip.heading}</b>{tip.lines.into_iter().map(line).collect_view()}</Tooltip>
-        })
-    };
-    let box_select = move || {
-        let Drag { from, to, .. } = drag.get().filter(|drag| !drag.is_pan && extent().is_some())?;
         Some(
-            view! { <div class="chosen" style:left=format!("{}px", from.min(to)) style:width=format!("{}px", (to - from).abs())></div> },
+            view! { <Tooltip at><b class="name">{tip.heading}</b>{tip.lines.into_iter().map(line).collect_view()}</Tooltip> },
         )
+    };
+    // A band between two places on the canvas, which is hidden while there are none.
+    let band = |class: &'static str, places: Signal<Option<Range>>| {
+        let pixels = move |of: fn(Range) -> f64| move || format!("{}px", places.get().map_or(0.0, of));
+        view! {
+            <div class=class hidden=move || places.get().is_none()
+                style:left=pixels(|(from, to)| from.min(to)) style:width=pixels(|(from, to)| (to - from).abs())></div>
+        }
+    };
+    let places = move |(from, to): Range| {
+        let frame = plot();
+        (from <= frame.view.1 && to >= frame.view.0).then(|| (frame.x(from), frame.x(to)))
+    };
+    let crosshair = Signal::derive(move || cursor.get().and_then(|at| places((at, at))));
+    let box_select = Signal::derive(move || {
+        let dragged = drag.get().filter(|drag| !drag.is_pan && extent().is_some());
+        dragged.map(|drag| (drag.from, drag.to)).or_else(|| places(marked?.get()?))
+    });
+    let leave = move |_| {
+        hover.set(None);
+        cursor.set(None);
     };
     let legend_entry = move |(name, colour): (String, Colour)| {
         let key = StoredValue::new(name.clone());
@@ -186,7 +228,7 @@ pub fn Chart(
     view! {
         <section class="chart card">
             <header>
-                <h2>{title}</h2>
+                <h2>{title.clone()}</h2>
                 <span class="tally">{hint}</span>
                 <button hidden=move || is_zoomed.is_none() && extent().is_none() on:click=move |_| reset()
                     disabled=move || zoom.get().is_none() && is_zoomed.get() != Some(true)>"Reset zoom"</button>
@@ -194,9 +236,10 @@ pub fn Chart(
             </header>
             <div class="window">
                 <div class="plot" style:min-height=height>
-                    <canvas id=id node_ref=canvas tabindex="0" role="img" aria-label=title on:wheel=on_wheel on:keydown=on_key
-                        on:pointerdown=press on:pointermove=point on:pointerup=release on:pointerleave=move |_| hover.set(None)></canvas>
-                    {box_select}
+                    <canvas id=id.get_value()  node_ref=canvas tabindex="0" role="img" aria-label=title on:wheel=on_wheel on:keydown=on_key
+                        on:pointerdown=press on:pointermove=point on:pointerup=release on:pointerleave=leave></canvas>
+                    {band("chosen", box_select)}
+                    {band("crosshair", crosshair)}
                     {tooltip}
                 </div>
             </div>

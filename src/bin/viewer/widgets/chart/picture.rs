@@ -2,7 +2,7 @@
 
 use plotters::prelude::*;
 use plotters_canvas::CanvasBackend;
-use stepscope::model::{Unit, units};
+use stepscope::model::{NANOSECOND, Unit, units};
 use web_sys::{CanvasRenderingContext2d, HtmlCanvasElement};
 
 use crate::browser::{self, Size};
@@ -27,11 +27,21 @@ pub trait Picture: Send + Sync {
         None
     }
 
-    fn legend(&self) -> Vec<(String, Colour)>;
+    fn legend(&self) -> Vec<(String, Colour)> {
+        Vec::new()
+    }
 
     fn draw(&self, frame: &Frame, pen: &Pen) -> Option<()>;
 
     fn tip(&self, frame: &Frame, at: (f64, f64)) -> Option<Tip>;
+}
+
+/// A moment of the run, and its time of day where that is known.
+pub fn when(time: f64, frame: &Frame, origin_unix_nanos: Option<i64>) -> String {
+    let offset = units::moment(time as i64, ((frame.view.1 - frame.view.0) / 1000.0) as i64);
+    let wall =
+        origin_unix_nanos.map(|origin| units::time_of_day(origin.saturating_add(time as i64 / NANOSECOND)));
+    wall.map_or(offset.clone(), |wall| format!("{offset} ({wall} UTC)"))
 }
 
 /// What is under the pointer.
@@ -69,6 +79,8 @@ impl Series {
 #[derive(Clone)]
 pub struct Frame {
     pub size: Size,
+    /// The margin before the plot.
+    pub left: f64,
     pub view: Range,
     /// The names in the legend that are switched off.
     pub hidden: Vec<String>,
@@ -76,19 +88,19 @@ pub struct Frame {
 
 impl Frame {
     pub fn scale(&self) -> f64 {
-        (self.size.width - LEFT - RIGHT).max(1.0) / (self.view.1 - self.view.0)
+        (self.size.width - self.left - RIGHT).max(1.0) / (self.view.1 - self.view.0)
     }
 
     pub fn contains(&self, x: f64) -> bool {
-        (LEFT..self.size.width - RIGHT).contains(&x)
+        (self.left..self.size.width - RIGHT).contains(&x)
     }
 
     pub fn position(&self, x: f64) -> f64 {
-        self.view.0 + (x - LEFT) / self.scale()
+        self.view.0 + (x - self.left) / self.scale()
     }
 
     pub fn x(&self, position: f64) -> f64 {
-        LEFT + (position.max(self.view.0).min(self.view.1) - self.view.0) * self.scale()
+        self.left + (position.max(self.view.0).min(self.view.1) - self.view.0) * self.scale()
     }
 
     pub fn floor(&self) -> f64 {
@@ -104,24 +116,32 @@ impl Frame {
     }
 }
 
-pub struct Axis {
-    pub title: &'static str,
+pub struct Axis<'a> {
+    pub title: &'a str,
     pub range: Range,
     /// None for an axis whose labels the picture draws.
     pub unit: Option<Unit>,
 }
 
-impl Axis {
+impl Axis<'_> {
+    pub fn of_time(frame: &Frame) -> Axis<'static> {
+        Axis { title: "Time", range: frame.view, unit: Some(Unit::Time) }
+    }
+
+    pub const UNLABELLED: Axis<'static> = Axis { title: "", range: (0.0, 1.0), unit: None };
+
     /// The size of the unit that its labels are in, and its title.
     fn scaled(&self) -> (f64, String) {
+        let most = self.range.1.abs().max(self.range.0.abs());
         let (size, name) = match self.unit {
-            Some(Unit::Time) => Some(units::time_unit(self.range.1)).map(|(size, name)| (size as f64, name)),
-            Some(Unit::Bytes) => {
-                Some(units::byte_unit(self.range.1 as u64)).map(|(size, name)| (size as f64, name))
-            }
-            _ => None,
-        }
-        .unwrap_or((1.0, ""));
+            Some(Unit::Time) => (units::time_unit(most).0 as f64, units::time_unit(most).1),
+            Some(Unit::Bytes) => (units::byte_unit(most as u64).0 as f64, units::byte_unit(most as u64).1),
+            // Longer labels would run into the title.
+            _ if most >= 1e9 => (1e9, "billions"),
+            _ if most >= 1e6 => (1e6, "millions"),
+            _ if most >= 1e5 => (1e3, "thousands"),
+            _ => (1.0, ""),
+        };
         (size, if name.is_empty() { self.title.into() } else { format!("{} ({name})", self.title) })
     }
 }
@@ -211,7 +231,7 @@ impl Pen {
         chart
             .configure_mesh()
             .x_labels(x.unit.map_or(0, |_| ((size.width - left - right) / 90.0).max(3.0) as usize))
-            .y_labels(y.unit.map_or(0, |_| 6))
+            .y_labels(y.unit.map_or(0, |_| ((size.height - TOP - BOTTOM) / 22.0).clamp(3.0, 6.0) as usize))
             .x_label_formatter(&|value| label(x.unit, *value))
             .y_label_formatter(&|value| label(y.unit, *value))
             .x_desc(x_title)

@@ -43,12 +43,7 @@ impl Picture for Shares {
             .round();
         let longest = (0..self.rows.len()).map(|row| frame.sum(&self.series, row)).fold(1.0, f64::max);
         let times = Axis { title: self.axis, range: (0.0, longest), unit: Some(Unit::Time) };
-        pen.axes(
-            frame.size,
-            (left, CAPTION_WIDTH),
-            times,
-            Axis { title: "", range: (0.0, 1.0), unit: None },
-        )?;
+        pen.axes(frame.size, (left, CAPTION_WIDTH), times, Axis::UNLABELLED)?;
         for (row, (name, caption)) in self.rows.iter().enumerate() {
             let (height, mut x) = (self.row_height(frame), left);
             let middle = (TOP + (row as f64 + 0.5) * height).round();

@@ -2,7 +2,7 @@
 
 use stepscope::model::{Unit, units};
 
-use super::picture::{Axis, Frame, LEFT, Pen, Picture, RIGHT, Range, Series, TOP, Tip};
+use super::picture::{Axis, Frame, Pen, Picture, RIGHT, Range, Series, TOP, Tip};
 use crate::theme::Colour;
 
 /// Narrower bars are gathered, and the tallest stands for them, so that no spike is lost.
@@ -45,7 +45,7 @@ impl Picture for StepBars {
         let steps = Axis { title: "Step", range: frame.view, unit: None };
         pen.axes(
             frame.size,
-            (LEFT, RIGHT),
+            (frame.left, RIGHT),
             steps,
             Axis { title: "Time", range: (0.0, top), unit: Some(Unit::Time) },
         )?;

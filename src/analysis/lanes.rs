@@ -1,0 +1,149 @@
+//! The events of a range as rows of bars: the data loaders by thread, and all others by kind.
+
+use serde::{Deserialize, Serialize};
+
+use super::curves::{Framing, MOST_BINS};
+use super::slices::{Family, kind};
+use crate::model::pace::Pace;
+use crate::model::{
+    Arrange, EventNumber, Intervals, LabelId, OrderedSet, Picos, Role, Run, Scope, SliceId, Span,
+};
+
+/// More could not be told apart, and would take long to draw.
+const MOST_ROWS: usize = 128;
+/// How many other stretches with events are named when the range has none.
+const MOST_ELSEWHERE: usize = 6;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Lanes {
+    pub extent: Span,
+    pub rows: Vec<Lane>,
+    /// The rows beyond the limit.
+    pub rows_left_out: u32,
+    pub names: Vec<String>,
+    /// The events in view, of which the bars stand for all.
+    pub events: u32,
+    /// If the scope has none: the nearest stretches that have some.
+    pub elsewhere: Option<Vec<Span>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Lane {
+    pub name: String,
+    /// In order of start.
+    pub bars: Vec<Bar>,
+}
+
+/// Of a row's events that begin in one pixel, the one that ends last. It covers the others.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Bar {
+    pub span: Span,
+    /// An index into `Lanes::names`.
+    pub name: u32,
+    pub role: Role,
+    pub step: Option<i64>,
+    pub event: EventNumber,
+    pub others: u32,
+}
+
+#[derive(Clone, Copy)]
+struct Pixel {
+    slice: SliceId,
+    end: Picos,
+    count: u32,
+}
+
+fn is_of(family: Family, role: Role) -> bool {
+    role != Role::Mirror && Family::of(role) == Some(family)
+}
+
+pub async fn of(run: &Run, scope: &Scope, family: Family, framing: Framing) -> Lanes {
+    let span = scope.span(run).filter(|span| *span != Span::ALL);
+    let (extent, window) = framing.spans(span.unwrap_or(run.extent));
+    let bins = (framing.bins as usize).clamp(1, MOST_BINS);
+    let per_time = bins as f64 / window.length() as f64;
+    let mut kinds = OrderedSet::<&str>::default();
+    let kind_of = |label: LabelId| {
+        is_of(family, run.labels[label].role).then(|| kinds.insert_full(kind(&run.labels, label)).0)
+    };
+    let label_kinds: Vec<Option<usize>> = run.labels.ids().map(kind_of).collect();
+
+    // By track or by kind: the row's place in `rows`, in the order in which the tracks meet them.
+    let mut places =
+        vec![None::<usize>; if family == Family::Loaders { run.tracks.len() } else { kinds.len() }];
+    let (mut rows, mut lanes) = (Vec::<(usize, Vec<Pixel>)>::new(), Lanes { extent, ..Lanes::default() });
+    let (mut pace, in_view) = (Pace::default(), Scope { range: Some(window), ..scope.clone() }.with_edges());
+    for track in in_view.by_track(run) {
+        let add = |slice: SliceId, clipped: Span| {
+            let Some(kind) = label_kinds[run.slices.label[slice].0 as usize] else { return };
+            let key = if family == Family::Loaders { track.id as usize } else { kind };
+            let place = *places[key].get_or_insert_with(|| {
+                let width = if rows.len() < MOST_ROWS { bins } else { 0 };
+                rows.push((key, vec![Pixel { slice, end: Picos::MIN, count: 0 }; width]));
+                rows.len() - 1
+            });
+            lanes.events += 1;
+            let bin = ((clipped.start.saturating_sub(window.start) as f64 * per_time) as usize).min(bins - 1);
+            if let Some(pixel) = rows[place].1.get_mut(bin) {
+                pixel.count += 1;
+                if clipped.end > pixel.end {
+                    (pixel.slice, pixel.end) = (slice, clipped.end);
+                }
+            }
+        };
+        track.visit(&mut pace, add).await;
+    }
+    lanes.rows_left_out = rows.len().saturating_sub(MOST_ROWS) as u32;
+    rows.truncate(MOST_ROWS);
+
+    let mut names = OrderedSet::default();
+    let threads: OrderedSet<&str> =
+        rows.iter().filter_map(|(key, _)| Some(run.tracks.get(*key)?.name.as_str())).collect();
+    for (key, pixels) in &rows {
+        let bar = |&Pixel { slice, count, .. }: &Pixel| Bar {
+            span: run.slices.span(slice),
+            name: names.insert_full(run.label(slice).title).0 as u32,
+            role: run.role(slice),
+            step: run.slices.step[slice].get().map(|step| run.steps[step as usize].number),
+            event: run.slices.event[slice as usize],
+            others: count - 1,
+        };
+        let name = match family {
+            Family::Framework => kinds[*key].into(),
+            Family::Loaders if threads.len() == rows.len() => run.tracks[*key].name.clone(),
+            Family::Loaders => run.track_path(*key as u32),
+        };
+        lanes
+            .rows
+            .push(Lane { name, bars: pixels.iter().filter(|pixel| pixel.count > 0).map(bar).collect() });
+    }
+    lanes.names = names.into_iter().map(|name| run.labels[name].into()).collect();
+    if lanes.events == 0 && window == extent {
+        lanes.elsewhere = Some(elsewhere(run, scope, family, extent).await);
+    }
+    lanes
+}
+
+async fn elsewhere(run: &Run, scope: &Scope, family: Family, range: Span) -> Vec<Span> {
+    // Events that lie closer than this are one stretch.
+    let slack = (run.extent.length() / 100).max(1);
+    let (mut tracks, mut pace) = (Vec::new(), Pace::default());
+    for track in (Scope { hosts: scope.hosts.clone(), ..Scope::default() }).by_track(run) {
+        let mut stretches = Intervals::default();
+        let add = |slice, span: Span| {
+            if is_of(family, run.role(slice)) {
+                // A pause that holds the range itself is never closed.
+                let limit = if span.end <= range.start { range.start } else { Picos::MAX };
+                stretches.push(Span::new(span.start, span.end.saturating_add(slack).min(limit)));
+            }
+        };
+        track.visit(&mut pace, add).await;
+        tracks.push(stretches);
+    }
+    let all = Intervals::union_of(tracks);
+    let mut stretches: Vec<Span> = all.spans().iter().filter_map(|span| span.clip(run.extent)).collect();
+    stretches.arrange_by_key(|span| span.start.abs_diff(range.end).min(span.end.abs_diff(range.start)));
+    stretches.truncate(MOST_ELSEWHERE);
+    stretches.arrange_by(Ord::cmp);
+    stretches
+}

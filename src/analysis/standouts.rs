@@ -1,0 +1,73 @@
+//! The events that take more of a range than of the rest of the run.
+
+use super::Study;
+use super::slices::kind;
+use crate::model::pace::Pace;
+use crate::model::{HostId, Intervals, OrderedMap, Picos, Role, RowTarget, Run, Scope, Span, Table, Total};
+
+/// By label: how many slices, and their time.
+pub(super) type Sums = Vec<(u64, Total)>;
+
+pub(super) async fn sums(run: &Run, scope: &Scope) -> Sums {
+    let (mut sums, mut pace) = (vec![(0, 0); run.labels.ids().count()], Pace::default());
+    for track in scope.by_track(run) {
+        let add = |slice, span: Span| {
+            let (calls, time) = &mut sums[run.slices.label[slice].0 as usize];
+            (*calls, *time) = (*calls + 1, *time + Total::from(span.length()));
+        };
+        track.visit(&mut pace, add).await;
+    }
+    sums
+}
+
+/// The time in which the hosts' slices were recorded: in the range, and outside of it.
+fn lengths(run: &Run, scope: &Scope) -> [Total; 2] {
+    let mut sources: Vec<Vec<Span>> = vec![Vec::new(); run.hosts.len()];
+    for source in run.sources.iter().filter(|source| source.events > 0 && scope.has_host(source.host)) {
+        sources[source.host as usize].push(source.extent);
+    }
+    let of_host = |(host, extents): (HostId, Vec<Span>)| {
+        let recorded: Intervals = extents.into_iter().collect();
+        let inside: Picos = scope.span_on(run, host).map_or(0, |span| recorded.length_within(span));
+        [inside, recorded.length() - inside].map(Total::from)
+    };
+    (0..).zip(sources).map(of_host).fold([0; 2], |all, own| [all[0] + own[0], all[1] + own[1]])
+}
+
+pub async fn table<'run>(study: &Study<'run>, scope: &Scope) -> Table<'run> {
+    let run = study.run;
+    let (inside, whole) = (sums(run, scope).await, study.whole_sums(&scope.hosts).await);
+    let mut rows = OrderedMap::<(&str, &str), (u64, Total, Total)>::default();
+    for ((label, (calls, time)), (_, all)) in run.labels.ids().zip(inside).zip(whole.iter()) {
+        // A step's marker only spans what stands out in it.
+        if *all > 0 && !matches!(run.labels[label].role, Role::Step | Role::Mirror) {
+            let row = rows.entry((run.labels.name(label), kind(&run.labels, label))).or_default();
+            *row = (row.0 + calls, row.1 + time, row.2 + all - time);
+        }
+    }
+    let [length, rest] = lengths(run, scope);
+    let excess = move |&(_, (_, time, other)): &(_, (u64, Total, Total))| {
+        (rest > 0).then(|| time - (other as f64 * length as f64 / rest as f64) as Total)
+    };
+    let threads = "Summed over a host's threads, so it can be over 100%.";
+    Table::of(rows.into_iter().filter(|row| excess(row) > Some(0)).collect())
+        .text(("name", "Event", "All slices of this name and kind."), |((name, _), _)| *name)
+        .share(
+            ("range_percent", "Here", &format!("Its time as a share of the range. {threads}")),
+            move |(_, (_, time, _))| Some((*time, length)),
+        )
+        .share(
+            ("rest_percent", "Elsewhere", "The same over the rest of the run."),
+            move |(_, (.., other))| Some((*other, rest)),
+        )
+        .maybe_time(
+            ("excess_us", "Excess", "Its time here beyond what it takes in as long elsewhere."),
+            excess,
+        )
+        .time(("total_us", "Total", "Its time in the range."), |(_, (_, time, _))| *time)
+        .count(("calls", "Calls", "How many overlap the range."), |(_, (calls, ..))| *calls)
+        .text(("kind", "Kind", "Its phase in a job's timeline, or else its role."), |((_, kind), _)| *kind)
+        .leading_to(|((name, _), _)| RowTarget::Name((*name).into()))
+        .build()
+        .ranked(["excess_us", ""])
+}

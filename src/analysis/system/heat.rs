@@ -1,0 +1,81 @@
+//! One metric as a row of shades for each core or device.
+
+use serde::{Deserialize, Serialize};
+
+use super::Chosen;
+use crate::analysis::curves::{Framing, MOST_BINS};
+use crate::analysis::{Options, Study};
+use crate::model::pace::Pace;
+use crate::model::{Picos, Scope, Span};
+
+/// Beyond this, neighbouring series share a row.
+const MOST_ROWS: usize = 1024;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct HeatMap {
+    pub extent: Span,
+    pub window: Span,
+    /// Each with its node and its member.
+    pub rows: Vec<(String, String)>,
+    /// Row by row. 0 is no sample, and 1 to 255 go from the first of `range` to the last.
+    pub levels: Vec<u8>,
+    pub range: (f64, f64),
+}
+
+impl HeatMap {
+    pub fn value(&self, level: u8) -> Option<f64> {
+        Some(self.range.0 + f64::from(level.checked_sub(1)?) / 254.0 * (self.range.1 - self.range.0))
+    }
+}
+
+/// Of the samples that share a cell, it shows the one furthest from its series' mean, so that no
+/// spike or dip is averaged away.
+pub async fn of(
+    study: &Study<'_>,
+    scope: &Scope,
+    options: &Options,
+    metric: usize,
+    framing: Framing,
+) -> HeatMap {
+    let (metrics, mut pace) = (study.metrics().await, Pace::default());
+    let (extent, window) = framing.spans(metrics.extent(options));
+    let chosen = metrics.chosen(scope, options, Some(metric));
+    let all: Vec<_> = chosen
+        .iter()
+        .flat_map(|chosen| chosen.gauge.series.iter().map(move |series| (chosen, series)))
+        .collect();
+    let unit = metrics.kinds.get(metric).map_or("", |metric| &metric.unit);
+    let range = super::histogram::range(unit, &mut all.iter().map(|(_, series)| &series.values[..]));
+    let bins = (framing.bins as usize).clamp(1, MOST_BINS);
+    let (per_time, per_value) = (bins as f64 / window.length() as f64, 254.0 / (range.1 - range.0));
+
+    let mut map = HeatMap { extent, window, range, ..HeatMap::default() };
+    for group in all.chunks(all.len().div_ceil(MOST_ROWS).max(1)) {
+        let (mut levels, mut distances) = (vec![0u8; bins], vec![-1.0; bins]);
+        for &(&Chosen { gauge, shift, .. }, series) in group {
+            let (own, reach) = (window.shifted(shift.saturating_neg()), gauge.reach());
+            let samples = series.within(Span::new(own.start.saturating_sub(reach), own.end));
+            let mean = series.values[samples.clone()].iter().sum::<f64>() / samples.len() as f64;
+            let bin = |time: Picos| (time.saturating_sub(own.start) as f64 * per_time).min(bins as f64);
+            for at in samples.clone() {
+                let (time, value) = (series.times[at], series.values[at]);
+                let next = series.times.get(at + 1).filter(|next| next.saturating_sub(time) <= reach);
+                let (start, end) =
+                    (bin(time), bin(next.copied().unwrap_or(time.saturating_add(gauge.interval))));
+                let (first, distance) = ((start as usize).min(bins - 1), (value - mean).abs());
+                for cell in first..(end as usize).max(first + usize::from(end >= 0.0)) {
+                    if distance > distances[cell] {
+                        (distances[cell], levels[cell]) =
+                            (distance, (1.5 + (value - range.0) * per_value) as u8);
+                    }
+                }
+            }
+            pace.worked(samples.len() + bins).await;
+        }
+        let (first, series) = group[0];
+        let more = if group.len() > 1 { format!(" and {} more", group.len() - 1) } else { String::new() };
+        map.rows.push((first.gauge.node.clone(), series.member.clone() + &more));
+        map.levels.extend(levels);
+    }
+    map
+}

@@ -1,0 +1,52 @@
+//! How a metric's samples, or the steps' durations, are spread.
+
+use serde::{Deserialize, Serialize};
+
+use crate::analysis::{Options, Study, steps};
+use crate::model::Scope;
+use crate::model::pace::Pace;
+
+const BINS: usize = 50;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Histogram {
+    /// The bins divide it evenly. Both ends are included, so no outlier is left out.
+    pub range: (f64, f64),
+    pub counts: Vec<u64>,
+}
+
+/// From 0, or the least if that is lower, to the most. A share always goes from 0 to 100, or beyond.
+pub(super) fn range(unit: &str, lists: &mut dyn Iterator<Item = &[f64]>) -> (f64, f64) {
+    let widen = |(least, most): (f64, f64), &value: &f64| {
+        (if value < least { value } else { least }, if value > most { value } else { most })
+    };
+    let start = (0.0, if unit == "%" { 100.0 } else { 0.0 });
+    let (least, most) = lists.fold(start, |range, values| values.iter().fold(range, widen));
+    (least, if most > least { most } else { least + 1.0 })
+}
+
+/// Of the steps, in picoseconds, if there is no metric.
+pub async fn of(study: &Study<'_>, scope: &Scope, options: &Options, metric: Option<usize>) -> Histogram {
+    let (metrics, durations, stretches);
+    let (unit, lists): (&str, Vec<&[f64]>) = match metric {
+        Some(at) => {
+            metrics = study.metrics().await;
+            stretches = metrics.in_scope(scope, options, metric);
+            let unit = metrics.kinds.get(at).map_or("", |metric| &metric.unit);
+            (unit, stretches.iter().map(|stretch| metrics.values(stretch)).collect())
+        }
+        None => {
+            durations =
+                steps::durations(study.run, scope).into_iter().map(|time| time as f64).collect::<Vec<_>>();
+            ("", vec![&durations])
+        }
+    };
+    let (range, mut counts, mut pace) =
+        (range(unit, &mut lists.iter().copied()), vec![0; BINS], Pace::default());
+    let per_value = BINS as f64 / (range.1 - range.0);
+    for values in lists {
+        values.iter().for_each(|value| counts[(((value - range.0) * per_value) as usize).min(BINS - 1)] += 1);
+        pace.worked(values.len()).await;
+    }
+    Histogram { range, counts }
+}

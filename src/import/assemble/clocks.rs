@@ -1,0 +1,133 @@
+//! Puts a run's files on one clock, which starts with the first event or sample of its captures.
+
+use super::{LONGEST_RUN, Part, logs};
+use crate::import::capture::MarkKind;
+use crate::model::{
+    Arrange, Code, HostId, Intervals, MICROSECOND, MINUTE, NANOSECOND, Picos, Run, SECOND, Source, Span,
+};
+use crate::source::Format;
+
+/// A clock that reads later than the year 2001 is taken for Unix time.
+const EARLIEST_UNIX_TIME: i128 = 1_000_000_000 * SECOND as i128;
+/// A job's files follow each other within a minute. A longer pause is a missing file.
+const LONGEST_PAUSE_IN_A_JOB: Picos = MINUTE / 2;
+
+impl Part {
+    /// Its first moment, on its own clock.
+    pub(super) fn start(&self) -> i128 {
+        self.zero + i128::from(self.extent.start)
+    }
+
+    pub(super) fn is_unix(&self) -> bool {
+        self.start() > EARLIEST_UNIX_TIME
+    }
+
+    pub(super) fn is_log(&self) -> bool {
+        self.file.format == Format::MetricLog
+    }
+
+    /// Whether it is a capture of things that happened, as opposed to totals, a snapshot or a log.
+    pub(super) fn is_timed(&self) -> bool {
+        self.has_events || self.file.format == Format::SystemSamples
+    }
+
+    /// Whether it covers the whole job, and has no kernels of a profiler in it.
+    fn is_coarse(&self) -> bool {
+        self.file.format == Format::SystemSamples
+            || self.file.job.as_ref().is_some_and(|job| job.worker.is_some())
+    }
+}
+
+/// Fills `run.sources`. `hosts` has each part's.
+pub fn place(run: &mut Run, parts: &mut [Part], hosts: Vec<HostId>) {
+    date_detailed_traces(run, parts);
+    logs::date(run, parts);
+    // Other files go by the clock of the timed captures, and do not move it.
+    let clocks = parts.iter().filter(|part| part.is_timed()).count();
+    let sets_clock =
+        |part: &&Part| if clocks > 0 { part.is_timed() } else { part.is_log() || part.extent.length() > 0 };
+    let has_unix_time = parts.iter().filter(sets_clock).any(Part::is_unix);
+    let on_common_clock = parts.iter().filter(sets_clock).filter(|part| part.is_unix() == has_unix_time);
+    let first = on_common_clock.min_by_key(|part| part.start());
+    let origin = first.map_or(0, Part::start);
+    run.origin_unix_nanos = i64::try_from(origin / i128::from(NANOSECOND)).ok().filter(|_| has_unix_time);
+    run.metrics.anchor = first.and_then(|part| part.log);
+
+    for (part, host) in parts.iter().zip(hosts) {
+        let latest = i128::from(LONGEST_RUN - part.extent.length());
+        let earliest = if sets_clock(&part) { 0 } else { -latest };
+        let aligned = Some(part.start() - origin).filter(|start| (earliest..=latest).contains(start));
+        let is_astray = match part.is_timed() {
+            true => clocks > 1 && (aligned.is_none() || !part.is_unix()),
+            false => aligned.is_none() && part.extent.length() > 0,
+        };
+        if is_astray {
+            run.health.count(Code::UnalignedClock, || part.file.path.clone());
+        }
+        let offset = aligned.unwrap_or(0) as Picos - part.extent.start;
+        let extent = if sets_clock(&part) { part.extent.shifted(offset) } else { Span::default() };
+        run.extent = run.extent.hull(extent);
+        let (path, events) = (part.file.path.clone(), part.events.len() as u32);
+        run.sources.push(Source { path, format: part.format, host, events, offset, extent });
+    }
+    join_job_files(run, parts);
+}
+
+/// TensorFlow's traces count from their own start, which SageMaker notes beside them.
+fn date_detailed_traces(run: &mut Run, parts: &mut [Part]) {
+    let is_alone = parts.iter().filter(|part| part.is_timed() || part.is_log()).count() == 1;
+    for at in 0..parts.len() {
+        let part = &parts[at];
+        let Some(job) = part.file.job.as_ref().filter(|_| !part.is_unix() && part.extent.length() > 0) else {
+            continue;
+        };
+        let step_start = |other: &Part| {
+            let mark = other
+                .marks
+                .iter()
+                .find(|mark| mark.kind == MarkKind::Job && Some(mark.number) == job.step)?;
+            (other.file.host == part.file.host).then(|| other.zero + i128::from(mark.span.start))
+        };
+        let (start, guess) = match (job.start_micros, job.session_seconds) {
+            (Some(micros), _) => (i128::from(micros) * i128::from(MICROSECOND), None),
+            _ if is_alone => continue,
+            (None, seconds) => match (parts.iter().find_map(step_start), seconds) {
+                (Some(start), _) => (start, Some("with the step that its folder names")),
+                (None, Some(seconds)) => (
+                    i128::from(seconds) * i128::from(SECOND),
+                    Some("at the time in its folder's name, read as UTC"),
+                ),
+                (None, None) => continue,
+            },
+        };
+        if let Some(guess) = guess {
+            let detail =
+                format!("{} has no .metadata file, so it was taken to begin {guess}.", part.file.path);
+            run.health.note(Code::AssumedClock, 1, detail);
+        }
+        parts[at].zero += start;
+    }
+}
+
+/// A job is recorded without a break, but its ops and kernels for some steps only.
+fn join_job_files(run: &mut Run, parts: &[Part]) {
+    let mut coarse: Vec<usize> = (0..parts.len()).filter(|&at| parts[at].is_coarse()).collect();
+    coarse.arrange_by_key(|&at| (run.sources[at].host, run.sources[at].extent));
+    for files in coarse
+        .chunk_by(|&a, &b| run.sources[a].host == run.sources[b].host)
+        .map(Vec::from)
+        .collect::<Vec<_>>()
+    {
+        let (host, mut covered_until) = (run.sources[files[0]].host, None::<Picos>);
+        for at in files {
+            let extent = &mut run.sources[at].extent;
+            let near = covered_until.filter(|until| extent.start - until <= LONGEST_PAUSE_IN_A_JOB);
+            extent.start = extent.start.min(near.unwrap_or(extent.start));
+            covered_until = covered_until.max(Some(extent.end));
+        }
+        let own = parts.iter().zip(&run.sources).filter(|(_, source)| source.host == host);
+        let in_detail: Intervals =
+            own.filter_map(|(part, source)| Some(part.detail?.shifted(source.offset))).collect();
+        run.hosts[host as usize].in_detail = Some(in_detail).filter(|in_detail| !in_detail.is_empty());
+    }
+}

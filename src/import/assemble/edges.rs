@@ -1,0 +1,31 @@
+//! Pairs the begins that a file leaves open with the ends in the worker's later files.
+
+use crate::import::capture::{Events, LooseEdge};
+use crate::import::conventions::abridge;
+use crate::import::draft::LONGEST_DURATION;
+use crate::model::{Arrange, Code, Run};
+
+/// The edges are on the run's tracks and clock. A begin with no end keeps its length, which runs to
+/// the end of its own file.
+pub fn pair(run: &mut Run, events: &mut Events, mut edges: Vec<LooseEdge>) {
+    edges.arrange_by_key(|edge| (edge.track, events.start[edge.event], edge.event));
+    for on_track in edges.chunk_by(|a, b| a.track == b.track) {
+        let mut open = Vec::new();
+        let track = run.track_path(on_track[0].track);
+        for &LooseEdge { event, is_begin, .. } in on_track {
+            if is_begin {
+                open.push(event);
+            } else if let Some(begin) = open.pop() {
+                events.duration[begin] =
+                    events.start[event].saturating_sub(events.start[begin]).min(LONGEST_DURATION);
+                run.arguments.join(begin, event);
+            } else {
+                run.health.count(Code::UnmatchedEnd, || format!("on {track}"));
+            }
+        }
+        for begin in open {
+            let name = abridge(run.labels.name(events.label[begin]));
+            run.health.count(Code::UnclosedBegin, || format!("{name} on {track}"));
+        }
+    }
+}

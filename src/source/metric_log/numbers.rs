@@ -1,0 +1,98 @@
+//! Numbers in cells: with units, decimal commas and marks between thousands.
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Number<'a> {
+    pub value: f64,
+    pub unit: &'a str,
+    /// The decimal mark that it must have been written with, if it tells.
+    pub mark: Option<char>,
+    /// It reads differently with the other decimal mark, as `1,234` does.
+    pub is_ambiguous: bool,
+}
+
+impl Number<'_> {
+    /// `usual_mark` decides only where the cell does not.
+    pub fn parse(cell: &str, usual_mark: char) -> Option<Number<'_>> {
+        let is_unit_letter = |letter: char| letter.is_alphabetic() || "%°/ \u{a0}\u{202f}".contains(letter);
+        let digits = cell.trim_end_matches(is_unit_letter);
+        let unit = cell[digits.len()..].trim();
+        let is_spacing = |letter: &char| " \u{a0}\u{202f}'’_".contains(*letter);
+        let mut groups = digits.split(|letter| is_spacing(&letter)).skip(1);
+        let is_thousands = |group: &str| group.bytes().take_while(u8::is_ascii_digit).count() == 3;
+        if !groups.all(is_thousands) || unit.contains(' ') {
+            return None;
+        }
+        let text = digits.chars().filter(|letter| !is_spacing(letter)).collect::<String>().replace('−', "-");
+
+        let last = text.rfind(['.', ',']).map(|at| (at, char::from(text.as_bytes()[at])));
+        let (mark, is_ambiguous) = last.map_or((None, false), |(at, last)| {
+            let whole = text[..at].trim_start_matches(['-', '+']);
+            let may_part_thousands = text.len() == at + 4
+                && is_thousands(&text[at + 1..])
+                && !whole.is_empty()
+                && !whole.starts_with('0');
+            match may_part_thousands {
+                true if whole.contains(last) => (Some(other_mark(last)), false),
+                true if whole.len() <= 3 => (None, true),
+                _ => (Some(last), false),
+            }
+        });
+        let decimal = mark.unwrap_or(usual_mark);
+        text.split(other_mark(decimal)).skip(1).all(is_thousands).then_some(())?;
+        let value: f64 = text.replace(other_mark(decimal), "").replace(',', ".").parse().ok()?;
+        value.is_finite().then_some(Number { value, unit, mark, is_ambiguous })
+    }
+}
+
+fn other_mark(mark: char) -> char {
+    if mark == '.' { ',' } else { '.' }
+}
+
+/// Whether the cell says that there is no value.
+pub fn is_missing(cell: &str) -> bool {
+    let words =
+        ["", "-", "--", "–", "—", "?", "n/a", "#n/a", "na", "nan", "null", "none", "not supported", "err!"];
+    (cell.starts_with('[') && cell.ends_with(']')) || words.iter().any(|word| word.eq_ignore_ascii_case(cell))
+}
+
+pub fn byte_size(unit: &str) -> Option<f64> {
+    let size = |units: [&str; 5], base: f64| {
+        units
+            .iter()
+            .zip(0..)
+            .find(|(known, _)| known.eq_ignore_ascii_case(unit))
+            .map(|(_, power)| base.powi(power))
+    };
+    size(["B", "KiB", "MiB", "GiB", "TiB"], 1024.0)
+        .or_else(|| size(["bytes", "kB", "MB", "GB", "TB"], 1000.0))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn reads_numbers_as_people_write_them() {
+        let read = |cell| Number::parse(cell, '.').map(|number| (number.value, number.unit));
+        assert_eq!(
+            ["45 %", "4MiB", "−5,5 °C"].map(read),
+            [(45.0, "%"), (4.0, "MiB"), (-5.5, "°C")].map(Some)
+        );
+        for cell in ["1,234,567.5", "1.234.567,5", "1 234 567,5", "1'234'567.5", "1.2345675e6"] {
+            assert_eq!(read(cell), Some((1_234_567.5, "")), "{cell}");
+        }
+        assert_eq!(
+            ["0,125", "1234,567", "1.234.567"].map(read),
+            [0.125, 1234.567, 1234567.0].map(|n| Some((n, "")))
+        );
+        assert_eq!(
+            ['.', ','].map(|mark| Number::parse("1,234", mark).map(|n| n.value)),
+            [Some(1234.0), Some(1.234)]
+        );
+        for cell in
+            ["", "P0", "535.104.05", "01.06.2024", "0x0001", "inf", "1e999", "12:30", "1 2", "3 of them"]
+        {
+            assert_eq!(read(cell), None, "{cell}");
+        }
+    }
+}
