@@ -56,8 +56,8 @@ codes! {
          Check that the profiler can load CUPTI or ROCtracer and may use it, then record again.";
     CaptureWarning, Warning, "capture-warning", "The profiler reported a problem while it recorded.";
     Truncated, Warning, "truncated",
-        "The file is cut short. Everything whole was kept, but the end is missing, so late steps may look \
-         short or idle. Copy the file again, or record again with enough disk space.";
+        "The file is cut short. Everything whole was kept, but its end is missing, so the run may look shorter or \
+         more idle than it was. Copy the file again, or record again with enough disk space.";
     DamagedCompression, Warning, "damaged-compression",
         "The compressed data is damaged. All that could be unpacked was read, but it may be incomplete or \
          altered. Copy the file again.";

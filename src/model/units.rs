@@ -1,6 +1,6 @@
 //! Numbers as people read and write them.
 
-use super::{MICROSECOND, MILLISECOND, NANOSECOND, Picos, SECOND, Total};
+use super::{DAY, MICROSECOND, MILLISECOND, MINUTE, NANOSECOND, Picos, SECOND, Total};
 
 /// Three significant digits, such as `1.24 ms`.
 pub fn duration(picos: impl Into<Total>) -> String {
@@ -8,7 +8,9 @@ pub fn duration(picos: impl Into<Total>) -> String {
     if picos == 0.0 {
         return "0".into();
     }
-    let (size, unit) = time_unit(picos);
+    let long = [(DAY, 2.0, "days"), (60 * MINUTE, 2.0, "h"), (MINUTE, 10.0, "min")];
+    let long = long.into_iter().find(|(size, least, _)| picos.abs() >= *size as f64 * least);
+    let (size, unit) = long.map_or_else(|| time_unit(picos), |(size, _, unit)| (size, unit));
     format!("{} {unit}", three_digits(picos / size as f64))
 }
 
@@ -159,6 +161,10 @@ mod tests {
         assert_eq!(duration(1_240_000_000), "1.24 ms");
         assert_eq!(duration(999_999_999), "1.00 ms");
         assert_eq!(duration(62_000_000), "62.0 µs");
+        assert_eq!(
+            [599, 3600, 9000, 587_470].map(|s| duration(s * SECOND)),
+            ["599 s", "60.0 min", "2.50 h", "6.80 days"]
+        );
         assert_eq!(moment(1_250_000_000_000, 50 * MILLISECOND), "1.25 s");
         assert_eq!(bytes(3_328_599_654), "3.10 GiB");
         assert_eq!(decimal_multiple(999.9e9, "FLOP/s"), "1.00 TFLOP/s");

@@ -5,7 +5,7 @@ import path from "node:path";
 import { CORPUS, commandLine, inBrowsers } from "./harness.mjs";
 
 /** Formats that Stepscope does not read yet. */
-const NOT_READ = /sagemaker|smdebug|saved-model-as-graph/;
+const NOT_READ = /saved-model-as-graph/;
 const skip = fs.existsSync(CORPUS) ? false : `there is no corpus at ${CORPUS}`;
 
 function filesUnder(folder) {
@@ -24,7 +24,7 @@ function cases(part, name) {
 }
 
 async function visitPages(viewer, folder) {
-  for (const page of ["timeline", "ops", "layers", "idle", "input", "memory", "health", "kernels"]) {
+  for (const page of ["timeline", "ops", "layers", "idle", "input", "memory", "system", "health", "kernels"]) {
     await viewer.go(page);
     if (page === "timeline") await viewer.page.waitForSelector("canvas#timeline:not([data-frames='0'])");
     assert.doesNotMatch(await viewer.text("main"), /^$|Working…/, `${folder} on ${page}`);

@@ -49,3 +49,32 @@ export function model() {
   });
   return training({ kernel: LONG_KERNEL, extra });
 }
+
+/**
+ * A SageMaker job's files by name: 20 seconds of samples on two nodes, and ten steps of a second on
+ * the first. Step 5 waits four more for its batch, and the cores are idle then.
+ */
+export function job() {
+  const start = 1_767_225_600;
+  const samples = (NodeId, cores) =>
+    Array.from({ length: 20 }, (_, second) => {
+      const line = (Type, Name, Dimension, Value) => `${JSON.stringify({ Type, Name, Dimension, Value, NodeId, Timestamp: start + second })}\n`;
+      const load = (_, core) => line("cpu", `cpu${core}`, "CPUUtilization", second >= 5 && second < 9 ? 2 : 90);
+      return Array.from({ length: cores }, load).join("") + line("memory", "MemoryUsedPercent", "", 30 + second);
+    }).join("");
+  const phases = ["DataLoaderIter", "Step:ModeKeys.TRAIN", "Forward"];
+  const naming = (pid, args) => ({ ph: "M", name: "process_name", pid, args });
+  const events = [naming(0, { start_time_since_epoch_in_micros: start * 1e6 }), ...phases.map((name, pid) => naming(pid, { name }))];
+  for (let step = 0, ts = 0; step < 10; step++, ts += 900_000) {
+    const wait = step === 5 ? 4_100_000 : 100_000;
+    events.push({ ph: "X", name: "DataLoaderIter::GetNext", pid: 0, ts, dur: wait });
+    ts += wait;
+    events.push({ ph: "X", name: phases[1], pid: 1, ts, dur: 900_000, args: { step_num: String(step) } });
+    events.push({ ph: "X", name: "Net", pid: 2, ts, dur: 900_000 });
+  }
+  return {
+    [`${start}.algo-1.json`]: samples("algo-1", 2),
+    [`${start}.algo-2.json`]: samples("algo-2", 3),
+    [`${start + 14}000000_7-algo-1_pythontimeline.json`]: JSON.stringify(events),
+  };
+}

@@ -1,15 +1,17 @@
 //! Real and awkward captures against their reference answers, through the command line.
 
+use std::collections::BTreeMap;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::support::{files_under, read_unzipped, stepscope, stepscope_json};
 
 /// Formats that Stepscope does not read yet.
-const NOT_READ: [&str; 4] =
-    ["public/sagemaker", "smdebug-loader-stall", "smdebug-cut-last-line", "saved-model-as-graph"];
+const NOT_READ: [&str; 1] = ["saved-model-as-graph"];
+/// Its file is damaged, and its facts give a begin with no end no length.
+const HOROVOD: &str = "sagemaker/horovod";
 
 /// Each file of that name in the corpus, gzipped or not, read, with its folder.
 pub fn answers(part: &str, name: &str) -> Vec<(PathBuf, Value)> {
@@ -57,6 +59,9 @@ fn only_run(path: &Path) -> Value {
 fn public_captures_agree_with_their_facts() {
     for (expected, facts) in answers("public", "facts.json") {
         let case = expected.parent().unwrap();
+        if case.ends_with(HOROVOD) {
+            continue;
+        }
         let path = facts["file"].as_str().map_or(case.into(), |file| case.join(file));
         let (run, slices) = (only_run(&path), table("slices", &path));
         assert_eq!(run["slices"], facts["complete_events"], "{path:?}");
@@ -89,11 +94,11 @@ fn recorded_captures_have_their_true_steps() {
             list(&steps).iter().map(|step| step["step"].clone()).collect::<Vec<_>>(),
             list(&truth["step_numbers"])
         );
+        // smdebug's markers leave out the wait before them, which a step's duration has.
+        let is_smdebug = truth["producer"].as_str().is_some_and(|name| name.starts_with("smdebug"));
+        let key = if is_smdebug { "marked_us" } else { "duration_us" };
         for (step, millis) in list(&steps).iter().zip(list(&truth["step_ms"])) {
-            assert!(
-                (number(&step["duration_us"]) - number(millis) * 1000.0).abs() <= 0.501,
-                "{case:?}: {step}"
-            );
+            assert!((number(&step[key]) - number(millis) * 1000.0).abs() <= 0.501, "{case:?}: {step}");
         }
     }
 }
@@ -125,5 +130,74 @@ fn awkward_files_do_what_is_expected() {
             words.is_empty() || words.iter().any(|word| said.contains(word.as_str().unwrap())),
             "{case:?}: {said}"
         );
+    }
+}
+
+#[test]
+fn a_damaged_horovod_timeline_keeps_its_events_and_names_each_fault() {
+    for (expected, facts) in answers(&format!("public/{HOROVOD}"), "facts.json") {
+        let path = expected.with_file_name(facts["file"].as_str().unwrap());
+        let (run, slices) = (only_run(&path), table("slices", &path));
+        assert_eq!(run["slices"], facts["complete_events"]);
+        let is_closed = |slice: &&Value| slice["name"] != "NEGOTIATE_ALLREDUCE";
+        let total: f64 = slices.iter().filter(is_closed).map(|slice| number(&slice["duration_us"])).sum();
+        assert_eq!(total, number(&facts["total_duration_us"]));
+        let warnings = list(&run["health"]).iter().filter(|note| note["level"] == "warning");
+        let mut codes: Vec<&str> = warnings.map(|note| note["code"].as_str().unwrap()).collect();
+        codes.sort_unstable();
+        assert_eq!(codes, ["bad-duration", "unclosed-begin", "unmatched-end"]);
+    }
+}
+
+#[test]
+fn every_sagemaker_job_opens_as_one_run() {
+    for (expected, _) in answers("public/sagemaker", "facts.json").into_iter().take(1) {
+        for case in std::fs::read_dir(expected.ancestors().nth(2).unwrap()).unwrap() {
+            let run = only_run(&case.unwrap().path().join("profiler-output"));
+            assert!(number(&run["slices"]) + number(&run["samples"]) > 0.0, "{run}");
+            assert!(list(&run["health"]).iter().all(|note| note["level"] != "error"), "{run}");
+        }
+    }
+}
+
+#[test]
+fn ranges_hold_what_smdebugs_reader_returns() {
+    let rfc3339 = |micros: &Value| {
+        let at = time::OffsetDateTime::from_unix_timestamp_nanos(1000 * i128::from(micros.as_i64().unwrap()))
+            .unwrap();
+        format!(
+            "{}T{:02}:{:02}:{:02}.{:06}Z",
+            at.date(),
+            at.hour(),
+            at.minute(),
+            at.second(),
+            at.microsecond()
+        )
+    };
+    for (expected, ranges) in answers("recorded", "ranges.json") {
+        let job = expected.with_file_name("profiler-output");
+        for range in list(&ranges) {
+            let (from, to) = (rfc3339(&range["from_unix_us"]), rfc3339(&range["to_unix_us"]));
+            let rows = |name| {
+                list(&stepscope_json(&[
+                    "table",
+                    name,
+                    text(&job),
+                    "--from",
+                    &from,
+                    "--to",
+                    &to,
+                    "--format",
+                    "json",
+                ]))
+                .to_vec()
+            };
+            assert_eq!(range["samples"], rows("system").len(), "{range}");
+            let mut phases = BTreeMap::<String, u32>::new();
+            for event in [rows("dataloaders"), rows("framework-events")].concat() {
+                *phases.entry(event["kind"].as_str().unwrap().into()).or_default() += 1;
+            }
+            assert_eq!(json!(phases), range["events_by_phase"]);
+        }
     }
 }

@@ -116,6 +116,16 @@ pub fn problems(run: &Run) -> Vec<String> {
     notes.map(|note| format!("{} {}", note.code.name(), note.count)).collect()
 }
 
+/// All that Health says under one code.
+#[track_caller]
+pub fn note(run: &Run, code: &str) -> String {
+    let notes = run.health.notes();
+    let own: Vec<String> =
+        notes.iter().filter(|note| note.code.name() == code).map(|note| note.message()).collect();
+    assert!(!own.is_empty(), "no {code} in {notes:?}");
+    own.join(" ")
+}
+
 pub fn gzip(bytes: impl AsRef<[u8]>) -> Vec<u8> {
     let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
     encoder.write_all(bytes.as_ref()).unwrap();

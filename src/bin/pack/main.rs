@@ -48,7 +48,7 @@ fn page(staging: &Path, source: &Path) -> Result<String> {
         ("sample", fs::read(source.join(SAMPLE))?),
     ];
     let block = |(id, bytes): &(&str, Vec<u8>)| {
-        let (length, text) = (bytes.len(), base85(bytes));
+        let (length, text) = (bytes.len(), base124(bytes));
         format!(
             "<script type=\"application/octet-stream\" id=\"{id}\" data-bytes=\"{length}\">{text}</script>\n"
         )
@@ -112,14 +112,21 @@ fn gzip(bytes: &[u8]) -> Result<Vec<u8>> {
     Ok(packed)
 }
 
-/// Five characters for four bytes, where base 64 takes a sixteenth more. The digits are `(` to
-/// `|`, but with `~` for `<`, which could end the element. `host.js` reads them back.
-fn base85(bytes: &[u8]) -> String {
-    let digits = |word: &[u8]| {
-        let value = (0..4).fold(0u32, |value, at| value << 8 | u32::from(word.get(at).copied().unwrap_or(0)));
-        (0..5).rev().map(move |place| char::from(b'(' + (value / 85u32.pow(place) % 85) as u8))
-    };
-    bytes.chunks(4).flat_map(digits).map(|digit| if digit == '<' { '~' } else { digit }).collect()
+/// Seven bits a character, or six where seven would make a digit over 123; the lowest bits first.
+/// A digit is its own character, but for the four that HTML would change or end the element at.
+/// `host.js` reads them back.
+fn base124(bytes: &[u8]) -> String {
+    let (mut text, mut at) = (String::new(), 0);
+    while at < 8 * bytes.len() {
+        let pair = [at / 8, at / 8 + 1].map(|at| bytes.get(at).copied().unwrap_or(0));
+        let bits = (u16::from_le_bytes(pair) >> (at % 8)) as u8;
+        let width = if bits & 63 < 60 { 7 } else { 6 };
+        let digit = bits & ((1 << width) - 1);
+        let stand_in = b"\0\n\r<".iter().zip(124..).find(|(unsafe_one, _)| **unsafe_one == digit);
+        text.push(char::from(stand_in.map_or(digit, |(_, stand_in)| stand_in)));
+        at += width;
+    }
+    text
 }
 
 fn digest(text: &str) -> String {

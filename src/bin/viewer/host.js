@@ -4,19 +4,24 @@
 /** @typedef {{ file: File, path: string, isPicked: boolean }} Chosen */
 
 /**
- * See `base85` in src/bin/pack.
+ * See `base124` in src/bin/pack.
  * @param {string} id
  */
 function packedBlock(id) {
   const block = document.getElementById(id);
-  const digits = new TextEncoder().encode(block?.textContent ?? "");
-  const words = new DataView(new ArrayBuffer(Math.ceil(digits.length / 5) * 4));
-  for (let word = 0; 5 * word < digits.length; word++) {
-    let value = 0;
-    for (let at = 5 * word; at < 5 * word + 5; at++) value = 85 * value + (digits[at] === 126 ? 60 : digits[at]) - 40;
-    words.setUint32(4 * word, value);
+  const letters = new TextEncoder().encode(block?.textContent ?? "");
+  const bytes = new Uint8Array(Number(block?.dataset.bytes));
+  const stoodInFor = [0, 10, 13, 60];
+  for (let at = 0, filled = 0, bits = 0, count = 0; at < letters.length; at++) {
+    const digit = letters[at] < 124 ? letters[at] : stoodInFor[letters[at] - 124];
+    bits |= digit << count;
+    count += (digit & 63) < 60 ? 7 : 6;
+    if (count < 8) continue;
+    bytes[filled++] = bits;
+    bits >>= 8;
+    count -= 8;
   }
-  return new Blob([words.buffer.slice(0, Number(block?.dataset.bytes))]);
+  return new Blob([bytes]);
 }
 
 /** @param {string} id */

@@ -15,7 +15,7 @@ const ROUTES = [
 ];
 
 // Runs in the page. One answer can lead to another question, so it waits for three quiet frames.
-async function untilAnswered(hash) {
+export async function untilAnswered(hash) {
   const start = performance.now();
   location.hash = hash;
   await new Promise((resolve) => addEventListener('hashchange', resolve, { once: true }));

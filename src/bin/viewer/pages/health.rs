@@ -9,7 +9,7 @@ use stepscope::source::PassedOver;
 use crate::session::{Loaded, Session};
 use crate::shell::RunList;
 
-/// A data set beside the logs can have millions of files.
+/// A job has thousands of files, and a data set beside the logs can have millions.
 const MOST_LISTED: usize = 500;
 
 #[component]
@@ -39,7 +39,7 @@ pub fn Health() -> impl IntoView {
             <header><h2>"Passed over"</h2><span class="tally">{units::counted(passed_over.len(), "file")} ", not read beyond their first bytes"</span></header>
             <ul class="files">
                 {passed_over.iter().take(MOST_LISTED).map(other).collect_view()}
-                {(passed_over.len() > MOST_LISTED).then(|| view! { <li>{format!("and {} more", passed_over.len() - MOST_LISTED)}</li> })}
+                {unlisted(passed_over.len())}
             </ul>
         </section>
     });
@@ -56,13 +56,21 @@ pub fn Health() -> impl IntoView {
                 <ul class="notes">{notes.into_iter().map(note_view).collect_view()}</ul>
             </section>
             <section class="card">
-                <header><h2>"Files read"</h2></header>
-                <ul class="files">{info.sources.iter().map(source).collect_view()}</ul>
+                <header><h2>"Files read"</h2><span class="tally">{units::counted(info.sources.len(), "file")}</span></header>
+                <ul class="files">
+                    {info.sources.iter().take(MOST_LISTED).map(source).collect_view()}
+                    {unlisted(info.sources.len())}
+                </ul>
             </section>
             {runs}
             {others}
         </div>
     })
+}
+
+fn unlisted(files: usize) -> impl IntoView {
+    (files > MOST_LISTED)
+        .then(|| view! { <li>{format!("and {} more", units::count((files - MOST_LISTED) as u64))}</li> })
 }
 
 fn note_view(note: &Note) -> impl IntoView + use<> {

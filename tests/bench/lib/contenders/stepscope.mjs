@@ -6,7 +6,7 @@ import { zoomAndPan } from '../frames.mjs';
 import { timePages } from '../pages.mjs';
 
 // Runs in the page.
-async function untilReady() {
+export async function untilReady() {
   const { dataset } = document.body;
   await new Promise((resolve) => {
     const observer = new MutationObserver(() => ['ready', 'error'].includes(dataset.state) && resolve());
