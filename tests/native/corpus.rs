@@ -96,9 +96,10 @@ fn recorded_captures_have_their_true_steps() {
         );
         // smdebug's markers leave out the wait before them, which a step's duration has.
         let is_smdebug = truth["producer"].as_str().is_some_and(|name| name.starts_with("smdebug"));
-        let key = if is_smdebug { "marked_us" } else { "duration_us" };
+        // Its reader rounds both ends as floats, so it can be a microsecond off the file's `dur`.
+        let (key, rounding) = if is_smdebug { ("marked_us", 1.001) } else { ("duration_us", 0.501) };
         for (step, millis) in list(&steps).iter().zip(list(&truth["step_ms"])) {
-            assert!((number(&step[key]) - number(millis) * 1000.0).abs() <= 0.501, "{case:?}: {step}");
+            assert!((number(&step[key]) - number(millis) * 1000.0).abs() <= rounding, "{case:?}: {step}");
         }
     }
 }

@@ -121,5 +121,5 @@ fn with_no_metrics_utilisation_comes_from_the_trace() {
     assert!(
         outline.are_derived && outline.metrics.iter().all(|metric| metric.title.ends_with("from the trace"))
     );
-    assert_eq!(rows(&run, TableName::SystemSummary, "metric mean")[0], "device_busy_from_trace/GPU 0 | 50.0");
+    assert_eq!(rows(&run, TableName::SystemSummary, "metric mean")[0], "device_busy_from_trace/GPU 0 | 50");
 }

@@ -55,16 +55,6 @@ fn an_export_holds_its_scope_and_the_metrics_in_it() {
         (samples.len(), &samples[0]["ts"], &samples[0]["args"]["value"]),
         (12, &5_000_000.into(), &2.into())
     );
-    if std::env::var("WRITE_FIXTURE").is_ok() {
-        std::fs::write(
-            VERSION_1,
-            exported(
-                &stalled_job(),
-                Scope { steps: Some(StepRange { first: 4, last: 5 }), ..Scope::default() },
-            ),
-        )
-        .unwrap();
-    }
 }
 
 #[test]
