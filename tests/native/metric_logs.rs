@@ -254,3 +254,9 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn spaces_that_do_not_break_part_cells_too() {
+    let pasted = DMON.replace("  ", " \u{a0}").replace("Idx ", "Idx\u{a0}");
+    assert_eq!(series(&open(pasted), ""), series(&open(DMON), ""));
+}

@@ -28,7 +28,10 @@ pub fn rows(text: &[u8], delimiter: u8) -> impl Iterator<Item = Row> {
         let mut cells: Vec<String> = record.iter().map(decode).collect();
         let unmarked = cells.first().and_then(|first| first.strip_prefix('#')).map(|rest| rest.trim().into());
         let is_remark = unmarked.map(|unmarked| cells[0] = unmarked).is_some();
-        cells.retain(|cell| !is_spaced || !cell.is_empty());
+        if is_spaced {
+            // Text that was pasted from a web page has spaces that do not break.
+            cells = cells.iter().flat_map(|cell| cell.split_whitespace()).map(String::from).collect();
+        }
         Row { line: record.position().map_or(0, csv::Position::line), cells, is_remark }
     };
     // Bytes in memory, in rows of any length, cannot fail to be read.
