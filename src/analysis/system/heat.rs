@@ -56,7 +56,9 @@ pub async fn of(
             let (own, reach) = (window.shifted(shift.saturating_neg()), gauge.reach());
             let samples = series.within(Span::new(own.start.saturating_sub(reach), own.end));
             let mean = series.values[samples.clone()].iter().sum::<f64>() / samples.len() as f64;
-            let bin = |time: Picos| (time.saturating_sub(own.start) as f64 * per_time).min(bins as f64);
+            // Rounding must not leave a time that is on a cell's edge just before it.
+            let bin =
+                |time: Picos| (time.saturating_sub(own.start) as f64 * per_time + 1e-6).min(bins as f64);
             for at in samples.clone() {
                 let (time, value) = (series.times[at], series.values[at]);
                 let next = series.times.get(at + 1).filter(|next| next.saturating_sub(time) <= reach);
