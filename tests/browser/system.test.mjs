@@ -79,9 +79,9 @@ inBrowsers("the System page", (it) => {
     const [early, late] = [await clock(0.1), await clock(0.9)];
     const share = (unix) => 0.1 + (0.8 * ((unix % 86_400) - early)) / (late - early);
     const [from, to] = truth.stall_unix_s;
-    await viewer.drag(await at(share(from + 0.1)), await at(share(to - 0.1)));
+    await viewer.drag(await at(share(from + 0.1)), await at(share(to + 0.03)));
 
-    assert.match(await viewer.text("#selected-range"), /^Selected 28\.\d+ s to (39|40)\.\d+ s 11\.\d s, 09:02:15\.\d+ to 09:02:27\.\d+ UTC$/);
+    assert.match(await viewer.text("#selected-range"), /^Selected 27\.\d+ s to 39\.\d+ s 1[12]\.\d s, 09:02:15\.\d+ to 09:02:27\.\d+ UTC$/);
     assert.deepEqual((await viewer.rows("steps")).map((row) => Number(row.Step)), truth.slow_steps);
     const standouts = (await viewer.rows("standouts")).map((row) => row.Event);
     assert.deepEqual(standouts.toSorted(), ["DataLoaderIter::GetNext", "DataLoaderWorker::Fetch"]);

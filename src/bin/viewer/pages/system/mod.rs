@@ -58,7 +58,7 @@ pub fn page() -> AnyView {
     });
     let job = Job { run, outline, subject, metrics };
     let has_steps = run.info.read_value().steps > 0;
-    let has_any = Memo::new(move |_| Some(has_steps || !outline.read().as_ref()?.metrics.is_empty()));
+    let has_any = Memo::new(move |_| Some(!outline.read().as_ref()?.metrics.is_empty() || has_steps));
     let content = move || {
         has_any
             .get()
