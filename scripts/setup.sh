@@ -7,7 +7,7 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
 CACHE="${STEPSCOPE_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/stepscope}"
 RUST_VERSION=1.96.0
-LEAST_RUST_MINOR=88
+LEAST_RUST_MINOR=91
 TRUNK_VERSION=0.21.14
 WASM=wasm32-unknown-unknown
 export PATH="$CACHE/toolchain/bin:$CACHE/cargo-tools/bin:$CACHE/node/bin:$PATH"
@@ -83,4 +83,16 @@ need_test_tools() {
   fi
   [ tests/node_modules/.package-lock.json -nt tests/package-lock.json ] ||
     (cd tests && npm ci --no-audit --no-fund --ignore-scripts)
+}
+
+need_tensorflow_1() {
+  local home="$CACHE/tensorflow-1"
+  [ -x "$home/bin/pip" ] || conda_install tensorflow-1 python=3.7 pip || give_up "Install micromamba, which brings Python 3.7."
+  "$home/bin/python" -m pip install --quiet --disable-pip-version-check tensorflow==1.15.5 'protobuf<3.21'
+}
+
+need_tensorflow_2() {
+  local home="$CACHE/tensorflow-2"
+  [ -x "$home/bin/pip" ] || python3 -m venv "$home"
+  "$home/bin/python" -m pip install --quiet --disable-pip-version-check tensorflow-cpu
 }

@@ -10,6 +10,8 @@ pub mod source;
 pub mod import;
 
 pub mod analysis;
+#[cfg(feature = "graphs")]
+pub mod graph;
 pub mod timeline;
 
 pub mod export;

@@ -7,6 +7,7 @@ pub mod calls;
 pub mod copies;
 pub mod curves;
 pub mod devices;
+pub mod diagram;
 pub mod environment;
 pub mod flame;
 mod flops;

@@ -85,8 +85,10 @@ pub fn load(inputs: &[Input], run: &RunFiles, passed_over: &[PassedOver]) -> Res
     if failures.len() == run.files.len() {
         return Err(failures.join("\n"));
     }
+    let is_of_graphs = run.has_only_graphs();
     let mut run = assembly.finish(&run.name);
-    if run.slices.start.is_empty()
+    if !is_of_graphs
+        && run.slices.start.is_empty()
         && run.counters.is_empty()
         && run.allocators.is_empty()
         && run.stated.is_empty()
@@ -113,6 +115,9 @@ fn read(file: &CaptureFile, stream: &mut Stream) -> Result<Capture, Unusable> {
         Format::TraceProto => (trace_proto::read(stream)?, "event"),
         Format::StepStats => (step_stats::read(stream)?, "device"),
         Format::EventLog => (step_stats::read_log(stream)?, "step"),
+        Format::BenchmarkLog => (summaries::read_benchmark_log(stream)?, "row"),
+        // The graph tools read it when it is asked for.
+        Format::Graph => return Ok(Capture { format: "TensorFlow graph", ..Capture::default() }),
         Format::Snapshot => (snapshot::read(stream)?, "segment"),
         Format::Summary(summary) => (summaries::read(summary, stream)?, "row"),
     };

@@ -43,19 +43,22 @@ struct Memory {
 pub fn read(stream: &mut Stream) -> Result<Capture, Unusable> {
     let mut reader = Reader::default();
     reader.add_step(1, stream)?;
-    Ok(reader.finish("TensorFlow 1 step stats"))
+    Ok(reader.finish("TensorFlow 1 step stats", "TensorFlow 1"))
 }
 
 pub fn read_log(stream: &mut Stream) -> Result<Capture, Unusable> {
-    let mut reader = Reader::default();
+    let (mut reader, mut is_own) = (Reader::default(), false);
     loop {
         match event_log::next_record(stream) {
             Ok(None) => break,
             Ok(Some(record)) => match LogEvent::decode(record.as_slice()) {
-                Ok(LogEvent { step, tagged: Some(tagged) }) => {
+                Ok(LogEvent { step, tagged: Some(tagged), .. }) => {
                     reader.add_step(step, &mut Stream::unpack(tagged.run_metadata.as_slice()))?
                 }
-                Ok(_) => {}
+                Ok(LogEvent { source, .. }) => {
+                    is_own |=
+                        source.is_some_and(|source| source.writer == event_log::BENCHMARK_WRITER.as_bytes())
+                }
                 Err(_) => reader
                     .draft
                     .capture
@@ -68,7 +71,13 @@ pub fn read_log(stream: &mut Stream) -> Result<Capture, Unusable> {
             }
         }
     }
-    Ok(reader.finish("TensorFlow 1 step stats in an event file"))
+    Ok(match is_own {
+        true => reader.finish(
+            "benchmark in an event file",
+            "Stepscope's own graph engine on one CPU thread, not TensorFlow",
+        ),
+        false => reader.finish("TensorFlow 1 step stats in an event file", "TensorFlow 1"),
+    })
 }
 
 impl Reader {
@@ -195,10 +204,10 @@ impl Reader {
         lanes[index].0
     }
 
-    fn finish(self, format: &'static str) -> Capture {
+    fn finish(self, format: &'static str, profiler: &str) -> Capture {
         let mut draft = self.draft;
         draft.capture.format = format;
-        draft.fact("Profiler", "TensorFlow 1");
+        draft.fact("Profiler", profiler);
         draft.capture.arguments.append(self.arguments, Box::new(Arguments));
         draft.capture.arrows = self.launches;
         let clock = draft.settle(0);

@@ -3,6 +3,8 @@
 mod arguments;
 mod cell;
 mod column;
+pub mod diagram;
+pub mod graph;
 mod health;
 mod intervals;
 mod labels;

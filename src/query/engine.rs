@@ -232,7 +232,7 @@ impl<'run> Engine<'run> {
 }
 
 /// Fails in place of running out of memory, which would lose the run.
-struct BoundedFile(Vec<u8>);
+pub(super) struct BoundedFile(pub Vec<u8>);
 
 impl Write for BoundedFile {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {

@@ -2,6 +2,9 @@
 
 mod arrange;
 mod engine;
+#[cfg(feature = "graphs")]
+pub mod graph_desk;
+pub mod graph_requests;
 mod info;
 pub mod protocol;
 mod requests;

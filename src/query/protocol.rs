@@ -3,6 +3,7 @@
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use super::graph_requests::GraphRequest;
 use super::{Request, Response, RunInfo};
 use crate::source::Catalogue;
 
@@ -29,6 +30,11 @@ pub enum ToWorker {
     },
     Cancel {
         channel: u32,
+    },
+    AskGraph {
+        channel: u32,
+        id: u32,
+        request: Box<GraphRequest>,
     },
 }
 

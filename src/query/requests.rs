@@ -34,7 +34,11 @@ macro_rules! questions {
         pub enum Request { $($name($name)),* }
 
         #[derive(Clone, Debug, Serialize, Deserialize)]
-        pub enum Response { $($name($answer)),* }
+        pub enum Response {
+            $($name($answer),)*
+            /// The encoded answer to a `GraphQuestion`.
+            Graph(Vec<u8>),
+        }
 
         $(
             #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -2,15 +2,15 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::event_log::{has_step_stats, is_event_log};
+use super::event_log::{self, is_event_log};
 use super::foreign::{self, Foreign};
 use super::grouping::{self, Candidate};
 use super::metric_log::{self, Layout, Timing};
 use super::sagemaker::{self, StartNote};
-use super::sniff::{Content, HEAD_BYTES};
+use super::sniff::{Content, HEAD_BYTES, is_benchmark_log};
 use super::trace_head::{TraceHead, value_of};
 use super::walk::{Address, Entry, Visitor, is_side_file, walk};
-use super::{Fault, Format, Input, JobPlace, Stream, file_name};
+use super::{Fault, Format, GraphFormat, Input, JobPlace, Stream, file_name, folder};
 use crate::model::Arrange;
 use crate::model::units;
 
@@ -18,13 +18,24 @@ use crate::model::units;
 const MOST_NAMED: usize = 8;
 /// A larger table that was not picked is more likely a data set than a log.
 const LARGEST_FOUND_TABLE: u64 = 64 << 20;
+/// Where an event file is not read through, its graph is looked for this far. Writers put it first.
+const RECORDS_BEFORE_GRAPH: usize = 8;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Catalogue {
     /// Sorted by name.
     pub runs: Vec<RunFiles>,
+    /// They go with every run. With no capture, they are the files of one that is empty.
+    pub graphs: Vec<GraphFiles>,
     /// The problems first.
     pub passed_over: Vec<PassedOver>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct GraphFiles {
+    pub graph: CaptureFile,
+    /// Those of a saved model.
+    pub variables: Vec<CaptureFile>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -34,6 +45,10 @@ pub struct RunFiles {
 }
 
 impl RunFiles {
+    pub fn has_only_graphs(&self) -> bool {
+        self.files.iter().all(|file| file.format == Format::Graph)
+    }
+
     /// Such a run is opened in preference to a snapshot, an event file or summaries that lie near it.
     pub fn has_trace(&self) -> bool {
         self.files.iter().any(|file| matches!(file.format, Format::XPlane | Format::TraceEvents))
@@ -92,13 +107,19 @@ pub fn survey(inputs: &[Input]) -> Catalogue {
         survey.passed_over.retain(|file| file.path != input.path);
         walk(input, index, &mut survey);
     }
-    let (runs, repeats) = grouping::group(std::mem::take(&mut survey.candidates), &survey.start_notes);
+    let (mut runs, repeats) = grouping::group(std::mem::take(&mut survey.candidates), &survey.start_notes);
     for (file, what) in repeats {
         let entry = Entry { address: file.address, path: file.path, size: file.size };
         survey.pass_over(&entry, what.into(), "", false);
     }
+    let graphs = survey.take_graphs();
+    if let Some(first) = graphs.first().filter(|_| runs.is_empty()) {
+        let name =
+            if graphs.len() == 1 { first.graph.path.clone() } else { units::counted(graphs.len(), "graph") };
+        runs.push(RunFiles { name, files: graphs.iter().map(|files| files.graph.clone()).collect() });
+    }
     survey.passed_over.arrange_by(|a, b| (b.is_problem, &a.path).cmp(&(a.is_problem, &b.path)));
-    Catalogue { runs, passed_over: survey.passed_over }
+    Catalogue { runs, graphs, passed_over: survey.passed_over }
 }
 
 impl Catalogue {
@@ -128,6 +149,13 @@ impl RunFiles {
     }
 }
 
+impl CaptureFile {
+    /// The place among the inputs of the file, or of the archive that holds it.
+    pub fn input(&self) -> u32 {
+        self.address.first().copied().unwrap_or(0)
+    }
+}
+
 impl PassedOver {
     pub fn explain(&self) -> String {
         let advice =
@@ -144,16 +172,73 @@ struct Survey {
     closed_archives: Vec<u32>,
     closed_logs: Vec<u32>,
     start_notes: Vec<StartNote>,
+    graphs: Vec<CaptureFile>,
+    variables: Vec<CaptureFile>,
     passed_over: Vec<PassedOver>,
 }
 
 impl Survey {
     fn add(&mut self, entry: &Entry, format: Format, head: TraceHead) {
+        self.candidates.push(Candidate { file: self.describe(entry, format, &head), head });
+    }
+
+    fn add_graph(&mut self, entry: &Entry) {
+        if self.graphs.iter().all(|known| known.address != entry.address) {
+            self.graphs.push(self.describe(entry, Format::Graph, &TraceHead::default()));
+        }
+    }
+
+    fn add_event_log(&mut self, entry: &Entry, stream: &mut Stream) {
+        let contents =
+            event_log::contents(stream, if self.opens_archives { usize::MAX } else { RECORDS_BEFORE_GRAPH });
+        if contents.has_graph {
+            self.add_graph(entry);
+        }
+        let (what, advice) = match self.opens_archives {
+            true if contents.has_step_stats => {
+                return self.add(entry, Format::EventLog, TraceHead::default());
+            }
+            true => (
+                "a TensorBoard event file with no step stats or graph",
+                "Open the whole log folder: its captures are in plugins/profile.",
+            ),
+            false => ("a TensorBoard event file", "If it holds TensorFlow 1 step stats, open it by itself."),
+        };
+        self.closed_logs.extend(entry.address.first());
+        if !contents.has_graph {
+            self.pass_over(entry, what.into(), advice, false);
+        }
+    }
+
+    /// Variables lie in a folder beside their model, or next to it if they were picked one by one.
+    fn take_graphs(&mut self) -> Vec<GraphFiles> {
+        let belong = |part: &CaptureFile, graph: &CaptureFile| {
+            file_name(&graph.path).starts_with("saved_model")
+                && [folder(&part.path), folder(folder(&part.path))].contains(&folder(&graph.path))
+        };
+        let with_variables = |graph: CaptureFile| GraphFiles {
+            variables: self.variables.extract_if(.., |part| belong(part, &graph)).collect(),
+            graph,
+        };
+        let mut graphs: Vec<GraphFiles> =
+            std::mem::take(&mut self.graphs).into_iter().map(with_variables).collect();
+        graphs.arrange_by(|a, b| a.graph.path.cmp(&b.graph.path));
+        for CaptureFile { address, path, size, is_picked, .. } in std::mem::take(&mut self.variables) {
+            self.pass_over(
+                &Entry { address, path, size },
+                "a part of a checkpoint".into(),
+                "Open the folder that holds its saved_model.pb.",
+                is_picked,
+            );
+        }
+        graphs
+    }
+
+    fn describe(&self, entry: &Entry, format: Format, head: &TraceHead) -> CaptureFile {
         let (path, address) = (entry.path.clone(), entry.address.clone());
         let host = head.node.as_deref().unwrap_or(grouping::worker_name(file_name(&path))).into();
         let is_picked = self.is_picked && address.len() == 1;
-        let file = CaptureFile { path, size: entry.size, format, host, job: None, is_picked, address };
-        self.candidates.push(Candidate { file, head });
+        CaptureFile { path, size: entry.size, format, host, job: None, is_picked, address }
     }
 
     fn pass_over(&mut self, entry: &Entry, what: String, advice: &str, is_problem: bool) {
@@ -178,25 +263,18 @@ impl Visitor for Survey {
     fn file(&mut self, entry: &Entry, content: Content, mut stream: Stream) {
         let is_picked = self.is_picked && entry.address.len() == 1;
         let format = match content {
+            // Raw weights have no mark of their own, and could look like anything.
+            _ if ["variables.index", "variables.data-"]
+                .iter()
+                .any(|name| file_name(&entry.path).starts_with(name)) =>
+            {
+                return self.variables.push(self.describe(entry, Format::Graph, &TraceHead::default()));
+            }
             Content::Capture(format) => format,
             Content::Doubtful if is_picked => Format::TraceEvents,
-            Content::Other if is_event_log(stream.peek(0)) => {
-                let (what, advice) = match self.opens_archives {
-                    true if has_step_stats(&mut stream) => {
-                        return self.add(entry, Format::EventLog, TraceHead::default());
-                    }
-                    true => (
-                        "a TensorBoard event file with no step stats",
-                        "Open the whole log folder: its captures are in plugins/profile.",
-                    ),
-                    false => (
-                        "a TensorBoard event file",
-                        "If it holds TensorFlow 1 step stats, open it by itself.",
-                    ),
-                };
-                self.closed_logs.extend(entry.address.first());
-                return self.pass_over(entry, what.into(), advice, false);
-            }
+            Content::Other if is_event_log(stream.peek(0)) => return self.add_event_log(entry, &mut stream),
+            Content::Other if GraphFormat::of(stream.peek(0)).is_some() => return self.add_graph(entry),
+            Content::Other if is_benchmark_log(&mut stream) => Format::BenchmarkLog,
             Content::Other if is_metric_log(&mut stream, entry, is_picked) => Format::MetricLog,
             Content::Other if StartNote::named(&entry.path).is_some() => {
                 return self.start_notes.extend(StartNote::named(&entry.path));

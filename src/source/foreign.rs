@@ -9,7 +9,7 @@ use super::protobuf::fields;
 use super::sniff::{is_execution_trace, is_torch_checkpoint};
 
 pub const GENERAL_ADVICE: &str = "Choose a *.xplane.pb from TensorFlow or JAX, a trace JSON from PyTorch or \
-    Chrome, SageMaker's profiler-output, a log of metrics, or a folder or archive that holds them.";
+    Chrome, SageMaker's profiler-output, a log of metrics, a TensorFlow graph, or a folder or archive that holds them.";
 const RECORD_INSTEAD: &str = "Record with torch.profiler, tf.profiler or jax.profiler, and open the trace \
     JSON or *.xplane.pb that it writes.";
 const COPY_AGAIN: &str = "Copy the capture again from the machine that made it, in binary mode.";
@@ -102,7 +102,10 @@ fn other_file(name: &str, head: &[u8]) -> (&'static str, &'static str) {
             "Write a snapshot with torch.cuda.memory._dump_snapshot().",
         )
     } else if ends(&["saved_model.pb", ".pbtxt", ".meta"]) {
-        ("a TensorFlow model, not a profile of one", RECORD_INSTEAD)
+        (
+            "named like a TensorFlow graph, but does not begin like one",
+            "Export it again, or copy it in binary mode.",
+        )
     } else if is_execution_trace(head) {
         (
             "a PyTorch execution trace, which lists operators but holds no trace events",

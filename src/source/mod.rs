@@ -6,6 +6,7 @@ mod catalogue;
 mod checksum;
 pub(crate) mod event_log;
 mod foreign;
+mod graph_format;
 mod grouping;
 mod gzip;
 pub(crate) mod metric_log;
@@ -20,7 +21,8 @@ mod zstd;
 
 use std::io::{self, Read, Seek};
 
-pub use catalogue::{CaptureFile, Catalogue, PassedOver, RunFiles, survey};
+pub use catalogue::{CaptureFile, Catalogue, GraphFiles, PassedOver, RunFiles, survey};
+pub use graph_format::GraphFormat;
 pub use sagemaker::JobPlace;
 pub use sniff::{Format, Summary};
 pub use unpack::{Fault, Stream};

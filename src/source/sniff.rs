@@ -33,6 +33,10 @@ pub enum Format {
     SystemSamples,
     /// A log of `nvidia-smi`, or any table of metrics over time.
     MetricLog,
+    /// What `benchmark_model` printed.
+    BenchmarkLog,
+    /// A TensorFlow graph, or a part of the checkpoint that goes with one.
+    Graph,
 }
 
 /// What a profiler worked out from a capture and stored.
@@ -102,6 +106,11 @@ fn sniff_json(head: &[u8]) -> Content {
     } else {
         Content::Other
     }
+}
+
+pub fn is_benchmark_log(stream: &mut Stream) -> bool {
+    let is_likely = ["benchmark", "Graph: [", "[node type]"].iter().any(|word| has(stream.peek(0), word));
+    is_likely && ["[node type]", "[avg ms]"].iter().all(|title| has(stream.peek(HEAD_BYTES), title))
 }
 
 pub fn is_execution_trace(head: &[u8]) -> bool {

@@ -78,10 +78,10 @@ inBrowsers("analyses", (it) => {
     await viewer.choose(TENSORFLOW);
     await viewer.idle();
     const stages = JSON.parse(commandLine("table", "pipeline", TENSORFLOW, "--format", "json"));
-    const names = (selector) => viewer.page.$$eval(selector, (boxes) => boxes.map((box) => box.title));
     assert.ok(stages.length > 2);
-    assert.deepEqual(await names(".stages li"), stages.map((stage) => stage.name));
-    assert.deepEqual(await names(".stages .bottleneck"), [stages.find((stage) => stage.is_bottleneck).name]);
+    const drawn = await viewer.page.$$eval("#pipeline li", (all) => all.map((stage) => [stage.dataset.key, stage.textContent.includes("· bottleneck")]));
+    assert.deepEqual(drawn, stages.map((stage) => [stage.name, stage.is_bottleneck]));
+    assert.ok((await viewer.colouredPixels("#pipeline")) > 1000);
   });
 
   it("memory shows the peak, then what was live at a clicked moment, and follows a drag", async (viewer) => {

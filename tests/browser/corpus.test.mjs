@@ -4,8 +4,7 @@ import fs from "node:fs";
 import path from "node:path";
 import { CORPUS, commandLine, inBrowsers } from "./harness.mjs";
 
-/** Formats that Stepscope does not read yet. */
-const NOT_READ = /saved-model-as-graph/;
+
 const skip = fs.existsSync(CORPUS) ? false : `there is no corpus at ${CORPUS}`;
 
 function filesUnder(folder) {
@@ -14,7 +13,7 @@ function filesUnder(folder) {
 
 /** Each answer file of that name, read, with the captures of its case. */
 function cases(part, name) {
-  const answers = filesUnder(path.join(CORPUS, part)).filter((file) => path.basename(file) === name && !NOT_READ.test(path.relative(CORPUS, file)));
+  const answers = filesUnder(path.join(CORPUS, part)).filter((file) => path.basename(file) === name );
   assert.ok(answers.length > 0);
   return answers.map((file) => {
     const [answer, folder] = [JSON.parse(fs.readFileSync(file)), path.dirname(file).replace(/.expected$/, "")];

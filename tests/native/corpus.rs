@@ -8,8 +8,6 @@ use serde_json::{Value, json};
 
 use crate::support::{files_under, read_unzipped, stepscope, stepscope_json};
 
-/// Formats that Stepscope does not read yet.
-const NOT_READ: [&str; 1] = ["saved-model-as-graph"];
 /// Its file is damaged, and its facts give a begin with no end no length.
 const HOROVOD: &str = "sagemaker/horovod";
 
@@ -21,10 +19,7 @@ pub fn answers(part: &str, name: &str) -> Vec<(PathBuf, Value)> {
         writeln!(std::io::stderr(), "SKIPPED: no corpus at {}, so no {part} {name}", corpus.display()).ok();
         return Vec::new();
     }
-    let is_wanted = |file: &PathBuf| {
-        (file.ends_with(name) || file.ends_with(format!("{name}.gz")))
-            && !NOT_READ.iter().any(|case| text(file).contains(case))
-    };
+    let is_wanted = |file: &PathBuf| file.ends_with(name) || file.ends_with(format!("{name}.gz"));
     let read = |file: PathBuf| {
         (file.parent().unwrap().into(), serde_json::from_slice(&read_unzipped(&file)).unwrap())
     };

@@ -7,6 +7,7 @@ mod conformance;
 mod corpus;
 mod damage;
 mod dialects;
+mod graphs;
 mod idle;
 mod input;
 mod jobs;

@@ -40,11 +40,14 @@ fn page(staging: &Path, source: &Path) -> Result<String> {
     if script.contains("</script") || script.contains("<!--") || style.contains("</style") {
         return Err("a script or style sheet holds text that would end its element".into());
     }
-    let worker_script = text(&staging.join("worker.js"))? + &text(&source.join("src/bin/worker/start.js"))?;
+    let start = text(&source.join("src/bin/worker/start.js"))?;
+    let worker_script = |name: &str| gzip((text(&staging.join(name))? + &start).as_bytes());
     let blocks = [
         ("viewer-wasm", gzip(&module(&staging.join("viewer_bg.wasm"))?)?),
         ("worker-wasm", gzip(&module(&staging.join("worker_bg.wasm"))?)?),
-        ("worker-script", gzip(worker_script.as_bytes())?),
+        ("worker-script", worker_script("worker.js")?),
+        ("runner-wasm", gzip(&module(&staging.join("runner_bg.wasm"))?)?),
+        ("runner-script", worker_script("runner.js")?),
         ("sample", fs::read(source.join(SAMPLE))?),
     ];
     let block = |(id, bytes): &(&str, Vec<u8>)| {

@@ -9,9 +9,11 @@ use stepscope::query::TableName;
 use time::OffsetDateTime;
 use time::format_description::well_known::Rfc3339;
 
+use crate::graphs;
+
 /// Reads TensorFlow, JAX and PyTorch profiles, and says where the time went.
 #[derive(Parser)]
-#[command(name = "stepscope", version)]
+#[command(name = "stepscope", version, mut_subcommands = graphs::with_original_flags)]
 pub struct Arguments {
     #[command(subcommand)]
     pub command: Command,
@@ -33,6 +35,15 @@ pub enum Command {
         stepscope export trace.json gpu.csv --metrics-zone +02:00 -o merged.json.gz"
     )]
     Export(ExportArguments),
+    /// Describe a TensorFlow graph: its inputs, outputs, parameters and ops
+    #[command(name = "summarize_graph")]
+    SummarizeGraph(graphs::summarize::Arguments),
+    /// Rewrite a TensorFlow graph, as for serving
+    #[command(name = "transform_graph")]
+    TransformGraph(graphs::transform::Arguments),
+    /// Run a TensorFlow graph, and time each of its nodes
+    #[command(name = "benchmark_model")]
+    BenchmarkModel(Box<graphs::benchmark::Arguments>),
 }
 
 #[derive(Args)]

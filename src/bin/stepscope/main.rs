@@ -3,6 +3,7 @@
 mod arguments;
 mod export;
 mod files;
+mod graphs;
 mod info;
 mod output;
 mod scope;
@@ -26,10 +27,13 @@ enum Failure {
 }
 
 fn main() -> ExitCode {
-    let result = match Arguments::parse().command {
+    let result = match Arguments::parse_from(graphs::arguments()).command {
         Command::Info(arguments) => info::run(&arguments),
         Command::Table(arguments) => table::run(&arguments),
         Command::Export(arguments) => export::run(&arguments),
+        Command::SummarizeGraph(arguments) => graphs::summarize::run(&arguments),
+        Command::TransformGraph(arguments) => graphs::transform::run(&arguments),
+        Command::BenchmarkModel(arguments) => graphs::benchmark::run(&arguments),
     };
     match result {
         Ok(()) => ExitCode::SUCCESS,

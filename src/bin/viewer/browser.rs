@@ -72,6 +72,24 @@ pub fn sharp_context(canvas: &HtmlCanvasElement, size: Size) -> Option<CanvasRen
     (width > 0 && height > 0).then_some(context)
 }
 
+/// Text that is too wide in the context's font loses its middle, since names differ at both ends.
+pub fn shortened(context: &CanvasRenderingContext2d, text: &str, width: f64) -> Option<String> {
+    let (letters, whole) = (text.chars().collect::<Vec<_>>(), context.measure_text(text).ok()?.width());
+    let half = ((letters.len() as f64 * width / whole - 2.0) / 2.0) as usize;
+    match whole <= width {
+        true => Some(text.into()),
+        false => (half >= 2)
+            .then(|| letters[..half].iter().chain(&['…']).chain(&letters[letters.len() - half..]).collect()),
+    }
+}
+
+#[wasm_bindgen(js_namespace = stepscopeHost)]
+extern "C" {
+    /// Puts an element's text on the clipboard, and tells whether that worked.
+    #[wasm_bindgen(js_name = copyContents)]
+    pub fn copy_contents(id: &str) -> bool;
+}
+
 pub fn new_canvas() -> Option<HtmlCanvasElement> {
     document().create_element("canvas").ok().map(JsCast::unchecked_into)
 }

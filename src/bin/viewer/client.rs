@@ -7,6 +7,7 @@ use std::rc::{Rc, Weak};
 use gloo::events::{EventListener, EventListenerOptions};
 use js_sys::{Array, Uint8Array};
 use leptos::prelude::*;
+use stepscope::query::graph_requests::GraphQuestion;
 use stepscope::query::protocol::{self, ToPage, ToWorker};
 use stepscope::query::{Question, Response};
 use wasm_bindgen::prelude::*;
@@ -15,7 +16,14 @@ use web_sys::{ErrorEvent, MessageEvent, Worker};
 #[wasm_bindgen(js_namespace = stepscopeHost)]
 extern "C" {
     #[wasm_bindgen(catch, js_name = startWorker)]
-    async fn start_worker() -> Result<JsValue, JsValue>;
+    async fn start_worker(name: &str) -> Result<JsValue, JsValue>;
+}
+
+pub enum Module {
+    /// It owns a run.
+    Worker,
+    /// It owns a graph.
+    Runner,
 }
 
 pub enum News {
@@ -39,8 +47,12 @@ pub struct Client {
 }
 
 impl Client {
-    pub async fn start() -> Result<Rc<Client>, String> {
-        let worker: Worker = start_worker().await.map_err(|error| format!("{error:?}"))?.unchecked_into();
+    pub async fn start(module: Module) -> Result<Rc<Client>, String> {
+        let name = match module {
+            Module::Worker => "worker",
+            Module::Runner => "runner",
+        };
+        let worker: Worker = start_worker(name).await.map_err(|error| format!("{error:?}"))?.unchecked_into();
         Ok(Rc::new_cyclic(|client: &Weak<Client>| {
             let listener = |name, handle: fn(&Client, &web_sys::Event)| {
                 let (client, options) = (client.clone(), EventListenerOptions::enable_prevent_default());
@@ -78,14 +90,43 @@ impl Client {
 
     /// An earlier question on the channel is never answered.
     pub fn ask<Q: Question>(&self, channel: u32, question: Q, answered: impl FnOnce(Q::Answer) + 'static) {
-        if self.is_dead.get() {
-            return;
-        }
-        let id = self.new_id();
+        let (id, request) = (self.new_id(), Box::new(question.into()));
         let answered = move |response| Q::answer_in(response).map_or((), answered);
-        self.waiting.borrow_mut().insert(channel, (id, Box::new(answered)));
-        self.send(&ToWorker::Ask { channel, id, request: Box::new(question.into()) }, &Array::new());
-        self.update_busy();
+        self.await_answer(
+            channel,
+            (id, Box::new(answered)),
+            &ToWorker::Ask { channel, id, request },
+            &Array::new(),
+        );
+    }
+
+    pub fn ask_graph<Q: GraphQuestion>(
+        &self,
+        channel: u32,
+        question: Q,
+        files: &Array,
+        answered: impl FnOnce(Q::Answer) + 'static,
+    ) {
+        let (id, request) = (self.new_id(), Box::new(question.into()));
+        let answered = move |response| {
+            if let Response::Graph(bytes) = response {
+                protocol::decode(&bytes).map_or((), answered)
+            }
+        };
+        self.await_answer(
+            channel,
+            (id, Box::new(answered)),
+            &ToWorker::AskGraph { channel, id, request },
+            files,
+        );
+    }
+
+    fn await_answer(&self, channel: u32, waiting: Waiting, message: &ToWorker, files: &Array) {
+        if !self.is_dead.get() {
+            self.waiting.borrow_mut().insert(channel, waiting);
+            self.send(message, files);
+            self.update_busy();
+        }
     }
 
     pub fn cancel(&self, channel: u32) {

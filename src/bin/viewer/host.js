@@ -78,17 +78,26 @@ async function filesOfItem(item) {
   return handle ? filesOfHandle(handle, "") : filesOfEntry(entry);
 }
 
-/** @type {Promise<[WebAssembly.Module, string]> | undefined} */
-let workerParts;
+/** @type {Record<string, Promise<[WebAssembly.Module, string]> | undefined>} */
+const workerParts = {};
 
 /* exported stepscopeHost */
 const stepscopeHost = {
-  async startWorker() {
-    workerParts ??= Promise.all([
-      unpackedBlock("worker-wasm").then((bytes) => WebAssembly.compile(bytes)),
-      unpackedBlock("worker-script").then((bytes) => URL.createObjectURL(new Blob([bytes], { type: "text/javascript" }))),
-    ]);
-    const [module, script] = await workerParts;
+  /**
+   * The clipboard's own interface is missing on a plain HTTP site.
+   * @param {string} id
+   */
+  copyContents(id) {
+    getSelection()?.selectAllChildren(/** @type {HTMLElement} */ (document.getElementById(id)));
+    return document.execCommand("copy");
+  },
+
+  /** @param {string} name */
+  async startWorker(name) {
+    const [module, script] = await (workerParts[name] ??= Promise.all([
+      unpackedBlock(`${name}-wasm`).then((bytes) => WebAssembly.compile(bytes)),
+      unpackedBlock(`${name}-script`).then((bytes) => URL.createObjectURL(new Blob([bytes], { type: "text/javascript" }))),
+    ]));
     const worker = new Worker(script);
     worker.postMessage(module);
     return worker;

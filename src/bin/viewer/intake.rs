@@ -36,6 +36,29 @@ impl FromIterator<(File, String, bool)> for Chosen {
     }
 }
 
+impl Chosen {
+    /// With one more file, in the place of any that has its name.
+    pub fn with(&self, name: &str, bytes: &[u8]) -> Option<Chosen> {
+        let new =
+            File::new_with_u8_array_sequence(&Array::of1(&js_sys::Uint8Array::from(bytes)), name).ok()?;
+        let old = self.files.iter().zip(self.handles.iter()).filter(|(file, _)| file.path != name);
+        Some(
+            old.map(|(file, handle)| (handle.unchecked_into(), file.path.clone(), file.is_picked))
+                .chain([located(new)])
+                .collect(),
+        )
+    }
+}
+
+pub fn chosen_in(input: &HtmlInputElement) -> Chosen {
+    input
+        .files()
+        .iter()
+        .flat_map(|list| (0..list.length()).filter_map(|at| list.get(at)))
+        .map(located)
+        .collect()
+}
+
 fn field(object: &JsValue, name: &str) -> JsValue {
     Reflect::get(object, &name.into()).unwrap_or_default()
 }
@@ -114,9 +137,9 @@ pub fn Intake(session: Session) -> impl IntoView {
     });
 
     let on_change = move |event: web_sys::Event| {
-        let input: HtmlInputElement = event_target(&event);
-        if let Some(list) = input.files().filter(|list| list.length() > 0) {
-            session.open((0..list.length()).filter_map(|at| list.get(at)).map(located).collect());
+        let chosen = chosen_in(&event_target(&event));
+        if !chosen.files.is_empty() {
+            session.open(chosen);
         }
     };
     // Otherwise choosing the same file again would be no change.

@@ -11,6 +11,7 @@ mod session;
 mod shell;
 mod theme;
 mod widgets;
+mod workbench;
 
 fn main() {
     std::panic::set_hook(Box::new(|panic| browser::show_fatal_error(&panic.to_string())));

@@ -24,6 +24,7 @@ pub struct OpenRun {
     pub activity: RwSignal<Activity>,
     /// What the timeline shows, or last showed.
     pub view: RwSignal<Option<Span>>,
+    pub has_graph: bool,
     client: StoredValue<Rc<Client>, LocalStorage>,
 }
 
@@ -68,6 +69,7 @@ impl OpenRun {
             hosts,
             activity,
             view,
+            has_graph: !loaded.shelf.catalogue.graphs.is_empty(),
             client: StoredValue::new_local(Rc::clone(&loaded.client)),
         };
         let channel = run.channel();

@@ -22,13 +22,14 @@ pub enum Page {
     Input,
     Memory,
     System,
+    Graph,
     Health,
 }
 
 impl Page {
-    pub const ALL: [Page; 10] = {
+    pub const ALL: [Page; 11] = {
         use Page::*;
-        [Overview, Timeline, Ops, Layers, Kernels, Idle, Input, Memory, System, Health]
+        [Overview, Timeline, Ops, Layers, Kernels, Idle, Input, Memory, System, Graph, Health]
     };
 
     pub fn title(self) -> &'static str {
@@ -42,6 +43,7 @@ impl Page {
             Page::Input => "Input",
             Page::Memory => "Memory",
             Page::System => "System",
+            Page::Graph => "Graph",
             Page::Health => "Health",
         }
     }
@@ -67,6 +69,9 @@ pub struct Route {
     pub filter: String,
     /// The name of the table that the page shows, where it has several.
     pub table: Option<String>,
+    /// The file of the graph that is shown, and the node or group that is chosen in it.
+    pub graph: Option<String>,
+    pub item: Option<String>,
     pub options: Options,
 }
 
@@ -97,6 +102,8 @@ impl Route {
             is_exact: get("name").is_some(),
             filter: get("filter").unwrap_or_default(),
             table: get("table"),
+            graph: get("graph"),
+            item: get("item"),
             options: Options {
                 side: get("side").and_then(|name| Side::BOTH.into_iter().find(|side| side.name() == name)),
                 with_idle: get("idle").is_some(),
@@ -125,6 +132,8 @@ impl Route {
             (if self.is_exact { "name" } else { "find" }, text(&self.find)),
             ("filter", text(&self.filter)),
             ("table", self.table.clone()),
+            ("graph", self.graph.clone()),
+            ("item", self.item.clone()),
             ("side", self.options.side.map(|side| side.name().into())),
             ("idle", self.options.with_idle.then(|| "1".into())),
             ("allocator", self.options.allocator.clone()),
@@ -152,6 +161,12 @@ impl Route {
 
     pub fn scope_to_range(&mut self, range: Option<Span>) {
         (self.steps, self.range) = (None, range);
+    }
+
+    /// A graph goes with every run, so its tab stays.
+    pub fn for_another_run(&self) -> Route {
+        let table = self.table.clone().filter(|_| self.page == Page::Graph);
+        Route { page: self.page, table, graph: self.graph.clone(), ..Route::default() }
     }
 
     /// The same scope and selection on another page.

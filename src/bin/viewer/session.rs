@@ -9,14 +9,14 @@ use stepscope::query::protocol::{ToPage, ToWorker};
 use stepscope::source::{Catalogue, PassedOver, RunFiles};
 
 use crate::browser::set_body_data;
-use crate::client::{Client, News};
+use crate::client::{Client, Module, News};
 use crate::intake::Chosen;
-use crate::route::{Route, Router};
+use crate::route::{Page, Route, Router};
 
 /// The chosen files, and what was found in them.
 #[derive(Clone)]
 pub struct Shelf {
-    chosen: Chosen,
+    pub chosen: Chosen,
     pub catalogue: Catalogue,
 }
 
@@ -68,7 +68,7 @@ impl Session {
             spare: StoredValue::new_local(None),
             attempt: StoredValue::new(0),
         };
-        spawn_local(async move { session.spare.set_value(Client::start().await.ok()) });
+        spawn_local(async move { session.spare.set_value(Client::start(Module::Worker).await.ok()) });
         session.publish();
         session
     }
@@ -87,6 +87,16 @@ impl Session {
                 other => self.follow(other, &name),
             });
         });
+    }
+
+    /// Opens a file that the page has made, beside those that were chosen.
+    pub fn add_run(self, name: &str, bytes: &[u8]) {
+        if let Some(chosen) =
+            self.loaded.get_untracked().and_then(|loaded| loaded.shelf.chosen.with(name, bytes))
+        {
+            self.router.replace(|route| route.run = Some(name.into()));
+            self.open(chosen);
+        }
     }
 
     /// Loads another of the runs that were found.
@@ -124,7 +134,7 @@ impl Session {
         spawn_local(async move {
             let client = match self.spare.try_update_value(Option::take).flatten() {
                 Some(client) => Ok(client),
-                None => Client::start().await,
+                None => Client::start(Module::Worker).await,
             };
             match client {
                 _ if self.attempt.get_value() != attempt => {}
@@ -200,9 +210,13 @@ impl Session {
         let is_another = self.loaded.with_untracked(|old| old.as_ref().is_some_and(|old| old.info != info));
         let run = (shelf.catalogue.runs.len() > 1).then(|| info.name.clone());
         self.router.replace(|route| {
-            let kept =
-                if is_another { Route { page: route.page, ..Route::default() } } else { route.clone() };
-            *route = Route { run, ..kept };
+            let kept = if is_another { route.for_another_run() } else { route.clone() };
+            let page = if shelf.catalogue.runs[index].has_only_graphs() && kept.page != Page::Health {
+                Page::Graph
+            } else {
+                kept.page
+            };
+            *route = Route { run, page, ..kept };
         });
         set_body_data("events", &info.slices.to_string());
         document().set_title(&format!("{} · Stepscope", info.name));

@@ -50,6 +50,9 @@ pub const LEGEND: [(&str, Role); 12] = [
 /// A deeper shade of device compute.
 pub const TENSOR_CORES: Colour = Colour::hex(0x2a5db0);
 
+/// What a diagram's boxes are tinted with, by their time.
+pub const HEAT: Colour = Colour::hex(0xf0762b);
+
 /// For curves, which have no role.
 pub const SERIES: [Colour; 8] = [
     Colour::hex(0x3f87d4),

@@ -1,28 +1,17 @@
 //! The worker that owns one run. Closing the run ends the worker, since a wasm heap never shrinks.
 
 mod files;
+mod link;
 mod scheduler;
 
 use std::rc::Rc;
 
-use js_sys::{Array, Uint8Array};
-use stepscope::query::protocol::{self, ToPage, ToWorker};
+use stepscope::query::protocol::{ToPage, ToWorker};
 use stepscope::query::{Engine, RunInfo};
 use stepscope::{import, source};
-use wasm_bindgen::prelude::*;
-use web_sys::{DedicatedWorkerGlobalScope, MessageEvent};
 
+use link::post;
 use scheduler::Scheduler;
-
-fn global() -> DedicatedWorkerGlobalScope {
-    js_sys::global().unchecked_into()
-}
-
-fn post(message: &ToPage) {
-    let bytes = Uint8Array::from(protocol::encode(message).as_slice());
-    // This fails only if the page is gone.
-    global().post_message_with_transfer(&bytes, &Array::of1(&bytes.buffer())).ok();
-}
 
 /// Growing a wasm heap is slow, and the allocator would do it for each small chunk. Pages that are
 /// never touched cost no memory.
@@ -33,17 +22,13 @@ fn reserve_heap() {
 }
 
 fn main() {
-    std::panic::set_hook(Box::new(|panic| post(&ToPage::Panicked(panic.to_string()))));
     let mut scheduler: Option<Rc<Scheduler>> = None;
-    // A message is its encoded bytes and the files that go with them.
-    let on_message = Closure::<dyn FnMut(MessageEvent)>::new(move |event: MessageEvent| {
-        let parts: Array = event.data().unchecked_into();
-        let (bytes, handles) = (Uint8Array::new(&parts.get(0)).to_vec(), parts.get(1).unchecked_into());
-        match (protocol::decode(&bytes), &scheduler) {
-            (Some(ToWorker::Survey(files)), _) => {
+    link::listen(move |message, handles| {
+        match (message, &scheduler) {
+            (ToWorker::Survey(files), _) => {
                 post(&ToPage::Surveyed(source::survey(&files::inputs(files, &handles))))
             }
-            (Some(ToWorker::Load { files, catalogue, run }), _) => {
+            (ToWorker::Load { files, catalogue, run }, _) => {
                 reserve_heap();
                 let inputs = files::inputs(files, &handles);
                 let files = catalogue.runs.get(run).ok_or_else(|| "There is no such run.".to_owned());
@@ -55,12 +40,9 @@ fn main() {
                     RunInfo::of(run)
                 })));
             }
-            (Some(ToWorker::Ask { channel, id, request }), Some(scheduler)) => {
-                scheduler.ask(channel, id, *request)
-            }
-            (Some(ToWorker::Cancel { channel }), Some(scheduler)) => scheduler.cancel(channel),
+            (ToWorker::Ask { channel, id, request }, Some(scheduler)) => scheduler.ask(channel, id, *request),
+            (ToWorker::Cancel { channel }, Some(scheduler)) => scheduler.cancel(channel),
             _ => {}
         }
     });
-    global().set_onmessage(Some(on_message.into_js_value().unchecked_ref()));
 }

@@ -1,6 +1,7 @@
 //! The tables that TensorFlow 2.2 and some later versions, and the old Cloud TPU tool, stored in
 //! place of a capture's events.
 
+mod benchmark_log;
 mod charts;
 mod memory;
 mod tables;
@@ -22,6 +23,12 @@ pub fn read(summary: Summary, stream: &mut Stream) -> Result<Capture, Unusable> 
         Summary::Memory => memory::read(&super::read_whole(stream)?, &mut capture)?,
         Summary::Charts => charts::read(&super::read_whole(stream)?, &mut capture)?,
     }
+    Ok(capture)
+}
+
+pub fn read_benchmark_log(stream: &mut Stream) -> Result<Capture, Unusable> {
+    let mut capture = Capture::default();
+    benchmark_log::read(&super::read_whole(stream)?, &mut capture);
     Ok(capture)
 }
 

@@ -10,6 +10,7 @@ use super::parts::{step_chart, table};
 use crate::open_run::OpenRun;
 use crate::theme;
 use crate::widgets::chart::{Chart, Series, Shares, drawing};
+use crate::widgets::diagram::DiagramView;
 use crate::widgets::{figure, stages};
 
 const NO_INPUT: &str = "No input work was recorded in this scope. The profilers mark `tf.data` iterators and PyTorch's `DataLoader` \
@@ -78,6 +79,7 @@ pub fn Input() -> impl IntoView {
         };
         Some(Arc::new(Shares::of(&kinds, "Self time", "self_percent", vec![series])))
     });
+    let diagram = Memo::new(move |_| stages.read().as_ref().map(|stages| Arc::new(stages::diagram(stages))));
     let has_steps = run.info.read_value().steps > 0;
     let is_empty = |table: &Option<TablePage>| table.as_ref().is_none_or(|table| table.rows.is_empty());
     let is_unmarked = move || {
@@ -99,8 +101,8 @@ pub fn Input() -> impl IntoView {
             </div>
             <div class="pipeline" hidden=move || is_empty(&stages.read())>
                 <section class="card">
-                    <header><h2>"Pipeline"</h2><span class="tally">"Data flows upwards"</span></header>
-                    <div class="window" tabindex="0">{move || stages.read().as_ref().map(stages::graph)}</div>
+                    <header><h2>"Pipeline"</h2><span class="tally">"Shaded by self time"</span></header>
+                    <DiagramView id="pipeline" title="Pipeline" diagram=Signal::derive(move || diagram.get()) />
                 </section>
                 {table(TableName::Pipeline, "Stages", 16, "")}
             </div>

@@ -1,6 +1,7 @@
 //! One module for each page.
 
 mod details;
+mod graph;
 mod health;
 mod idle;
 mod input;
@@ -18,7 +19,7 @@ use leptos::prelude::*;
 use crate::open_run::OpenRun;
 use crate::route::Page;
 
-const NO_EVENTS: &str = "These files hold totals, memory or system metrics only, and no events to draw. \
+const NO_EVENTS: &str = "These files hold totals, memory, system metrics or graphs only, and no events to draw. \
     Open them together with the capture's `*.xplane.pb` or trace JSON.";
 
 pub fn show(page: Page) -> AnyView {
@@ -35,6 +36,7 @@ pub fn show(page: Page) -> AnyView {
         Page::Overview if has_totals_only && has_memory => view! { <memory::Memory /> }.into_any(),
         Page::Overview if has_totals_only && has_samples => system::page(),
         Page::System => system::page(),
+        Page::Graph => graph::page(),
         Page::Overview => view! { <overview::Overview /> }.into_any(),
         Page::Timeline if !has_events => parts::needs("Timeline", NO_EVENTS),
         Page::Timeline => view! { <timeline::TimelinePage /> }.into_any(),

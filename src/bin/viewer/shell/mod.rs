@@ -18,6 +18,7 @@ use crate::pages;
 use crate::route::{Link, Page, Router};
 use crate::session::{Loaded, Session};
 use crate::theme::Theme;
+use crate::workbench::Workbench;
 
 pub use notices::RunList;
 pub use start::Recipes;
@@ -28,6 +29,7 @@ pub fn App() -> impl IntoView {
     let session = Session::new(router);
     provide_context(router);
     provide_context(session);
+    provide_context(Workbench::new());
     Theme::provide();
     listen(&window(), "keydown", move |event: &KeyboardEvent| match action_of(event) {
         Some(Action::Help) => help::show(),
@@ -56,7 +58,10 @@ fn Workspace(loaded: Loaded) -> impl IntoView {
     let (router, session): (Router, Session) = (expect_context(), expect_context());
     let run = OpenRun::new(router, &loaded);
     provide_context(run);
-    let is_busy = ReadSignal::from(loaded.client.is_busy.read_only());
+    let (is_asking, bench) =
+        (ReadSignal::from(loaded.client.is_busy.read_only()), expect_context::<Workbench>());
+    let is_busy = Signal::derive(move || is_asking.get() || bench.is_busy());
+    let has_only_graphs = loaded.shelf.catalogue.runs[loaded.index].has_only_graphs();
 
     // The first view is drawn when it has nothing more to ask. One answer can lead to another
     // question, so this looks a moment later and not as each answer arrives.
@@ -78,7 +83,7 @@ fn Workspace(loaded: Loaded) -> impl IntoView {
         view! { <Link to=move |route| route.on(target) attr:aria-current=current>{target.title()}</Link> }
     };
     view! {
-        <div class="workspace" class:busy=is_busy>
+        <div class="workspace" class:busy=is_busy class:timeless=has_only_graphs>
             <nav aria-label="Pages">
                 <Brand />
                 {Page::ALL.map(link)}

@@ -34,7 +34,7 @@ pub fn Start() -> impl IntoView {
             <p>"See where a training step's time goes. Your capture is read in this browser and never leaves it."</p>
             <section class="drop-zone">
                 <h2>"Drop a capture or a log folder here"</h2>
-                <p>"TensorFlow, JAX, PyTorch and SageMaker captures, Chrome traces and nvidia-smi logs; also as gzip, zstd, zip or tar"</p>
+                <p>"TensorFlow, JAX, PyTorch and SageMaker captures, Chrome traces, nvidia-smi logs and TensorFlow graphs; also as gzip, zstd, zip or tar"</p>
                 <div>
                     <button class="primary" on:click=|_| intake::pick_files()>"Open files"</button>
                     <button on:click=|_| intake::pick_folder()>"Open folder"</button>

@@ -1,6 +1,7 @@
 //! One widget for each shape of answer.
 
 pub mod chart;
+pub mod diagram;
 pub mod stages;
 pub mod table;
 pub mod tabs;

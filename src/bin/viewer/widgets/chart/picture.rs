@@ -187,24 +187,14 @@ impl Pen {
         self.context.measure_text(text).map_or(0.0, |metrics| metrics.width())
     }
 
-    /// Text that is too wide loses its middle, since names differ at both ends.
     pub fn write(&self, text: &str, (x, y): (f64, f64), align: &str, colour: Colour, width: f64) {
         self.context.set_text_align(align);
         self.context.set_text_baseline("middle");
         self.context.set_fill_style_str(&colour.css());
-        let letters: Vec<char> = text.chars().collect();
-        let whole = self.width_of(text);
-        let half = ((letters.len() as f64 * width / whole - 2.0) / 2.0) as usize;
-        let text = match whole <= width {
-            true => text.into(),
-            false if half < 2 => return,
-            false => letters[..half]
-                .iter()
-                .chain(&['…'])
-                .chain(&letters[letters.len() - half..])
-                .collect::<String>(),
-        };
-        self.context.fill_text_with_max_width(&text, x, y, width).ok();
+        self.context.set_font(&format!("12px {FONT_FAMILY}"));
+        if let Some(text) = browser::shortened(&self.context, text, width) {
+            self.context.fill_text_with_max_width(&text, x, y, width).ok();
+        }
     }
 
     /// The plot lies between the margins `left` and `right`, and `TOP` and `BOTTOM`.

@@ -19,6 +19,8 @@ pub struct Reading {
     pub flipped: RwSignal<Vec<u32>>,
     /// The text of a shortened cell, which is shown whole under the table.
     pub whole: RwSignal<Option<String>>,
+    /// Whether the rows are ops, and there is a graph to find them in.
+    pub has_graph: bool,
 }
 
 pub fn shown_columns(page: &TablePage, only: &[&str]) -> Vec<(usize, Heading)> {
@@ -106,6 +108,10 @@ pub fn row_view(row: &TableRow, columns: &[(usize, Heading)], reading: Reading) 
             let whole = exact.clone();
             view! { <button class="more" aria-label="Show it whole" on:click=move |_| reading.whole.set(Some(whole.clone()))>"⋯"</button> }
         });
+        let to_graph = cell.as_str().filter(|_| is_first && reading.has_graph && row.target.is_some()).map(|name| {
+            let item = Some(name.to_owned());
+            view! { <Link to=move |route| Route { item: item.clone(), ..route.on(Page::Graph) } attr:class="to-graph">"graph"</Link> }
+        });
         let content = match (cell, row.target.clone().filter(|_| is_first)) {
             (_, Some(target)) => {
                 view! { <Link to=move |route| on_timeline(route, &target)>{text}</Link> }.into_any()
@@ -116,7 +122,7 @@ pub fn row_view(row: &TableRow, columns: &[(usize, Heading)], reading: Reading) 
             }
             _ => view! { <p>{text}</p> }.into_any(),
         };
-        view! { <td class:number=heading.unit != Unit::Text title=exact>{branch.map(|branch| fold_button(branch, reading))}{more}{content}</td> }
+        view! { <td class:number=heading.unit != Unit::Text title=exact>{branch.map(|branch| fold_button(branch, reading))}{more}{to_graph}{content}</td> }
     };
     view! { <tr>{columns.iter().map(cell_view).collect_view()}</tr> }
 }

@@ -45,7 +45,9 @@ pub fn DataTable(
     let set_filter = move |text: String| {
         if is_routed { run.router.replace(|route| route.filter = text) } else { own_filter.set(text) }
     };
-    let reading = Reading::default();
+    let has_graph =
+        [TableName::Ops, TableName::FrameworkOps, TableName::OpShapes].contains(&name) && run.has_graph;
+    let reading = Reading { has_graph, ..Reading::default() };
     let unfolded = Memo::new(move |_| TableView {
         scope: scope.get(),
         filter: filter.get(),

@@ -1,0 +1,28 @@
+//! A worker's end of the line to the page.
+
+use js_sys::{Array, Uint8Array};
+use stepscope::query::protocol::{self, ToPage, ToWorker};
+use wasm_bindgen::prelude::*;
+use web_sys::{DedicatedWorkerGlobalScope, MessageEvent};
+
+fn global() -> DedicatedWorkerGlobalScope {
+    js_sys::global().unchecked_into()
+}
+
+pub fn post(message: &ToPage) {
+    let bytes = Uint8Array::from(protocol::encode(message).as_slice());
+    // This fails only if the page is gone.
+    global().post_message_with_transfer(&bytes, &Array::of1(&bytes.buffer())).ok();
+}
+
+/// `handle` gets each message, and the files that go with it.
+pub fn listen(mut handle: impl FnMut(ToWorker, Array) + 'static) {
+    std::panic::set_hook(Box::new(|panic| post(&ToPage::Panicked(panic.to_string()))));
+    let on_message = Closure::<dyn FnMut(MessageEvent)>::new(move |event: MessageEvent| {
+        let parts: Array = event.data().unchecked_into();
+        if let Some(message) = protocol::decode(&Uint8Array::new(&parts.get(0)).to_vec()) {
+            handle(message, parts.get(1).unchecked_into());
+        }
+    });
+    global().set_onmessage(Some(on_message.into_js_value().unchecked_ref()));
+}

@@ -1,0 +1,85 @@
+//! The value of a node's attribute.
+
+use prost::Message;
+use prost::bytes::Bytes;
+
+use super::proto::attr_value::Value;
+use super::proto::shape::Dimension;
+use super::proto::{AttrList, AttrValue, Shape};
+use super::{Kind, Tensor};
+
+/// It stays encoded, so that it is written back exactly as it was read.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Attr(pub Bytes);
+
+impl Attr {
+    pub(super) fn value(&self) -> Option<Value> {
+        AttrValue::decode(self.0.clone()).ok()?.value
+    }
+
+    pub(super) fn of(value: Value) -> Attr {
+        Attr(AttrValue { value: Some(value) }.encode_to_vec().into())
+    }
+
+    /// -1 is an unknown size, and none an unknown rank.
+    pub fn of_shape(sizes: Option<&[i64]>) -> Attr {
+        Attr::of(Value::Shape(sizes.map_or(Shape { dim: Vec::new(), unknown_rank: true }, Shape::of)))
+    }
+
+    pub fn of_texts(texts: Vec<String>) -> Attr {
+        Attr::of(Value::List(AttrList {
+            s: texts.into_iter().map(Bytes::from).collect(),
+            ..Default::default()
+        }))
+    }
+
+    /// The functions that it names.
+    pub fn functions(&self) -> Vec<String> {
+        // Decoding a large constant only to see that it is none would be slow.
+        match self.0.first().filter(|tag| matches!(**tag >> 3, 1 | 10)).and_then(|_| self.value()) {
+            Some(Value::Func(function)) => vec![function.name],
+            Some(Value::List(list)) => list.func.into_iter().map(|function| function.name).collect(),
+            _ => Vec::new(),
+        }
+    }
+}
+
+impl Shape {
+    pub fn of(sizes: &[i64]) -> Shape {
+        let dim = sizes.iter().map(|&size| Dimension { size, name: Bytes::new() }).collect();
+        Shape { dim, unknown_rank: false }
+    }
+
+    pub fn sizes(&self) -> Option<Vec<i64>> {
+        (!self.unknown_rank).then(|| self.dim.iter().map(|dimension| dimension.size).collect())
+    }
+}
+
+/// As TensorFlow prints it: `[?,5]`, or `<unknown>`.
+pub fn shape_text(sizes: Option<&[i64]>) -> String {
+    let size = |size: &i64| if *size < 0 { "?".into() } else { size.to_string() };
+    sizes.map_or("<unknown>".into(), |sizes| {
+        format!("[{}]", sizes.iter().map(size).collect::<Vec<_>>().join(","))
+    })
+}
+
+macro_rules! conversions {
+    ($($name:ident: $type:ty => $value:expr;)*) => {
+        $(impl From<$type> for Attr {
+            fn from($name: $type) -> Attr {
+                Attr::of($value)
+            }
+        })*
+    };
+}
+
+conversions! {
+    number: i64 => Value::I(number);
+    number: f32 => Value::F(number);
+    flag: bool => Value::B(flag);
+    text: &str => Value::S(text.to_owned().into());
+    kind: Kind => Value::Type(kind.0);
+    tensor: &Tensor => Value::Tensor(tensor.stored());
+    i: Vec<i64> => Value::List(AttrList { i, ..Default::default() });
+    kinds: Vec<Kind> => Value::List(AttrList { r#type: kinds.iter().map(|kind| kind.0).collect(), ..Default::default() });
+}

@@ -1,0 +1,96 @@
+//! The traced runs as a TensorBoard event file, which opens as a run like any other.
+
+use prost::Message;
+
+use crate::graph::proto::Shape;
+use crate::graph::wire::{framed, masked_checksum};
+use crate::graph::{Graph, Kind, Node};
+use crate::model::OrderedMap;
+use crate::model::graph::TimedNode;
+use crate::source::event_log::BENCHMARK_WRITER;
+use proto::log_event::{Source, Tagged};
+
+#[allow(dead_code, reason = "the reader needs more of them")]
+mod proto {
+    include!(concat!(env!("OUT_DIR"), "/step_stats.rs"));
+}
+
+/// The runs that begin after this many calls are timed, but not kept.
+const MOST_CALLS: usize = 200_000;
+const DEVICE: &str = "/job:localhost/replica:0/task:0/device:CPU:0";
+
+#[derive(Default)]
+pub struct Events {
+    /// Of the run under way: the node, its start and its length.
+    calls: Vec<(usize, u64, u64)>,
+    kept_calls: usize,
+    pub kept_runs: u64,
+    records: Vec<u8>,
+}
+
+fn record(event: &[u8]) -> Vec<u8> {
+    let length = (event.len() as u64).to_le_bytes();
+    [&length[..], &masked_checksum(&length).to_le_bytes(), event, &masked_checksum(event).to_le_bytes()]
+        .concat()
+}
+
+impl Events {
+    pub fn add(&mut self, node: usize, start: u64, nanos: u64) {
+        self.calls.extend((self.kept_calls < MOST_CALLS).then_some((node, start, nanos)));
+    }
+
+    pub fn end_run(&mut self, nodes: &[Node], timed: &OrderedMap<usize, TimedNode>) {
+        let call = |&(place, start, nanos): &(usize, u64, u64)| {
+            let node = &nodes[place];
+            let output = |(slot, (kind, sizes)): (u32, &(String, Vec<u64>))| {
+                let shape = Shape::of(&sizes.iter().map(|size| *size as i64).collect::<Vec<_>>());
+                let shape = proto::Shape::decode(&shape.encode_to_vec()[..]).ok();
+                proto::Output {
+                    slot,
+                    tensor: Some(proto::output::Tensor {
+                        r#type: Kind::named(kind).map_or(0, |kind| kind.0 as u64),
+                        shape,
+                    }),
+                }
+            };
+            proto::Node {
+                name: node.name.clone().into(),
+                label: format!("{} = {}({})", node.name, node.op, node.inputs.join(", ")).into(),
+                outputs: (0..)
+                    .zip(timed.get(&place).iter().flat_map(|timed| &timed.outputs))
+                    .map(output)
+                    .collect(),
+                start_us: (start / 1000) as i64,
+                end_us: (nanos / 1000) as i64,
+                start_ns: start as i64,
+                end_ns: nanos as i64,
+                ..proto::Node::default()
+            }
+        };
+        if !self.calls.is_empty() {
+            let device = proto::Device { name: DEVICE.into(), nodes: self.calls.iter().map(call).collect() };
+            let tagged = Tagged {
+                tag: format!("run{}", self.kept_runs).into(),
+                run_metadata: framed(1, &framed(1, &device.encode_to_vec())),
+            };
+            self.records.extend(record(
+                &proto::LogEvent { step: self.kept_runs as i64, tagged: Some(tagged), source: None }
+                    .encode_to_vec(),
+            ));
+            (self.kept_calls, self.kept_runs) = (self.kept_calls + self.calls.len(), self.kept_runs + 1);
+            self.calls.clear();
+        }
+    }
+
+    pub fn file(&self, graph: Option<&Graph>) -> Vec<u8> {
+        const VERSION: u32 = 3;
+        const GRAPH: u32 = 4;
+        let source = proto::LogEvent {
+            source: Some(Source { writer: BENCHMARK_WRITER.into() }),
+            ..Default::default()
+        };
+        let mut file = record(&[framed(VERSION, b"brain.Event:2"), source.encode_to_vec()].concat());
+        file.extend(graph.iter().flat_map(|graph| record(&framed(GRAPH, &graph.encoded()))));
+        [file, self.records.clone()].concat()
+    }
+}

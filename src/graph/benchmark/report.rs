@@ -1,0 +1,232 @@
+//! The tables that `benchmark_model` logs, in the original's layout, and the entries that it saves.
+
+use prost::Message;
+
+use super::Outcome;
+use crate::graph::proto::BenchmarkEntries;
+use crate::graph::proto::benchmark_entries::Entry;
+use crate::graph::{Data, Tensor};
+use crate::model::OrderedMap;
+use crate::model::graph::TimedNode;
+
+/// For each table of nodes, none to leave it out, or its most rows with 0 for all.
+pub struct Shown {
+    pub by_order: Option<usize>,
+    pub by_time: Option<usize>,
+    pub by_memory: Option<usize>,
+    pub by_type: bool,
+    pub summary: bool,
+    pub sizes: bool,
+    pub flops: bool,
+}
+
+fn title(text: &str) -> String {
+    format!("{0} {text} {0}\n", "=".repeat(30))
+}
+
+/// Each cell with its width.
+fn row<const COUNT: usize>(cells: [&str; COUNT], widths: [usize; COUNT]) -> String {
+    cells.iter().zip(widths).map(|(cell, width)| format!("\t{cell:>width$}")).collect::<String>() + "\n"
+}
+
+fn thousands(number: f64) -> String {
+    format!("{:.3}", number / 1e3)
+}
+
+impl Outcome {
+    fn share(&self, micros: f64) -> String {
+        format!("{:.3}%", if micros > 0.0 { 100.0 * micros / self.node_micros.mean() } else { 0.0 })
+    }
+
+    fn node_table(&self, name: &str, most_rows: usize, key: fn(&TimedNode) -> f64) -> String {
+        const WIDTHS: [usize; 8] = [40, 9, 9, 8, 8, 10, 9, 0];
+        let mut nodes: Vec<&TimedNode> = self.nodes.iter().collect();
+        nodes.sort_by(|a, b| key(b).total_cmp(&key(a)));
+        let mut text = title(name)
+            + &row(
+                [
+                    "[node type]",
+                    "[first]",
+                    "[avg ms]",
+                    "[%]",
+                    "[cdf%]",
+                    "[mem KB]",
+                    "[times called]",
+                    "[Name]",
+                ],
+                WIDTHS,
+            );
+        let mut so_far = 0.0;
+        for node in nodes.into_iter().take(if most_rows == 0 { usize::MAX } else { most_rows }) {
+            so_far += node.micros;
+            let [first, mean, memory] =
+                [node.first_micros, node.micros / node.calls, node.bytes as f64].map(thousands);
+            text += &row(
+                [
+                    &node.op,
+                    &first,
+                    &mean,
+                    &self.share(node.micros),
+                    &self.share(so_far),
+                    &memory,
+                    &format!("{:.0}", node.calls),
+                    &node.name,
+                ],
+                WIDTHS,
+            );
+        }
+        text + "\n"
+    }
+
+    /// Each op with the number of its nodes and their sums, the slowest first.
+    fn by_type(&self) -> Vec<(usize, TimedNode)> {
+        let mut types = OrderedMap::<&str, (usize, TimedNode)>::default();
+        for node in &self.nodes {
+            let (count, sums) = types.entry(&node.op).or_default();
+            *count += 1;
+            *sums = TimedNode {
+                op: node.op.clone(),
+                micros: sums.micros + node.micros,
+                calls: sums.calls + node.calls,
+                bytes: sums.bytes + node.bytes,
+                ..TimedNode::default()
+            };
+        }
+        let mut types: Vec<_> = types.into_values().collect();
+        types.sort_by(|a, b| b.1.micros.total_cmp(&a.1.micros));
+        types
+    }
+
+    fn type_table(&self) -> String {
+        const WIDTHS: [usize; 7] = [40, 9, 10, 11, 11, 10, 9];
+        let mut text =
+            format!("Number of nodes executed: {}\n{}", self.nodes.len(), title("Summary by node type"));
+        text += &row(
+            ["[Node type]", "[count]", "[avg ms]", "[avg %]", "[cdf %]", "[mem KB]", "[times called]"],
+            WIDTHS,
+        );
+        let mut so_far = 0.0;
+        for (count, sums) in self.by_type() {
+            so_far += sums.micros;
+            let [mean, memory] = [sums.micros, sums.bytes as f64].map(thousands);
+            text += &row(
+                [
+                    &sums.op,
+                    &count.to_string(),
+                    &mean,
+                    &self.share(sums.micros),
+                    &self.share(so_far),
+                    &memory,
+                    &format!("{:.0}", sums.calls),
+                ],
+                WIDTHS,
+            );
+        }
+        text + "\n"
+    }
+
+    pub fn tables(&self, shown: &Shown) -> String {
+        let mut text = String::new();
+        text.extend(shown.by_order.map(|rows| self.node_table("Run Order", rows, |_| 0.0)));
+        text.extend(
+            shown.by_time.map(|rows| {
+                self.node_table("Top by Computation Time", rows, |node| node.micros / node.calls)
+            }),
+        );
+        text.extend(
+            shown.by_memory.map(|rows| self.node_table("Top by Memory Use", rows, |node| node.bytes as f64)),
+        );
+        text.extend(shown.by_type.then(|| self.type_table()));
+        if shown.summary {
+            text += &format!(
+                "Timings (microseconds): {}\nMemory (bytes): {}\n{} nodes observed\n\n",
+                self.node_micros,
+                self.node_bytes,
+                self.nodes.len()
+            );
+        }
+        if shown.sizes {
+            text += "============ Node output tensor sizes in run order ========\n";
+            let output = |(kind, sizes): &(String, Vec<u64>)| {
+                format!(
+                    "\t{kind}\t{}{}",
+                    sizes.len(),
+                    sizes.iter().map(|size| format!("\t{size}")).collect::<String>()
+                )
+            };
+            text.extend(self.nodes.iter().map(|node| {
+                format!(
+                    "{}\t{}{}\n",
+                    node.name,
+                    node.outputs.len(),
+                    node.outputs.iter().map(output).collect::<String>()
+                )
+            }));
+        }
+        if shown.flops {
+            let short = crate::graph::summary::short_count;
+            let rate = self.flops.by_the_original as f64 * 1e6 / self.phases[1].mean().max(1e-3);
+            text += &format!(
+                "FLOPs estimate: {}\nFLOPs/second: {}\n",
+                short(self.flops.by_the_original),
+                short(rate as u64)
+            );
+            if self.flops.all != self.flops.by_the_original {
+                text += &format!(
+                    "FLOPs with batched products, Einsum, loops and functions: {}\n",
+                    short(self.flops.all)
+                );
+            }
+        }
+        text
+    }
+
+    /// By name, each output's `dtype`, `shape` and `values`. What is not finite is null.
+    pub fn outputs_as_json(&self) -> Vec<u8> {
+        let list = |(name, tensor): &(String, Tensor)| {
+            let values = match &*tensor.data {
+                Data::F32(values) => serde_json::to_string(values),
+                Data::F64(values) => serde_json::to_string(values),
+                Data::Int(values) => serde_json::to_string(values),
+                Data::Text(texts) => serde_json::to_string(
+                    &texts.iter().map(|text| String::from_utf8_lossy(text)).collect::<Vec<_>>(),
+                ),
+                _ => Ok("null".into()),
+            };
+            let (name, values) = (serde_json::Value::from(name.as_str()), values.unwrap_or_default());
+            format!(
+                "{name}:{{\"dtype\":\"{}\",\"shape\":{:?},\"values\":{values}}}",
+                tensor.kind, tensor.shape
+            )
+        };
+        format!("{{{}}}\n", self.outputs.iter().map(list).collect::<Vec<_>>().join(",\n")).into()
+    }
+
+    /// Each entry's name, and its `BenchmarkEntries` message.
+    pub fn entries(&self, name: &str) -> Vec<(String, Vec<u8>)> {
+        let [warm_up, plain, traced] = &self.phases;
+        let megabytes_a_second =
+            self.input_bytes as f64 / f64::from(1 << 20) / (plain.mean().max(1e-3) / 1e6);
+        let whole = [
+            (String::new(), plain.count, plain.mean(), megabytes_a_second),
+            ("_meta-init".into(), 1, self.start_up_micros, -1.0),
+            ("_meta-first-inference".into(), warm_up.count, warm_up.mean(), -1.0),
+            ("_meta-init-plus-first-inference".into(), 1, self.start_up_micros + warm_up.mean(), -1.0),
+        ];
+        let by_type = self
+            .by_type()
+            .into_iter()
+            .map(|(_, sums)| (format!("_{}", sums.op), traced.count, sums.micros, -1.0));
+        let entry = |(suffix, runs, micros, throughput): (String, u64, f64, f64)| {
+            let entry = Entry {
+                name: format!("{name}{suffix}"),
+                iters: runs as i64,
+                cpu_time: -1.0,
+                wall_time: micros / 1e6,
+                throughput,
+            };
+            (entry.name.clone(), BenchmarkEntries { entry: vec![entry] }.encode_to_vec())
+        };
+        whole.into_iter().chain(by_type).map(entry).collect()
+    }
+}

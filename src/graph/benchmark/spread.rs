@@ -1,0 +1,57 @@
+//! The mean and the range of some measurements.
+
+use std::fmt;
+
+#[derive(Clone, Copy, Default)]
+pub struct Spread {
+    pub count: u64,
+    pub sum: f64,
+    squares: f64,
+    first: f64,
+    last: f64,
+    least: f64,
+    most: f64,
+}
+
+impl Spread {
+    pub fn add(&mut self, value: f64) {
+        if self.count == 0 {
+            (self.first, self.least, self.most) = (value, value, value);
+        }
+        (self.count, self.sum, self.squares) =
+            (self.count + 1, self.sum + value, self.squares + value * value);
+        (self.last, self.least, self.most) = (value, self.least.min(value), self.most.max(value));
+    }
+
+    pub fn mean(&self) -> f64 {
+        self.sum / self.count.max(1) as f64
+    }
+
+    pub fn deviation(&self) -> f64 {
+        (self.squares / self.count.max(1) as f64 - self.mean().powi(2)).max(0.0).sqrt()
+    }
+}
+
+/// With six significant digits, as C++ prints a number.
+pub fn general(number: f64) -> String {
+    format!("{number:.5e}").parse().unwrap_or(number).to_string()
+}
+
+/// In whole numbers but for the mean, as scripts that read the original's expect.
+impl fmt::Display for Spread {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let Spread { count, first, last, least, most, .. } = *self;
+        match count {
+            0 => write!(out, "count=0"),
+            _ if least == most => {
+                write!(out, "count={count} curr={last:.0}{}", if count > 1 { "(all same)" } else { "" })
+            }
+            _ => write!(
+                out,
+                "count={count} first={first:.0} curr={last:.0} min={least:.0} max={most:.0} avg={} std={:.0}",
+                general(self.mean()),
+                self.deviation()
+            ),
+        }
+    }
+}

@@ -1,0 +1,96 @@
+//! Times each node of each run.
+
+use std::rc::Rc;
+
+use super::events::Events;
+use super::flops::Flops;
+use super::{Host, Spread};
+use crate::graph::engine::{Observer, Program};
+use crate::graph::{Graph, Index, Tensor};
+use crate::model::OrderedMap;
+use crate::model::graph::TimedNode;
+
+pub struct Tracer<'a> {
+    program: &'a Program,
+    top_level: Index<'a>,
+    host: &'a dyn Host,
+    start: u64,
+    /// With the sums of all runs.
+    sums: OrderedMap<usize, TimedNode>,
+    run_micros: f64,
+    run_bytes: u64,
+    pub micros: Spread,
+    pub bytes: Spread,
+    pub flops: Flops,
+    pub events: Events,
+}
+
+impl<'a> Tracer<'a> {
+    pub fn new(program: &'a Program, graph: &'a Graph, host: &'a dyn Host) -> Self {
+        let (sums, micros, bytes, flops, events) = Default::default();
+        Tracer {
+            program,
+            top_level: graph.index(),
+            host,
+            start: 0,
+            sums,
+            run_micros: 0.0,
+            run_bytes: 0,
+            micros,
+            bytes,
+            flops,
+            events,
+        }
+    }
+
+    pub fn end_run(&mut self) {
+        self.micros.add(std::mem::take(&mut self.run_micros));
+        self.bytes.add(std::mem::take(&mut self.run_bytes) as f64);
+        self.events.end_run(&self.program.nodes, &self.sums);
+    }
+
+    pub fn nodes(&self) -> Vec<TimedNode> {
+        let runs = self.micros.count as f64;
+        self.sums
+            .values()
+            .map(|sums| TimedNode { micros: sums.micros / runs, calls: sums.calls / runs, ..sums.clone() })
+            .collect()
+    }
+}
+
+impl Observer for Tracer<'_> {
+    fn before(&mut self) {
+        self.start = self.host.nanos();
+    }
+
+    fn after(&mut self, place: usize, inputs: &[Tensor], outputs: &[Tensor]) {
+        let (nanos, node) = (self.host.nanos() - self.start, &self.program.nodes[place]);
+        let micros = nanos as f64 / 1e3;
+        let sums = self.sums.entry(place).or_insert_with(|| TimedNode {
+            name: node.name.clone(),
+            op: node.op.clone(),
+            first_micros: micros,
+            outputs: outputs
+                .iter()
+                .map(|output| {
+                    (output.kind.to_string(), output.shape.iter().map(|size| *size as u64).collect())
+                })
+                .collect(),
+            ..TimedNode::default()
+        });
+        if self.micros.count == 0 {
+            self.flops.add(
+                node,
+                inputs,
+                outputs,
+                sums.calls == 0.0 && self.top_level.find(&node.name).is_some(),
+            );
+        }
+        // What is held elsewhere too was handed on, not allocated.
+        sums.bytes =
+            outputs.iter().filter(|output| Rc::strong_count(&output.data) == 1).map(Tensor::bytes).sum();
+        (sums.micros, sums.calls) = (sums.micros + micros, sums.calls + 1.0);
+        (self.run_micros, self.run_bytes) = (self.run_micros + micros, self.run_bytes + sums.bytes);
+        self.events.add(place, self.start, nanos);
+    }
+}

@@ -1,0 +1,283 @@
+//! What a kernel is given, and the few ways in which kernels make and rearrange tensors.
+//!
+//! A kernel works out its result's shape first, and its values in a closure. A dry run skips the
+//! closure, so the kernels are the shape inference too.
+
+use std::cell::RefCell;
+
+use super::state::State;
+use crate::graph::fault::require;
+use crate::graph::tensor::count;
+use crate::graph::{Data, Kind, Node, Result, Tensor};
+
+/// A dry run computes tensors up to this size, since shapes are made from them.
+pub const SMALL: usize = 256;
+pub const TOO_LARGE: &str = "its result is too large";
+
+#[derive(Clone, Copy)]
+pub enum Kernel {
+    One(fn(&Call) -> Result<Tensor>),
+    Many(fn(&Call) -> Result<Vec<Tensor>>),
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Mode {
+    Run { most_elements: usize },
+    Dry,
+}
+
+pub struct Call<'a> {
+    pub node: &'a Node,
+    pub inputs: &'a [Tensor],
+    pub state: &'a RefCell<State>,
+    pub mode: Mode,
+}
+
+impl Kernel {
+    pub fn run(self, call: &Call) -> Result<Vec<Tensor>> {
+        let outputs = match self {
+            Kernel::One(kernel) => kernel(call).map(|output| vec![output]),
+            Kernel::Many(kernel) => kernel(call),
+        };
+        outputs.map_err(|fault| fault.at(call.node))
+    }
+}
+
+pub fn strides(shape: &[usize]) -> Vec<usize> {
+    (1..=shape.len()).map(|axis| shape[axis..].iter().product()).collect()
+}
+
+/// The shape that two broadcast to.
+pub fn joint_shape(a: &[usize], b: &[usize]) -> Result<Vec<usize>> {
+    let rank = a.len().max(b.len());
+    let size =
+        |shape: &[usize], axis: usize| (axis + shape.len()).checked_sub(rank).map_or(1, |axis| shape[axis]);
+    let joint = |axis| match (size(a, axis), size(b, axis)) {
+        (1, size) | (size, 1) => Ok(size),
+        (size, other) if size == other => Ok(size),
+        _ => Err(format!("the shapes {a:?} and {b:?} do not fit together").into()),
+    };
+    (0..rank).map(joint).collect()
+}
+
+/// Goes through all places of a shape in row-major order.
+pub fn each_place(shape: &[usize], visit: &mut dyn FnMut(&[usize])) {
+    let mut place = vec![0; shape.len()];
+    for _ in 0..shape.iter().product::<usize>() {
+        visit(&place);
+        for (at, size) in place.iter_mut().zip(shape).rev() {
+            *at += 1;
+            if *at < *size {
+                break;
+            }
+            *at = 0;
+        }
+    }
+}
+
+/// Some elements of one of several tensors.
+pub struct Run {
+    pub source: usize,
+    pub start: usize,
+    pub length: usize,
+}
+
+type CopyRun<'a> = &'a mut dyn FnMut(Run);
+
+impl Call<'_> {
+    pub fn inputs<const COUNT: usize>(&self) -> Result<&[Tensor; COUNT]> {
+        self.inputs
+            .first_chunk()
+            .ok_or_else(|| format!("it needs {COUNT} inputs, but has {}", self.inputs.len()).into())
+    }
+
+    pub fn first(&self) -> Result<&Tensor> {
+        self.inputs::<1>().map(|[first]| first)
+    }
+
+    /// `data` is not called for an empty tensor.
+    pub fn make(&self, kind: Kind, shape: Vec<usize>, data: impl FnOnce() -> Result<Data>) -> Result<Tensor> {
+        let data = match (count(&shape)?, self.mode) {
+            (0, _) => Data::zeros(kind, 0),
+            (count, Mode::Dry) if count > SMALL => Data::Hollow,
+            (_, Mode::Dry) => data().unwrap_or(Data::Hollow),
+            (count, Mode::Run { most_elements }) if count > most_elements => return Err(TOO_LARGE.into()),
+            _ => data()?,
+        };
+        Tensor::new(kind, shape, data)
+    }
+
+    pub fn make_like(&self, model: &Tensor, data: impl FnOnce() -> Result<Data>) -> Result<Tensor> {
+        self.make(model.kind, model.shape.clone(), data)
+    }
+
+    pub fn zeros(&self, kind: Kind, shape: Vec<usize>) -> Result<Tensor> {
+        let count = count(&shape)?;
+        self.make(kind, shape, || Ok(Data::zeros(kind, count)))
+    }
+
+    /// Copies runs of elements, one after the other.
+    pub fn assemble(
+        &self,
+        sources: &[&Tensor],
+        shape: Vec<usize>,
+        runs: &dyn Fn(CopyRun) -> Result<()>,
+    ) -> Result<Tensor> {
+        let (first, count) = (sources.first().ok_or("it has no tensor to take values from")?, count(&shape)?);
+        macro_rules! copied {
+            ($form:path) => {{
+                let values = sources.iter().map(|source| {
+                    if let $form(values) = &*source.data {
+                        Ok(values)
+                    } else {
+                        Err(source.unfit("the type of the others"))
+                    }
+                });
+                let (values, mut out) = (values.collect::<Result<Vec<_>>>()?, Vec::with_capacity(count));
+                runs(&mut |Run { source, start, length }| match values
+                    .get(source)
+                    .and_then(|values| values.get(start..start + length))
+                {
+                    Some([value]) => out.push(Clone::clone(value)),
+                    run => out.extend_from_slice(run.unwrap_or_default()),
+                })?;
+                Ok($form(out))
+            }};
+        }
+        self.make(first.kind, shape, || match &*first.data {
+            Data::F32(_) => copied!(Data::F32),
+            Data::F64(_) => copied!(Data::F64),
+            Data::Int(_) => copied!(Data::Int),
+            Data::Text(_) => copied!(Data::Text),
+            _ => Err(first.unfit("values")),
+        })
+    }
+
+    /// `offset` says how far a place on an axis of the result moves in the source's elements, or
+    /// none where the result takes `fill`, which is zero by default.
+    pub fn remap(
+        &self,
+        source: &Tensor,
+        shape: Vec<usize>,
+        fill: Option<&Tensor>,
+        offset: &dyn Fn(usize, usize) -> Option<usize>,
+    ) -> Result<Tensor> {
+        let zero = Tensor::single(source.kind, Data::zeros(source.kind, 1));
+        self.assemble(&[source, fill.unwrap_or(&zero)], shape.clone(), &|copy| {
+            // The last axes, as far as they lie in the source as they do in the result, are one run.
+            let (mut outer, mut length) = (shape.as_slice(), 1);
+            while let Some((&size, before)) = outer
+                .split_last()
+                .filter(|(size, before)| (0..**size).all(|at| offset(before.len(), at) == Some(at * length)))
+            {
+                (outer, length) = (before, length * size);
+            }
+            let (&size, before) = outer.split_last().unwrap_or((&1, &[]));
+            let last: Vec<Option<usize>> = (0..size)
+                .map(|at| if outer.is_empty() { Some(0) } else { offset(before.len(), at) })
+                .collect();
+            each_place(before, &mut |place| {
+                let base: Option<usize> = place.iter().enumerate().map(|(axis, at)| offset(axis, *at)).sum();
+                for offset in &last {
+                    match base.zip(*offset) {
+                        Some((base, offset)) => copy(Run { source: 0, start: base + offset, length }),
+                        None => (0..length).for_each(|_| copy(Run { source: 1, start: 0, length: 1 })),
+                    }
+                }
+            });
+            Ok(())
+        })
+    }
+
+    pub fn transpose(&self, source: &Tensor, axes: &[usize]) -> Result<Tensor> {
+        let is_permutation = axes.len() == source.rank() && (0..axes.len()).all(|axis| axes.contains(&axis));
+        require!(is_permutation, "{axes:?} is no order of the axes of {:?}", source.shape);
+        if axes.is_sorted() {
+            return Ok(source.clone());
+        }
+        let (shape, strides) =
+            (axes.iter().map(|axis| source.shape[*axis]).collect(), strides(&source.shape));
+        self.remap(source, shape, None, &|axis, at| Some(at * strides[axes[axis]]))
+    }
+
+    pub fn broadcast(&self, source: &Tensor, shape: &[usize]) -> Result<Tensor> {
+        require!(
+            joint_shape(&source.shape, shape)? == shape,
+            "the shape {:?} cannot be spread to {shape:?}",
+            source.shape
+        );
+        if source.shape == shape {
+            return Ok(source.clone());
+        }
+        let steps = broadcast_steps(&source.shape, shape.len());
+        self.remap(source, shape.into(), None, &|axis, at| Some(at * steps[axis]))
+    }
+
+    /// A part along one axis.
+    pub fn narrow(&self, source: &Tensor, axis: usize, start: usize, length: usize) -> Result<Tensor> {
+        let (mut shape, strides) = (source.shape.clone(), strides(&source.shape));
+        require!(
+            shape.get(axis).is_some_and(|size| start + length <= *size),
+            "a part lies outside of the shape {shape:?}"
+        );
+        shape[axis] = length;
+        self.remap(source, shape, None, &|on, at| {
+            Some((at + if on == axis { start } else { 0 }) * strides[on])
+        })
+    }
+
+    pub fn concat(&self, parts: &[Tensor], axis: i64) -> Result<Tensor> {
+        let first = parts.first().ok_or("it has nothing to join")?;
+        let (axis, mut shape) = (first.axis(axis)?, first.shape.clone());
+        let fits = |part: &Tensor| {
+            part.rank() == shape.len() && (0..shape.len()).all(|on| on == axis || part.shape[on] == shape[on])
+        };
+        require!(
+            parts.iter().all(fits),
+            "its inputs differ in shape from {shape:?} on another axis than {axis}"
+        );
+        shape[axis] = parts.iter().map(|part| part.shape[axis]).fold(0, usize::saturating_add);
+        let lengths: Vec<usize> = parts.iter().map(|part| part.shape[axis..].iter().product()).collect();
+        self.assemble(&parts.iter().collect::<Vec<_>>(), shape, &|copy| {
+            for row in 0..first.shape[..axis].iter().product() {
+                lengths
+                    .iter()
+                    .enumerate()
+                    .for_each(|(source, &length)| copy(Run { source, start: row * length, length }));
+            }
+            Ok(())
+        })
+    }
+
+    pub fn stack(&self, parts: &[Tensor], axis: i64) -> Result<Tensor> {
+        self.concat(&parts.iter().map(|part| part.expanded(axis)).collect::<Result<Vec<_>>>()?, axis)
+    }
+
+    pub fn unstack(&self, whole: &Tensor, axis: i64) -> Result<Vec<Tensor>> {
+        let (axis, mut shape) = (whole.axis(axis)?, whole.shape.clone());
+        (0..most_parts(shape.remove(axis))?)
+            .map(|at| self.narrow(whole, axis, at, 1)?.reshaped(shape.clone()))
+            .collect()
+    }
+}
+
+/// For how many tensors one op makes or keeps.
+pub fn most_parts(count: usize) -> Result<usize> {
+    const MOST_PARTS: usize = 1 << 20;
+    require!(count <= MOST_PARTS, "{count} tensors are more than the limit of {MOST_PARTS}");
+    Ok(count)
+}
+
+/// How far each axis of a result of some rank moves in a tensor that is broadcast to it.
+pub fn broadcast_steps(shape: &[usize], rank: usize) -> Vec<usize> {
+    let own = shape.iter().zip(strides(shape)).map(|(size, stride)| if *size == 1 { 0 } else { stride });
+    std::iter::repeat_n(0, rank - shape.len()).chain(own).collect()
+}
+
+impl Tensor {
+    pub(super) fn expanded(&self, axis: i64) -> Result<Tensor> {
+        let mut shape = self.shape.clone();
+        shape.insert(crate::graph::tensor::place(axis, shape.len() + 1)?, 1);
+        self.reshaped(shape)
+    }
+}

@@ -1,0 +1,14 @@
+//! Runs graphs on one thread of the CPU. Matrix products and convolutions use tract's kernels.
+
+mod call;
+mod ops;
+mod plan;
+mod run;
+mod shapes;
+mod state;
+
+pub use call::TOO_LARGE;
+pub use ops::{FIRST_VALUE_OPS, evaluate, is_supported};
+pub use plan::Program;
+pub use run::{Machine, Observer, Unobserved};
+pub use shapes::Shapes;

@@ -1,0 +1,71 @@
+//! The kernels, in families. Each family tells which ops it has.
+
+mod arrays;
+mod binary;
+mod convolution;
+mod effects;
+mod gathering;
+mod images;
+mod layout;
+mod lists;
+mod normalisation;
+mod products;
+mod quantized;
+mod reductions;
+mod shaping;
+mod slicing;
+mod unary;
+mod variables;
+mod window;
+
+use std::cell::RefCell;
+
+use super::call::{Call, Kernel, Mode};
+use crate::graph::{Node, Result, Tensor};
+
+/// The ops that hand on their first input as it is.
+pub const FIRST_VALUE_OPS: [&str; 7] = [
+    "Identity",
+    "Snapshot",
+    "StopGradient",
+    "PreventGradient",
+    "PlaceholderWithDefault",
+    "GuaranteeConst",
+    "EnsureShape",
+];
+
+pub(super) fn stateless(op: &str) -> Option<Kernel> {
+    let families = [
+        binary::kernel,
+        convolution::kernel,
+        gathering::kernel,
+        images::kernel,
+        layout::kernel,
+        lists::kernel,
+        normalisation::kernel,
+        products::kernel,
+        quantized::kernel,
+        reductions::kernel,
+        shaping::kernel,
+        slicing::kernel,
+        unary::kernel,
+    ];
+    families.into_iter().find_map(|family| family(op))
+}
+
+pub(super) fn kernel(op: &str) -> Option<Kernel> {
+    stateless(op).or_else(|| {
+        [arrays::kernel, effects::kernel, variables::kernel].into_iter().find_map(|family| family(op))
+    })
+}
+
+/// Whether `evaluate` has the op.
+pub fn is_supported(op: &str) -> bool {
+    stateless(op).is_some()
+}
+
+/// Runs one node that keeps no state.
+pub fn evaluate(node: &Node, inputs: &[Tensor], most_elements: usize) -> Result<Vec<Tensor>> {
+    let kernel = stateless(&node.op).ok_or_else(|| node.fault("the engine cannot run it"))?;
+    kernel.run(&Call { node, inputs, state: &RefCell::default(), mode: Mode::Run { most_elements } })
+}

@@ -1,0 +1,355 @@
+//! Turns the part of a graph that a run needs into lists of steps, one list for each loop's frame.
+
+use std::collections::BTreeMap;
+
+use super::call::Kernel;
+use super::ops;
+use crate::graph::fault::require;
+use crate::graph::{Function, Graph, Index, Node, Port, Result, Tensor, order, registry};
+use crate::model::{Map, OrderedMap, OrderedSet, units};
+
+/// Loops and calls nest no deeper, since each level takes some stack.
+pub const DEEPEST: usize = 64;
+
+/// Several runs of one graph, which share their functions and variables.
+pub struct Program {
+    pub(super) plans: Vec<Plan>,
+    /// All nodes that may run. Those of a function have its name before theirs.
+    pub nodes: Vec<Node>,
+    functions: OrderedMap<String, Function>,
+    planned_functions: Map<String, usize>,
+}
+
+#[derive(Default)]
+pub struct Plan {
+    pub slots: usize,
+    /// The slot of each value given, and of its being there.
+    pub feeds: Vec<[usize; 2]>,
+    pub fetches: Vec<(String, usize)>,
+    /// The first is outside of all loops.
+    pub frames: Vec<Vec<Item>>,
+}
+
+pub enum Item {
+    Step(Step),
+    Loop(usize),
+}
+
+pub struct Step {
+    /// Its place in `Program::nodes`.
+    pub node: usize,
+    pub action: Action,
+    pub inputs: Vec<usize>,
+    pub controls: Vec<usize>,
+    /// Each used port with its slot. No port stands for the node's having run.
+    pub outputs: Vec<(Option<u32>, usize)>,
+    /// The slots that nothing reads after it.
+    pub frees: Vec<usize>,
+}
+
+pub enum Action {
+    Kernel { kernel: Kernel, takes_reference: bool },
+    Constant(Tensor),
+    Switch,
+    Merge,
+    Enter { frame: usize, is_constant: bool },
+    Exit,
+    NextIteration,
+    Trigger,
+    Call(usize),
+    If([usize; 2]),
+    Case(Vec<usize>),
+    While { condition: usize, body: usize },
+}
+
+type Unsupported = BTreeMap<String, Vec<String>>;
+
+struct Wanted<'a> {
+    nodes: &'a [Node],
+    prefix: String,
+    feeds: &'a [String],
+    fetches: &'a [String],
+    targets: Vec<String>,
+}
+
+impl Program {
+    pub fn new(graph: &Graph) -> Result<Program> {
+        let functions = graph.functions()?;
+        Ok(Program { plans: Vec::new(), nodes: Vec::new(), functions, planned_functions: Map::default() })
+    }
+
+    /// Returns the plan's number. It fails with all ops that the engine cannot run.
+    pub fn plan(
+        &mut self,
+        graph: &Graph,
+        feeds: &[String],
+        fetches: &[String],
+        targets: &[String],
+    ) -> Result<usize> {
+        let index = graph.index();
+        for (role, names) in [("input", feeds), ("output", fetches), ("target", targets)] {
+            names.iter().try_for_each(|name| index.named(role, name).map(drop))?;
+        }
+        let wanted =
+            Wanted { nodes: &graph.nodes, prefix: String::new(), feeds, fetches, targets: targets.into() };
+        let (first, mut unsupported) = (self.plans.len(), Unsupported::new());
+        self.plans.push(Plan::default());
+        self.plans[first] = self.compile(&wanted, &mut unsupported)?;
+        // Each function that is met gets an empty plan, which is filled here and may meet more.
+        let mut next = first + 1;
+        while let Some(name) =
+            self.planned_functions.iter().find(|(_, plan)| **plan == next).map(|(name, _)| name)
+        {
+            let function = self.functions.get(name).cloned().unwrap_or_default();
+            let arguments = function.arguments.iter().map(|name| Node::source(name, "Placeholder"));
+            let nodes: Vec<Node> = arguments.chain(function.nodes.iter().cloned()).collect();
+            let stateful =
+                function.nodes.iter().filter(|node| registry::op(&node.op).is_some_and(|op| op.is_stateful));
+            let targets = stateful.map(|node| &node.name).chain(&function.effects).cloned().collect();
+            let prefix = format!("{}/", function.name);
+            let wanted = Wanted {
+                nodes: &nodes,
+                prefix,
+                feeds: &function.arguments,
+                fetches: &function.results,
+                targets,
+            };
+            self.plans[next] = self.compile(&wanted, &mut unsupported)?;
+            next += 1;
+        }
+        let listed = |(op, nodes): (&String, &Vec<String>)| {
+            format!("\n  {op}: {}, such as {}", units::counted(nodes.len(), "node"), nodes[0])
+        };
+        require!(
+            unsupported.is_empty(),
+            "the engine cannot run these ops:{}",
+            unsupported.iter().map(listed).collect::<String>()
+        );
+        Ok(first)
+    }
+
+    fn compile(&mut self, wanted: &Wanted, unsupported: &mut Unsupported) -> Result<Plan> {
+        let nodes = needed(wanted)?;
+        let index = Index::of(&nodes);
+        let is_fed = |input: &str| is_given(wanted.feeds, input);
+        // What is fed has no node to wait for.
+        let wiring: Vec<Node> = nodes
+            .iter()
+            .map(|node| Node::new(&node.name, &node.op, node.inputs.iter().filter(|input| !is_fed(input))))
+            .collect();
+        let frames = Frames::of(&nodes, &Index::of(&wiring))?;
+
+        let mut slots = OrderedSet::<Port>::default();
+        let mut slot = |port| slots.insert_full(port).0;
+        let feeds = wanted
+            .feeds
+            .iter()
+            .map(|name| [slot(Port::of(name)), slot(Port { output: None, ..Port::of(name) })])
+            .collect();
+        let fetches: Vec<(String, usize)> =
+            wanted.fetches.iter().map(|name| (name.clone(), slot(Port::of(name)))).collect();
+        let mut steps = Vec::new();
+        for (place, node) in nodes.iter().enumerate() {
+            let [inputs, controls] = [false, true].map(|are_controls| {
+                node.inputs
+                    .iter()
+                    .map(|input| Port::of(input))
+                    .filter(|port| port.output.is_none() == are_controls)
+                    .map(&mut slot)
+                    .collect()
+            });
+            let mut own = Node { name: format!("{}{}", wanted.prefix, node.name), ..node.clone() };
+            registry::op(&node.op).inspect(|op| op.add_defaults(&mut own, i32::MAX));
+            let action = self.action(&own, frames.of_outputs[place])?.unwrap_or_else(|| {
+                unsupported.entry(node.op.clone()).or_default().push(own.name.clone());
+                Action::Trigger
+            });
+            steps.push(Some(Step {
+                node: self.nodes.len(),
+                action,
+                inputs,
+                controls,
+                outputs: Vec::new(),
+                frees: Vec::new(),
+            }));
+            self.nodes.push(own);
+        }
+        for (slot, port) in slots.iter().enumerate().filter(|(_, port)| !is_fed(&port.on(port.node))) {
+            let step = index.find(port.node).and_then(|place| steps[place].as_mut());
+            step.into_iter().for_each(|step| step.outputs.push((port.output, slot)));
+        }
+        for (name, _) in fetches.iter().filter(|(name, _)| !is_fed(name)) {
+            require!(
+                index.find(name).is_some_and(|place| frames.of_outputs[place] == 0),
+                "the output {name} lies within a loop"
+            );
+        }
+        let mut item = |vertex: usize| match vertex.checked_sub(nodes.len()) {
+            Some(frame) => Some(Item::Loop(frame)),
+            None => steps[vertex].take().map(Item::Step),
+        };
+        let mut frames: Vec<Vec<Item>> = frames
+            .orders
+            .iter()
+            .map(|order| order.iter().filter_map(|vertex| item(*vertex)).collect())
+            .collect();
+        free_after_last_use(&mut frames[0], &fetches, slots.len());
+        Ok(Plan { slots: slots.len(), feeds, fetches, frames })
+    }
+
+    fn function(&mut self, caller: &Node, name: String) -> Result<usize> {
+        if !self.functions.contains_key(&name) {
+            return Err(caller.fault(format!("its function {name} is not in the graph's library")));
+        }
+        Ok(*self.planned_functions.entry(name).or_insert_with(|| {
+            self.plans.push(Plan::default());
+            self.plans.len() - 1
+        }))
+    }
+
+    fn action(&mut self, node: &Node, frame: usize) -> Result<Option<Action>> {
+        let mut under = |key| self.function(node, node.function(key)?);
+        Ok(Some(match node.flow_op() {
+            "Const" | "HostConst" => Action::Constant(node.value()?),
+            "Placeholder" | "PlaceholderV2" => {
+                return Err(node.fault("the outputs need it, so name it among the inputs"));
+            }
+            "Switch" => Action::Switch,
+            "Merge" => Action::Merge,
+            "Enter" => Action::Enter { frame, is_constant: node.flag("is_constant")? },
+            "Exit" => Action::Exit,
+            "NextIteration" => Action::NextIteration,
+            "ControlTrigger" => Action::Trigger,
+            "PartitionedCall" | "StatefulPartitionedCall" => Action::Call(under("f")?),
+            "If" | "StatelessIf" => Action::If([under("else_branch")?, under("then_branch")?]),
+            "While" | "StatelessWhile" => Action::While { condition: under("cond")?, body: under("body")? },
+            "Case" | "StatelessCase" => Action::Case(
+                node.list("branches")?
+                    .func
+                    .into_iter()
+                    .map(|branch| self.function(node, branch.name))
+                    .collect::<Result<_>>()?,
+            ),
+            _ if self.functions.contains_key(&node.op) => Action::Call(self.function(node, node.op.clone())?),
+            _ => {
+                let takes_reference = registry::op(&node.op).is_some_and(|op| op.takes_reference);
+                return Ok(ops::kernel(&node.op).map(|kernel| Action::Kernel { kernel, takes_reference }));
+            }
+        }))
+    }
+}
+
+/// Waiting for a node that is fed is waiting for nothing.
+fn is_given(feeds: &[String], input: &str) -> bool {
+    let port = Port::of(input);
+    feeds
+        .iter()
+        .map(|feed| Port::of(feed))
+        .any(|feed| feed.node == port.node && port.output.is_none_or(|_| feed == port))
+}
+
+fn needed(wanted: &Wanted) -> Result<Vec<Node>> {
+    let index = Index::of(wanted.nodes);
+    let roots = wanted.fetches.iter().chain(&wanted.targets).filter(|name| !is_given(wanted.feeds, name));
+    let mut waiting: Vec<usize> = roots.map(|name| index.named("output", name)).collect::<Result<_>>()?;
+    let mut is_needed = vec![false; wanted.nodes.len()];
+    while let Some(place) = waiting.pop() {
+        let (node, is_new) = (&wanted.nodes[place], !std::mem::replace(&mut is_needed[place], true));
+        for input in node.inputs.iter().filter(|input| is_new && !is_given(wanted.feeds, input)) {
+            waiting.push(index.source(node, input)?);
+        }
+    }
+    Ok(wanted
+        .nodes
+        .iter()
+        .zip(is_needed)
+        .filter(|(_, is_needed)| *is_needed)
+        .map(|(node, _)| node.clone())
+        .collect())
+}
+
+fn free_after_last_use(items: &mut [Item], fetches: &[(String, usize)], slots: usize) {
+    let mut is_read_later = vec![false; slots];
+    fetches.iter().for_each(|(_, slot)| is_read_later[*slot] = true);
+    for item in items.iter_mut().rev() {
+        if let Item::Step(step) = item {
+            step.frees = step
+                .inputs
+                .iter()
+                .copied()
+                .filter(|slot| !std::mem::replace(&mut is_read_later[*slot], true))
+                .collect();
+        }
+    }
+}
+
+/// The frames of TensorFlow 1's loops. An `Enter` runs outside of its loop, and an `Exit` inside.
+struct Frames {
+    of_outputs: Vec<usize>,
+    /// For each frame, its nodes in order. A loop within it is the number of nodes plus its frame.
+    orders: Vec<Vec<usize>>,
+}
+
+impl Frames {
+    fn of(nodes: &[Node], wiring: &Index) -> Result<Frames> {
+        let (mut of_node, mut of_outputs) = (vec![0; nodes.len()], vec![0; nodes.len()]);
+        let mut named = OrderedSet::from_iter([(0, String::new())]);
+        let parent = |named: &OrderedSet<(usize, String)>, frame: usize| named[frame].0;
+        let (mut depths, mut edges) = (vec![0], Vec::new());
+        for place in order::nearest_to_file(wiring)? {
+            let node = &nodes[place];
+            let sources = wiring.nodes[place].inputs.iter().filter_map(|input| wiring.find(input));
+            let sources: Vec<usize> =
+                sources.filter(|source| !order::is_back_edge(&nodes[*source], node)).collect();
+            let frame = sources.first().map_or(0, |source| of_outputs[*source]);
+            if sources.iter().any(|source| of_outputs[*source] != frame) {
+                return Err(node.fault("it has inputs from inside and outside of a loop"));
+            }
+            of_node[place] = frame;
+            of_outputs[place] = match node.flow_op() {
+                "Enter" => named.insert_full((frame, format!("/{}", node.text("frame_name")?))).0,
+                "Exit" | "NextIteration" if frame == 0 => return Err(node.fault("it is in no loop")),
+                "Exit" => parent(&named, frame),
+                _ => frame,
+            };
+            depths.resize(named.len(), depths[frame] + 1);
+            require!(depths[frame] < DEEPEST, "its loops nest more than {DEEPEST} deep");
+            edges.extend(sources.into_iter().map(|source| match nodes[source].flow_op() {
+                "Enter" => (source, nodes.len() + frame),
+                "Exit" => (nodes.len() + of_node[source], place),
+                _ => (source, place),
+            }));
+        }
+        let mut orders = vec![Vec::new(); named.len()];
+        for vertex in
+            sorted(nodes.len() + named.len(), edges)?.into_iter().filter(|vertex| *vertex != nodes.len())
+        {
+            orders[vertex
+                .checked_sub(nodes.len())
+                .map_or_else(|| of_node[vertex], |frame| parent(&named, frame))]
+            .push(vertex);
+        }
+        Ok(Frames { of_outputs, orders })
+    }
+}
+
+/// The lowest of the vertices that are ready goes first.
+fn sorted(count: usize, edges: Vec<(usize, usize)>) -> Result<Vec<usize>> {
+    let (mut awaited, mut followers) = (vec![0_usize; count], vec![Vec::new(); count]);
+    for (from, to) in edges {
+        awaited[to] += 1;
+        followers[from].push(to);
+    }
+    let mut ready: std::collections::BTreeSet<usize> =
+        (0..count).filter(|vertex| awaited[*vertex] == 0).collect();
+    let mut order = Vec::new();
+    while let Some(vertex) = ready.pop_first() {
+        order.push(vertex);
+        for &follower in &followers[vertex] {
+            awaited[follower] -= 1;
+            ready.extend((awaited[follower] == 0).then_some(follower));
+        }
+    }
+    require!(order.len() == count, "a loop needs its own result in order to begin");
+    Ok(order)
+}

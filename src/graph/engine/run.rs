@@ -1,0 +1,235 @@
+//! Carries out plans. A slot with no value is a branch that was not taken.
+
+use std::cell::RefCell;
+
+use super::call::{Call, Mode};
+use super::plan::{Action, DEEPEST, Item, Plan, Program, Step};
+use super::state::State;
+use crate::graph::fault::require;
+use crate::graph::tensor::MOST_ELEMENTS;
+use crate::graph::{Data, Kind, Result, Tensor};
+
+/// The turns of all loops and the calls of all functions in one run, so that every run ends.
+const MOST_TURNS: u32 = 1_000_000;
+
+pub trait Observer {
+    fn before(&mut self) {}
+    /// `node` is a place in `Program::nodes`. A node that calls functions is told as their nodes.
+    fn after(&mut self, _node: usize, _inputs: &[Tensor], _outputs: &[Tensor]) {}
+}
+
+pub struct Unobserved;
+impl Observer for Unobserved {}
+
+pub struct Machine {
+    pub program: Program,
+    state: RefCell<State>,
+}
+
+struct Run<'a> {
+    program: &'a Program,
+    state: &'a RefCell<State>,
+    observer: &'a mut dyn Observer,
+    has_run: Tensor,
+    turns: u32,
+    depth: usize,
+}
+
+type Slots = Vec<Option<Tensor>>;
+
+impl Machine {
+    pub fn new(program: Program) -> Machine {
+        Machine { program, state: RefCell::default() }
+    }
+
+    pub fn run(&self, plan: usize, feeds: &[Tensor], observer: &mut dyn Observer) -> Result<Vec<Tensor>> {
+        let has_run = Tensor::whole(Kind::BOOL, 1);
+        let mut run =
+            Run { program: &self.program, state: &self.state, observer, has_run, turns: 0, depth: 0 };
+        let outputs = run.call(plan, feeds.into())?.into_iter().map(|output| run.read(output)).collect();
+        self.state.borrow_mut().arrays.clear();
+        outputs
+    }
+
+    /// What `Print` nodes have printed since this was last asked.
+    pub fn printed(&self) -> Vec<String> {
+        std::mem::take(&mut self.state.borrow_mut().printed)
+    }
+}
+
+impl Run<'_> {
+    fn turn(&mut self) -> Result<()> {
+        self.turns += 1;
+        require!(self.turns <= MOST_TURNS, "its loops have not ended after {MOST_TURNS} turns");
+        Ok(())
+    }
+
+    fn call(&mut self, plan: usize, arguments: Vec<Tensor>) -> Result<Vec<Tensor>> {
+        let plan = &self.program.plans[plan];
+        require!(
+            arguments.len() == plan.feeds.len(),
+            "its function takes {} inputs, not {}",
+            plan.feeds.len(),
+            arguments.len()
+        );
+        self.turn()?;
+        let mut slots: Slots = vec![None; plan.slots];
+        for (&[value, presence], argument) in plan.feeds.iter().zip(arguments) {
+            (slots[value], slots[presence]) = (Some(argument), Some(self.has_run.clone()));
+        }
+        self.frame(plan, 0, &mut slots)?;
+        let fetched = |(name, slot): &(String, usize)| {
+            slots[*slot]
+                .clone()
+                .ok_or_else(|| format!("the output {name} is on a branch that was not taken").into())
+        };
+        plan.fetches.iter().map(fetched).collect()
+    }
+
+    fn frame(&mut self, plan: &Plan, frame: usize, slots: &mut Slots) -> Result<()> {
+        require!(self.depth < DEEPEST, "its loops and calls nest more than {DEEPEST} deep");
+        self.depth += 1;
+        let steps = || {
+            plan.frames[frame]
+                .iter()
+                .filter_map(|item| if let Item::Step(step) = item { Some(step) } else { None })
+        };
+        let clear =
+            |step: &Step, slots: &mut Slots| step.outputs.iter().for_each(|(_, slot)| slots[*slot] = None);
+        steps()
+            .filter(|step| matches!(step.action, Action::Exit | Action::NextIteration))
+            .for_each(|step| clear(step, slots));
+        let mut first_values = Vec::new();
+        if frame > 0 {
+            let outside = plan.frames[..frame].iter().flatten();
+            first_values.extend(outside.filter_map(|item| match item {
+                Item::Step(
+                    step @ Step { action: Action::Enter { frame: entered, is_constant: false }, .. },
+                ) if *entered == frame => Some(step),
+                _ => None,
+            }));
+        }
+        loop {
+            let mut next_values = Vec::new();
+            for item in &plan.frames[frame] {
+                match item {
+                    Item::Loop(inner) => self.frame(plan, *inner, slots)?,
+                    Item::Step(step) => {
+                        let outputs = self
+                            .step(step, slots)
+                            .map_err(|fault| fault.at(&self.program.nodes[step.node]))?;
+                        match step.action {
+                            Action::NextIteration => next_values.push((step, outputs)),
+                            Action::Exit if outputs.is_none() => {}
+                            _ => self.store(step, outputs, slots)?,
+                        }
+                        step.frees.iter().for_each(|slot| slots[*slot] = None);
+                    }
+                }
+            }
+            let Some((turning, _)) = next_values.iter().find(|(_, outputs)| outputs.is_some()) else { break };
+            self.turn().map_err(|fault| fault.at(&self.program.nodes[turning.node]))?;
+            first_values.drain(..).for_each(|step| clear(step, slots));
+            next_values.into_iter().try_for_each(|(step, outputs)| self.store(step, outputs, slots))?;
+        }
+        self.depth -= 1;
+        Ok(())
+    }
+
+    fn store(&self, step: &Step, outputs: Option<Slots>, slots: &mut Slots) -> Result<()> {
+        for &(port, slot) in &step.outputs {
+            slots[slot] = match (&outputs, port) {
+                (None, _) => None,
+                (Some(_), None) => Some(self.has_run.clone()),
+                (Some(outputs), Some(port)) => {
+                    let missing = || self.program.nodes[step.node].fault(format!("it has no output {port}"));
+                    outputs.get(port as usize).ok_or_else(missing)?.clone()
+                }
+            };
+        }
+        Ok(())
+    }
+
+    fn read(&self, tensor: Tensor) -> Result<Tensor> {
+        match &*tensor.data {
+            Data::Reference(name) => self.state.borrow().variable(name),
+            _ => Ok(tensor),
+        }
+    }
+
+    /// None if the node is on a branch that was not taken.
+    fn step(&mut self, step: &Step, slots: &Slots) -> Result<Option<Slots>> {
+        let mut inputs: Vec<Tensor> = step.inputs.iter().filter_map(|slot| slots[*slot].clone()).collect();
+        let is_live = match step.action {
+            Action::Merge => !inputs.is_empty(),
+            Action::Trigger => true,
+            _ => inputs.len() == step.inputs.len() && step.controls.iter().all(|slot| slots[*slot].is_some()),
+        };
+        if !is_live {
+            return Ok(None);
+        }
+        let kept_references = match step.action {
+            Action::Kernel { takes_reference, .. } => usize::from(takes_reference),
+            _ => usize::from(self.program.nodes[step.node].op.starts_with("Ref")),
+        };
+        for input in
+            inputs.iter_mut().skip(kept_references).filter(|input| matches!(*input.data, Data::Reference(_)))
+        {
+            *input = self.read(input.clone())?;
+        }
+        let outputs = match &step.action {
+            Action::Call(plan) => self.call(*plan, inputs)?,
+            Action::If(branches) => {
+                let (condition, arguments) = inputs.split_first().ok_or("it has no condition")?;
+                self.call(branches[usize::from(is_true(condition)?)], arguments.into())?
+            }
+            Action::Case(branches) => {
+                let (choice, arguments) = inputs.split_first().ok_or("it has no index")?;
+                let branch = usize::try_from(choice.int()?).ok().and_then(|choice| branches.get(choice));
+                self.call(*branch.or(branches.last()).ok_or("it has no branch")?, arguments.into())?
+            }
+            Action::While { condition, body } => {
+                while is_true(
+                    self.call(*condition, inputs.clone())?.first().ok_or("its condition has no result")?,
+                )? {
+                    inputs = self.call(*body, inputs)?;
+                }
+                inputs
+            }
+            _ => return self.leaf(step, &inputs, slots).map(Some),
+        };
+        Ok(Some(outputs.into_iter().map(Some).collect()))
+    }
+
+    fn leaf(&mut self, step: &Step, inputs: &[Tensor], slots: &Slots) -> Result<Slots> {
+        let node = &self.program.nodes[step.node];
+        let call = Call { node, inputs, state: self.state, mode: Mode::Run { most_elements: MOST_ELEMENTS } };
+        self.observer.before();
+        let mut untaken_port = None;
+        let outputs = match &step.action {
+            Action::Kernel { kernel, .. } => kernel.run(&call)?,
+            Action::Constant(value) => vec![value.clone()],
+            Action::Trigger => Vec::new(),
+            Action::Merge => {
+                let chosen = step.inputs.iter().position(|slot| slots[*slot].is_some()).unwrap_or(0);
+                vec![call.first()?.clone(), Tensor::whole(Kind::INT32, chosen as i64)]
+            }
+            Action::Switch => {
+                let [value, condition] = call.inputs()?;
+                untaken_port = Some(usize::from(!is_true(condition)?));
+                vec![value.clone()]
+            }
+            _ => vec![call.first()?.clone()],
+        };
+        self.observer.after(step.node, inputs, &outputs);
+        let mut outputs: Slots = outputs.into_iter().map(Some).collect();
+        if let Some(port) = untaken_port {
+            outputs.insert(port, None);
+        }
+        Ok(outputs)
+    }
+}
+
+fn is_true(condition: &Tensor) -> Result<bool> {
+    Ok(if condition.rank() == 0 { condition.real()? != 0.0 } else { condition.count() > 0 })
+}

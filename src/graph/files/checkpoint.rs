@@ -1,0 +1,117 @@
+//! The variables in a checkpoint: a sorted table of their places, and files of their bytes.
+
+use std::cell::RefCell;
+
+use prost::Message;
+use prost::bytes::Bytes;
+
+use super::ReadFile;
+use crate::graph::fault::require;
+use crate::graph::proto::{CheckpointEntry, CheckpointHeader, StoredTensor};
+use crate::graph::stored::packed_strings;
+use crate::graph::wire::masked_checksum;
+use crate::graph::{Kind, Result};
+use crate::model::Map;
+use crate::source::protobuf::varint;
+
+const MAGIC: [u8; 8] = [0x57, 0xfb, 0x80, 0x8b, 0x24, 0x75, 0x47, 0xdb];
+const FOOTER: usize = 48;
+/// All keys and values together. An entry takes about a hundred bytes.
+const LARGEST_TABLE: usize = 256 << 20;
+
+pub struct Checkpoint<'a> {
+    prefix: String,
+    entries: Map<Vec<u8>, Vec<u8>>,
+    read: ReadFile<'a>,
+    shards: RefCell<Map<u32, Bytes>>,
+}
+
+impl<'a> Checkpoint<'a> {
+    pub fn open(prefix: &str, read: ReadFile<'a>) -> Result<Self> {
+        let entries =
+            table(&read(&format!("{prefix}.index"))?).ok_or_else(|| format!("{prefix}.index is damaged"))?;
+        Ok(Checkpoint { prefix: prefix.into(), entries, read, shards: RefCell::default() })
+    }
+
+    pub fn has(&self, key: &str) -> bool {
+        !key.is_empty() && self.entries.contains_key(key.as_bytes())
+    }
+
+    pub(in crate::graph) fn value(&self, key: &str) -> Result<StoredTensor> {
+        let entry = self.entries.get(key.as_bytes()).ok_or_else(|| format!("the checkpoint has no {key}"))?;
+        let entry = CheckpointEntry::decode(entry.as_slice())?;
+        require!(entry.slices.is_empty(), "the checkpoint stores {key} in slices, which are not read");
+        let shard = self.shard(entry.shard_id)?;
+        let end = entry.offset.checked_add(entry.size).filter(|end| *end <= shard.len() as u64);
+        let end = end.ok_or_else(|| format!("the checkpoint's data ends before {key}"))?;
+        let bytes = shard.slice(entry.offset as usize..end as usize);
+        let mut stored = StoredTensor { dtype: entry.dtype, tensor_shape: entry.shape, ..Default::default() };
+        if stored.kind() == Kind::STRING {
+            const CHECKSUM_OF_LENGTHS: usize = 4;
+            stored.string_val = packed_strings(&bytes, stored.elements()?, CHECKSUM_OF_LENGTHS)?;
+        } else {
+            require!(masked_checksum(&bytes) == entry.crc32c, "the checkpoint's bytes of {key} are damaged");
+            stored.tensor_content = bytes;
+        }
+        stored.elements().map(|_| stored)
+    }
+
+    fn shard(&self, number: u32) -> Result<Bytes> {
+        if let Some(shard) = self.shards.borrow().get(&number) {
+            return Ok(shard.clone());
+        }
+        let header = CheckpointHeader::decode(self.entries.get(&b""[..]).map_or(&[][..], Vec::as_slice))?;
+        require!(header.endianness == 0, "the checkpoint is big-endian, which is not read");
+        let shard = Bytes::from((self.read)(&format!(
+            "{}.data-{number:05}-of-{:05}",
+            self.prefix, header.num_shards
+        ))?);
+        self.shards.borrow_mut().insert(number, shard.clone());
+        Ok(shard)
+    }
+}
+
+fn table(file: &[u8]) -> Option<Map<Vec<u8>, Vec<u8>>> {
+    let mut footer = file.last_chunk::<FOOTER>()?.strip_suffix(&MAGIC)?;
+    // The first block that the footer points to is not used.
+    varint(&mut footer).and(varint(&mut footer))?;
+    let (mut room, mut all) = (LARGEST_TABLE, Map::default());
+    for (_, handle) in entries(&block(file, footer)?, &mut room)? {
+        all.extend(entries(&block(file, &handle)?, &mut room)?);
+    }
+    Some(all)
+}
+
+fn block(file: &[u8], mut handle: &[u8]) -> Option<Vec<u8>> {
+    let (start, size) = (length(&mut handle)?, length(&mut handle)?);
+    let (checked, rest) = file.get(start..)?.split_at_checked(size.checked_add(1)?)?;
+    (masked_checksum(checked).to_le_bytes() == *rest.first_chunk()?).then_some(())?;
+    match checked.split_last()? {
+        (0, plain) => Some(plain.into()),
+        (1, packed) if snap::raw::decompress_len(packed).ok()? <= LARGEST_TABLE => {
+            snap::raw::Decoder::new().decompress_vec(packed).ok()
+        }
+        _ => None,
+    }
+}
+
+fn length(bytes: &mut &[u8]) -> Option<usize> {
+    varint(bytes)?.try_into().ok()
+}
+
+/// Each key is stored as how much it shares with the one before, and the rest.
+fn entries(block: &[u8], room: &mut usize) -> Option<Vec<(Vec<u8>, Vec<u8>)>> {
+    let (rest, restarts) = block.split_last_chunk()?;
+    let mut rest =
+        rest.get(..rest.len().checked_sub((u32::from_le_bytes(*restarts) as usize).checked_mul(4)?)?)?;
+    let (mut key, mut entries) = (Vec::new(), Vec::new());
+    *room = room.checked_sub(block.len())?;
+    while !rest.is_empty() {
+        let (shared, own, size) = (length(&mut rest)?, length(&mut rest)?, length(&mut rest)?);
+        key.truncate(shared);
+        key.extend(rest.split_off(..own)?);
+        *room = room.checked_sub(key.len() + size_of::<(Vec<u8>, Vec<u8>)>())?;
+        entries.push((key.clone(), rest.split_off(..size)?.into()));
+    }
+    Some(entries)
+}

@@ -1,0 +1,247 @@
+//! A saved model as one graph: a signature's calls inlined, and its variables made constants.
+
+use prost::Message;
+use prost::bytes::Bytes;
+
+use super::checkpoint::Checkpoint;
+use super::{Model, Reading};
+use crate::graph::fault::require;
+use crate::graph::proto::attr_value::Value;
+use crate::graph::proto::meta_graph_def::{Info, NamedSignature};
+use crate::graph::proto::{CheckpointObjects, ObjectGraph};
+use crate::graph::transforms::{Editor, inline_calls};
+use crate::graph::{Attr, Graph, Kind, Node, Port, Result, Tensor, wire};
+use crate::model::{Map, OrderedSet, units};
+use crate::source::GraphFormat;
+
+const CALLS: [&str; 2] = ["StatefulPartitionedCall", "PartitionedCall"];
+const VARIABLES: [&str; 3] = ["VarHandleOp", "VariableV2", "Variable"];
+const INIT_SIGNATURE: &str = "__saved_model_init_op";
+const DEEPEST_CALL: usize = 64;
+
+pub fn read(saved: &Bytes, format: GraphFormat, reading: &Reading) -> Result<Model> {
+    let all = wire::bodies(saved, 2)?;
+    let serves = |meta: &&Bytes| {
+        wire::body(meta, 1)
+            .is_ok_and(|info| Info::decode(info).is_ok_and(|info| info.tags.contains(&"serve".into())))
+    };
+    let meta = all.iter().find(serves).or(all.first()).ok_or("it is a saved model with no graph")?;
+    let mut model = Model {
+        graph: Graph::decode(&wire::body(meta, 2)?)?,
+        format,
+        aliases: Vec::new(),
+        notes: Vec::new(),
+    };
+    let signatures: Vec<NamedSignature> = wire::bodies(meta, 5)?
+        .into_iter()
+        .map(NamedSignature::decode)
+        .collect::<std::result::Result<_, _>>()?;
+    let (init, signatures): (Vec<_>, Vec<_>) =
+        signatures.into_iter().partition(|signature| signature.key == INIT_SIGNATURE);
+    let keys = signatures.iter().map(|signature| signature.key.as_str()).collect::<Vec<_>>().join(", ");
+    let named =
+        signatures.iter().find(|signature| signature.key == reading.signature.unwrap_or("serving_default"));
+    require!(named.is_some() || reading.signature.is_none(), "it has no such signature. It has: {keys}");
+    let Some(signature) = named.or(signatures.first()).filter(|_| reading.freezes) else {
+        model
+            .notes
+            .extend(reading.freezes.then(|| "The saved model has no signature, so it is not frozen.".into()));
+        return Ok(model);
+    };
+    let stored = model.graph.clone();
+    match freeze(&mut model, meta, signature, &init, reading) {
+        Ok(count) => model.notes.push(format!(
+            "Froze the signature {}, with {}. The signatures are: {keys}.",
+            signature.key,
+            units::counted(count, "variable")
+        )),
+        Err(fault) => {
+            model.graph = stored;
+            model.notes.push(format!(
+                "The saved model is shown as it is stored, since it cannot be frozen: {fault}."
+            ));
+        }
+    }
+    Ok(model)
+}
+
+fn tensors(signature: &NamedSignature, are_inputs: bool) -> Vec<(String, String)> {
+    let listed =
+        signature.value.iter().flat_map(|value| if are_inputs { &value.inputs } else { &value.outputs });
+    let mut tensors: Vec<_> =
+        listed.filter_map(|entry| Some((entry.key.clone(), entry.value.clone()?.name))).collect();
+    tensors.sort();
+    tensors
+}
+
+/// Returns the number of variables.
+fn freeze(
+    model: &mut Model,
+    meta: &Bytes,
+    signature: &NamedSignature,
+    init: &[NamedSignature],
+    reading: &Reading,
+) -> Result<usize> {
+    let graph = &mut model.graph;
+    model.aliases = tensors(signature, true);
+    let mut roots: Vec<String> =
+        model.aliases.iter().chain(&tensors(signature, false)).map(|(_, tensor)| tensor.clone()).collect();
+    let initialisers = init.iter().flat_map(|init| tensors(init, false)).map(|(_, name)| name);
+    roots.extend(
+        initialisers.filter(|name| graph.index().node(name).is_some_and(|node| !node.inputs.is_empty())),
+    );
+    prune(graph, &roots)?;
+    let objects = bound_objects(graph, &ObjectGraph::decode(wire::body(meta, 7)?)?);
+    roots.extend(name_outputs(graph, tensors(signature, false))?);
+    for depth in 0.. {
+        require!(depth < DEEPEST_CALL, "its functions call each other more than {DEEPEST_CALL} deep");
+        if !inline_calls(graph, &CALLS, &roots)? {
+            break;
+        }
+    }
+    prune(graph, &roots)?;
+    let variables: Vec<usize> =
+        (0..graph.nodes.len()).filter(|place| graph.nodes[*place].is(&VARIABLES)).collect();
+    if !variables.is_empty() {
+        let checkpoint = Checkpoint::open("variables/variables", reading.beside)?;
+        let keys = checkpoint_keys(&checkpoint)?;
+        let value = |&place: &usize| {
+            let node = &graph.nodes[place];
+            let by_object = objects.get(&node.name).and_then(|object| keys.get(*object as usize)?.clone());
+            let by_name = [node.name.clone(), node.text("shared_name").unwrap_or_default()]
+                .into_iter()
+                .find(|name| checkpoint.has(name));
+            let stored = checkpoint
+                .value(&by_object.or(by_name).unwrap_or(node.name.clone()))
+                .map_err(|fault| fault.at(node))?;
+            Ok((
+                place,
+                Node::source(&node.name, "Const")
+                    .with("dtype", stored.kind())
+                    .with("value", Attr::of(Value::Tensor(stored))),
+            ))
+        };
+        let values = variables.iter().map(value).collect::<Result<_>>()?;
+        replace_variables(graph, values)?;
+    }
+    graph.drop_unused_functions().map(|()| variables.len())
+}
+
+fn prune(graph: &mut Graph, roots: &[String]) -> Result<()> {
+    let index = graph.index();
+    let roots = roots.iter().map(|name| index.named("signature's tensor", name)).collect::<Result<_>>()?;
+    let is_needed = index.needed(roots, &|_| false)?;
+    graph.keep(&is_needed);
+    Ok(())
+}
+
+/// Adds a node for each output, named by its key.
+fn name_outputs(graph: &mut Graph, outputs: Vec<(String, String)>) -> Result<Vec<String>> {
+    let mut editor = Editor::new(graph, &[]);
+    let mut names = Vec::new();
+    for (key, tensor) in outputs.into_iter().filter(|(key, tensor)| key != Port::of(tensor).node) {
+        let name: String = key
+            .chars()
+            .map(|letter| if letter.is_ascii_alphanumeric() || "./-".contains(letter) { letter } else { '_' })
+            .collect();
+        let kind =
+            editor.kind_of(&tensor).ok_or_else(|| format!("the type of its output {tensor} is unknown"))?;
+        names.push(
+            editor.add(
+                Node::new(name.trim_start_matches(['_', '/', '-']), "Identity", [tensor]).with("T", kind),
+            ),
+        );
+    }
+    editor.finish();
+    Ok(names)
+}
+
+/// By the name of a variable's node, its object. A call's last inputs are those that its function is bound to.
+fn bound_objects(graph: &Graph, objects: &ObjectGraph) -> Map<String, u32> {
+    let bound = |call: &Node| {
+        let name = call.function("f").ok()?;
+        let function =
+            objects.concrete_functions.iter().find(|function| function.key == name)?.value.as_ref()?;
+        let inputs: Vec<String> = call.data().map(|input| Port::of(input).node.into()).collect();
+        Some(inputs.into_iter().rev().zip(function.bound_inputs.iter().rev().copied()))
+    };
+    graph.nodes.iter().filter(|node| node.is(&CALLS)).filter_map(bound).flatten().collect()
+}
+
+/// By object. TensorFlow 1 has none.
+fn checkpoint_keys(checkpoint: &Checkpoint) -> Result<Vec<Option<String>>> {
+    const OBJECTS: &str = "_CHECKPOINTABLE_OBJECT_GRAPH";
+    if !checkpoint.has(OBJECTS) {
+        return Ok(Vec::new());
+    }
+    let objects =
+        CheckpointObjects::decode(checkpoint.value(OBJECTS)?.string_val.pop().unwrap_or_default())?.nodes;
+    let key = |values: Vec<_>| {
+        values
+            .into_iter()
+            .map(|value: crate::graph::proto::checkpoint_objects::Value| value.checkpoint_key)
+            .next()
+    };
+    Ok(objects.into_iter().map(|object| key(object.attributes)).collect())
+}
+
+fn replace_variables(graph: &mut Graph, constants: Vec<(usize, Node)>) -> Result<()> {
+    let readers: Vec<OrderedSet<usize>> = graph
+        .index()
+        .readers()
+        .iter()
+        .map(|readers| {
+            readers.iter().filter(|(_, port)| port.output.is_some()).map(|(reader, _)| *reader).collect()
+        })
+        .collect();
+    let mut editor = Editor::new(graph, &[]);
+    for (place, constant) in constants {
+        let (variable, kind) = (editor[place].clone(), constant.kind("dtype")?);
+        let is_handle = variable.op == "VarHandleOp";
+        let only_reads = |reader: &usize| match is_handle {
+            true => editor[*reader].is(&["ReadVariableOp", "ResourceGather", "VariableShape"]),
+            false => crate::graph::registry::op(&editor[*reader].op).is_none_or(|op| !op.takes_reference),
+        };
+        if readers[place].iter().all(only_reads) {
+            editor.replace(place, constant, &[]);
+            for &reader in readers[place].iter().filter(|_| is_handle) {
+                let read = plain_read(&mut editor, reader, kind)?;
+                editor.replace(reader, read, &[]);
+            }
+            continue;
+        }
+        // A loop's body or an assignment needs the variable itself, so each run first gives it its value.
+        let value = editor.add(Node { name: format!("{}/value", variable.name), ..constant });
+        let handle = editor.add(Node { name: format!("{}/variable", variable.name), ..variable.clone() });
+        let ready = if is_handle {
+            let assign =
+                Node::new(&format!("{}/assign", variable.name), "AssignVariableOp", [&handle, &value]);
+            let assign = editor.add(assign.with("dtype", kind));
+            Node::new(&variable.name, "Identity", [handle, format!("^{assign}")]).with("T", Kind::RESOURCE)
+        } else {
+            Node::new(&variable.name, "Assign", [handle, value]).with("T", kind)
+        };
+        editor.replace(place, ready, &[]);
+    }
+    editor.finish();
+    Ok(())
+}
+
+fn plain_read(editor: &mut Editor, place: usize, kind: Kind) -> Result<Node> {
+    let old = editor[place].clone();
+    let plain = |op: &str| Node::new(&old.name, op, old.data());
+    let read = match old.op.as_str() {
+        "ReadVariableOp" => plain("Identity").with("T", kind),
+        "VariableShape" => plain("Shape").with("T", kind).with_those_of(&old, &["out_type"])?,
+        _ => {
+            let axis = Node::constant(
+                &format!("{}/axis", old.name),
+                &Tensor::whole(Kind::INT32, old.int("batch_dims")?),
+            );
+            let mut gather = plain("GatherV2").with("Tparams", kind).with("Taxis", Kind::INT32);
+            gather.inputs.push(editor.add(axis));
+            gather.with_those_of(&old, &["Tindices", "batch_dims"])?
+        }
+    };
+    Ok(read.after(old.controls()))
+}

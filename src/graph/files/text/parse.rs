@@ -1,0 +1,138 @@
+//! From text to binary.
+
+use prost::encoding::{WireType, encode_key, encode_varint};
+
+use super::DEEPEST;
+use super::schema::{DATATYPE, GRAPHDEF, Kind, METAGRAPHDEF, Message, SAVEDMODEL};
+use super::tokens::Tokens;
+use crate::graph::{self, Result, wire};
+
+static UNKNOWN: Message = Message(&[]);
+
+#[derive(Clone, Copy)]
+struct Place {
+    schema: &'static Message,
+    depth: usize,
+    /// Around a graph, what the schema does not name is passed over. Within one it would be lost.
+    may_skip: bool,
+}
+
+pub fn parse(text: &[u8], schema: &'static Message) -> Result<Vec<u8>> {
+    let may_skip = [&SAVEDMODEL, &METAGRAPHDEF].iter().any(|wrapper| std::ptr::eq(*wrapper, schema));
+    message(&mut Tokens::new(text), Place { schema, depth: 0, may_skip }, None)
+}
+
+fn message(tokens: &mut Tokens, place: Place, end: Option<u8>) -> Result<Vec<u8>> {
+    if place.depth > DEEPEST {
+        return Err(tokens.fault("the messages nest too deeply"));
+    }
+    let mut out = Vec::new();
+    while !end.map_or(tokens.peek().is_none(), |end| tokens.eat(end)) {
+        let is_extension = place.may_skip && tokens.eat(b'[');
+        let name = tokens.word("the name of a field")?;
+        if is_extension {
+            tokens.eat(b']');
+        }
+        let known = place.schema.0.iter().find(|field| field.name == name);
+        let number = known
+            .map(|field| field.number)
+            .or(name.parse().ok().filter(|number| (1..1 << 29).contains(number)));
+        if number.is_none() && !place.may_skip {
+            return Err(tokens.fault(&format!("there is no field called {name}")));
+        }
+        tokens.eat(b':');
+        let (is_list, mut skipped) = (tokens.eat(b'['), Vec::new());
+        while !(is_list && tokens.eat(b']')) {
+            let out = if number.is_some() { &mut out } else { &mut skipped };
+            value(tokens, number, known.map(|field| field.kind), place, out)?;
+            if !is_list {
+                break;
+            }
+            tokens.eat(b',');
+        }
+        let _ = tokens.eat(b',') || tokens.eat(b';');
+    }
+    Ok(out)
+}
+
+fn value(
+    tokens: &mut Tokens,
+    number: Option<u32>,
+    kind: Option<Kind>,
+    place: Place,
+    out: &mut Vec<u8>,
+) -> Result<()> {
+    let tag = number.unwrap_or(1);
+    let body = match (kind, tokens.peek()) {
+        (Some(Kind::Message(_)) | None, Some(open @ (b'{' | b'<'))) => {
+            tokens.eat(open);
+            let schema = if let Some(Kind::Message(schema)) = kind { schema } else { &UNKNOWN };
+            let may_skip = place.may_skip && !std::ptr::eq(schema, &GRAPHDEF);
+            message(
+                tokens,
+                Place { schema, depth: place.depth + 1, may_skip },
+                Some(if open == b'{' { b'}' } else { b'>' }),
+            )?
+        }
+        (Some(Kind::Message(_)), _) => return Err(tokens.expected("`{`")),
+        (Some(Kind::Bytes), _) | (None, Some(b'"' | b'\'')) => tokens.string()?,
+        _ => {
+            let word = tokens.word("a value")?;
+            let is_read =
+                number.is_none() || scalar(word, tag, kind.unwrap_or(kind_by_spelling(word)), out).is_some();
+            return if is_read {
+                Ok(())
+            } else {
+                Err(tokens.fault(&format!("{word} is no value for its field")))
+            };
+        }
+    };
+    out.extend(wire::head(tag, body.len()));
+    out.extend(body);
+    Ok(())
+}
+
+/// For a field that is given by its number, as `print` writes one that it does not know.
+fn kind_by_spelling(word: &str) -> Kind {
+    match word.strip_prefix("0x").map(str::len) {
+        Some(8) => Kind::Fixed32,
+        Some(16) => Kind::Fixed64,
+        _ => Kind::Unsigned,
+    }
+}
+
+fn scalar(word: &str, number: u32, kind: Kind, out: &mut Vec<u8>) -> Option<()> {
+    let real = || if word.to_lowercase().ends_with("inf") { word } else { word.trim_end_matches(['f', 'F']) };
+    let (wire, bits) = match kind {
+        Kind::Float => (WireType::ThirtyTwoBit, real().parse::<f32>().ok()?.to_bits().into()),
+        Kind::Double => (WireType::SixtyFourBit, real().parse::<f64>().ok()?.to_bits()),
+        Kind::Fixed32 => (WireType::ThirtyTwoBit, whole(word)?),
+        Kind::Fixed64 => (WireType::SixtyFourBit, whole(word)?),
+        Kind::Bool if ["true", "True", "t", "1"].contains(&word) => (WireType::Varint, 1),
+        Kind::Bool if ["false", "False", "f", "0"].contains(&word) => (WireType::Varint, 0),
+        Kind::Bool => return None,
+        Kind::Enum(names) => {
+            let plain = word.strip_suffix("_REF").filter(|_| names == DATATYPE);
+            let named = names.iter().find(|(name, _)| *name == plain.unwrap_or(word));
+            let added = plain.map_or(0, |_| graph::Kind::REFERENCE);
+            (WireType::Varint, named.map(|(_, number)| (number + added) as u64).or_else(|| whole(word))?)
+        }
+        _ => (WireType::Varint, whole(word)?),
+    };
+    encode_key(number, wire, out);
+    match wire {
+        WireType::Varint => encode_varint(bits, out),
+        WireType::ThirtyTwoBit => out.extend((bits as u32).to_le_bytes()),
+        _ => out.extend(bits.to_le_bytes()),
+    }
+    Some(())
+}
+
+fn whole(word: &str) -> Option<u64> {
+    let digits = word.strip_prefix('-').unwrap_or(word);
+    let size = match digits.strip_prefix("0x").or(digits.strip_prefix("0X")) {
+        Some(digits) => u64::from_str_radix(digits, 16),
+        None => u64::from_str_radix(digits, if digits.starts_with('0') { 8 } else { 10 }),
+    };
+    size.ok().map(|size| if word.starts_with('-') { size.wrapping_neg() } else { size })
+}

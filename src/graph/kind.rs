@@ -1,0 +1,86 @@
+//! The type of a tensor's elements.
+
+use std::fmt;
+
+use super::files::text::schema::DATATYPE;
+
+/// TensorFlow's number for it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Kind(pub i32);
+
+impl Kind {
+    pub const FLOAT: Kind = Kind(1);
+    pub const DOUBLE: Kind = Kind(2);
+    pub const INT32: Kind = Kind(3);
+    pub const UINT8: Kind = Kind(4);
+    pub const STRING: Kind = Kind(7);
+    pub const INT64: Kind = Kind(9);
+    pub const BOOL: Kind = Kind(10);
+    pub const QUINT8: Kind = Kind(12);
+    pub const QINT32: Kind = Kind(13);
+    pub const BFLOAT16: Kind = Kind(14);
+    pub const HALF: Kind = Kind(19);
+    pub const RESOURCE: Kind = Kind(20);
+    pub const VARIANT: Kind = Kind(21);
+    pub const UINT32: Kind = Kind(22);
+    pub const UINT64: Kind = Kind(23);
+    /// Added to a type's number, it makes a reference to that type.
+    pub const REFERENCE: i32 = 100;
+
+    /// Also takes the spellings of NumPy and of the text format.
+    pub fn named(name: &str) -> Option<Kind> {
+        let name = name.to_uppercase();
+        let name = match name.trim_start_matches("DT_") {
+            "FLOAT16" => "HALF",
+            "FLOAT32" => "FLOAT",
+            "FLOAT64" => "DOUBLE",
+            other => other,
+        };
+        DATATYPE.iter().skip(1).find(|(known, _)| known[3..] == *name).map(|(_, number)| Kind(*number))
+    }
+
+    pub fn is_real(self) -> bool {
+        matches!(self, Kind::FLOAT | Kind::DOUBLE | Kind::HALF | Kind::BFLOAT16)
+    }
+
+    /// Booleans and quantized types count as whole numbers.
+    pub fn is_whole(self) -> bool {
+        matches!(self.0, 3..=6 | 9..=13 | 15..=17 | 22 | 23)
+    }
+
+    pub fn is_signed(self) -> bool {
+        !matches!(self.0, 4 | 10 | 12 | 16 | 17 | 22 | 23)
+    }
+
+    /// The bytes of one element, where they are fixed.
+    pub fn size(self) -> Option<usize> {
+        Some(match self.0 {
+            4 | 6 | 10..=12 | 24..=28 => 1,
+            5 | 14..=17 | 19 => 2,
+            1 | 3 | 13 | 22 => 4,
+            2 | 8 | 9 | 23 => 8,
+            18 => 16,
+            _ => return None,
+        })
+    }
+
+    /// A whole number as this type would hold it.
+    pub fn wrap(self, value: i64) -> i64 {
+        let spare = 64 - 8 * self.size().unwrap_or(8).min(8);
+        match self {
+            Kind::BOOL => (value != 0).into(),
+            _ if self.is_signed() => value << spare >> spare,
+            _ => ((value as u64) << spare >> spare) as i64,
+        }
+    }
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let suffix = if self.0 > Kind::REFERENCE { "_ref" } else { "" };
+        match DATATYPE.iter().find(|(_, number)| *number == self.0 % Kind::REFERENCE) {
+            Some((name, _)) => write!(out, "{}{suffix}", name[3..].to_lowercase()),
+            None => write!(out, "type {}", self.0),
+        }
+    }
+}

@@ -1,0 +1,148 @@
+//! What `summarize_graph` says of a graph.
+
+use std::collections::BTreeMap;
+use std::fmt::Write;
+
+use super::attr::shape_text;
+use super::{Graph, Kind, Node, Result, order};
+use crate::model::graph::{Endpoint, Summary};
+
+pub fn of(graph: &Graph) -> Result<Summary> {
+    let (index, nodes) = (graph.index(), || graph.nodes.iter());
+    let endpoints =
+        |ops: &[&str]| nodes().filter(|node| node.is(ops)).map(|node| endpoint(node, graph)).collect();
+    let unread = nodes().zip(index.readers()).filter(|(_, readers)| readers.is_empty()).map(|(node, _)| node);
+    let outputs = unread.filter(|node| !node.is(&["Const", "Assign", "NoOp", "Placeholder"]));
+    let elements = |ops: &[&str]| {
+        let values = nodes().filter(|node| node.is(ops) && node.attr("value").is_some());
+        values.filter_map(|node| node.stored().ok()?.elements().ok()).fold(0, u64::saturating_add)
+    };
+    let missing = nodes().flat_map(|node| {
+        node.inputs
+            .iter()
+            .filter(|input| index.find(input).is_none())
+            .map(|input| (node.name.clone(), input.clone()))
+    });
+    Ok(Summary {
+        inputs: endpoints(&["Placeholder"]),
+        variables: endpoints(&["Variable", "VariableV2"]),
+        outputs: outputs.map(|node| (node.name.clone(), node.op.clone())).collect(),
+        const_parameters: elements(&["Const"]),
+        variable_parameters: elements(&["Variable", "VariableV2"]),
+        control_edges: nodes().map(|node| node.controls().count() as u64).sum(),
+        ops: op_counts(nodes().chain(graph.functions()?.values().flat_map(|function| &function.nodes))),
+        devices: tally(nodes().map(|node| &node.device).filter(|device| !device.is_empty())),
+        invalid_inputs: missing.collect(),
+        nodes: graph.nodes.len() as u64,
+        resource_variables: nodes().filter(|node| node.op == "VarHandleOp").count() as u64,
+    })
+}
+
+fn endpoint(node: &Node, graph: &Graph) -> Endpoint {
+    let kind = node.kind("dtype").unwrap_or(Kind(0));
+    let shape = node.attr("shape").and_then(|_| node.shape("shape").ok());
+    let shape_text = shape.as_ref().map_or("None".into(), |shape| shape_text(shape.as_deref()));
+    Endpoint {
+        name: node.name.clone(),
+        kind: kind.to_string(),
+        kind_number: kind.0,
+        shape: node.declared_shape(graph.producer()),
+        shape_text,
+    }
+}
+
+impl Node {
+    /// Of a placeholder or a variable. The earliest versions wrote an unknown shape as a scalar's.
+    pub fn declared_shape(&self, producer: i32) -> Option<Vec<i64>> {
+        const LAST_WITHOUT_UNKNOWN_RANK: i32 = 21;
+        let is_doubtful = self.op == "Placeholder" && producer <= LAST_WITHOUT_UNKNOWN_RANK;
+        self.shape("shape").ok().flatten().filter(|shape| !(is_doubtful && shape.is_empty()))
+    }
+}
+
+fn tally<'a>(names: impl Iterator<Item = &'a String>) -> Vec<(String, u64)> {
+    let mut counts = BTreeMap::<&String, u64>::new();
+    names.for_each(|name| *counts.entry(name).or_default() += 1);
+    counts.into_iter().map(|(name, count)| (name.clone(), count)).collect()
+}
+
+/// The commonest first.
+pub fn op_counts<'a>(nodes: impl Iterator<Item = &'a Node>) -> Vec<(String, u64)> {
+    let mut counts = tally(nodes.map(|node| &node.op));
+    counts.sort_by_key(|(_, count)| std::cmp::Reverse(*count));
+    counts
+}
+
+/// Such as `25.61k`.
+pub fn short_count(count: u64) -> String {
+    let units = [(1e12, 'T'), (1e9, 'B'), (1e6, 'M'), (1e3, 'k')];
+    let unit = units.into_iter().find(|(size, _)| count as f64 >= *size);
+    unit.map_or(count.to_string(), |(size, letter)| format!("{:.2}{letter}", count as f64 / size))
+}
+
+/// Scripts read this, so it is the original's to the last space.
+pub fn text(summary: &Summary, path: &str) -> String {
+    let described = |endpoints: &[Endpoint]| {
+        let words = |end: &Endpoint| {
+            format!("(name={}, type={}({}), shape={}) ", end.name, end.kind, end.kind_number, end.shape_text)
+        };
+        endpoints.iter().map(words).collect::<Vec<_>>()
+    };
+    let outputs = summary.outputs.iter().map(|(name, op)| format!("(name={name}, op={op}) ")).collect();
+    let lists = [
+        ("possible ", "inputs", described(&summary.inputs)),
+        ("", "variables", described(&summary.variables)),
+        ("possible ", "outputs", outputs),
+    ];
+    let mut text = String::new();
+    for (doubt, what, items) in lists {
+        text += &match items.len() {
+            0 => format!("No {what} spotted.\n"),
+            count => format!("Found {count} {doubt}{what}: {}\n", items.concat()),
+        };
+    }
+    let [constant, variable] = [summary.const_parameters, summary.variable_parameters]
+        .map(|count| format!("{count} ({})", short_count(count)));
+    text += &format!(
+        "Found {constant} const parameters, {variable} variable parameters, and {} control_edges\n",
+        summary.control_edges
+    );
+    text.extend(
+        summary.devices.iter().map(|(device, count)| format!("{count} nodes assigned to device '{device}'")),
+    );
+    if !summary.invalid_inputs.is_empty() {
+        text.extend(
+            summary
+                .invalid_inputs
+                .iter()
+                .map(|(node, input)| format!("Invalid input {input} for node {node}\n")),
+        );
+        return text;
+    }
+    let ops: Vec<String> = summary.ops.iter().map(|(op, count)| format!("{count} {op}")).collect();
+    format!(
+        "{text}Op types used: {}\nTo use with tensorflow/tools/benchmark:benchmark_model try these arguments:\n\
+         bazel run tensorflow/tools/benchmark:benchmark_model -- --graph={path} --show_flops {}\n",
+        ops.join(", "),
+        summary.benchmark_flags().written().join(" ")
+    )
+}
+
+/// A line for each node, in an order of execution.
+pub fn structure(graph: &Graph) -> Result<String> {
+    const VALUES_SHOWN: usize = 3;
+    let mut text = String::new();
+    for node in order::of_execution(&graph.index())?.into_iter().map(|place| &graph.nodes[place]) {
+        write!(text, "{} ({}): [{}]", node.name, node.op, node.inputs.join(", ")).ok();
+        if node.op == "Const" {
+            let stored = node.stored()?;
+            let values = stored
+                .beginning(VALUES_SHOWN + 1)
+                .map_or("?".into(), |first| first.first_values(VALUES_SHOWN));
+            let shape = shape_text(Some(&stored.sizes()));
+            write!(text, ", value=Tensor<type: {} shape: {shape} values: {values}>", stored.kind()).ok();
+        }
+        text.push('\n');
+    }
+    Ok(text)
+}

@@ -1,0 +1,13 @@
+use super::Context;
+use crate::graph::{Graph, Result, registry};
+
+pub const SUMMARY: &str = "Writes out the attributes that were left at their defaults.";
+pub const PARAMETERS: &[&str] = &[];
+
+pub fn apply(graph: &mut Graph, _: &Context) -> Result<()> {
+    let (producer, functions) = (graph.producer(), graph.functions()?);
+    for node in graph.nodes.iter_mut().filter(|node| !functions.contains_key(&node.op)) {
+        registry::op(&node.op).ok_or_else(|| node.fault(registry::UNKNOWN))?.add_defaults(node, producer);
+    }
+    Ok(())
+}

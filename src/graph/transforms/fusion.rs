@@ -1,0 +1,69 @@
+//! What the transforms that fuse other ops into a convolution share.
+
+use super::{Context, Editor};
+use crate::graph::{Data, Graph, Kind, Node, Result, Tensor};
+
+/// Fuses each `Conv2D` with the ops before it, which are named from the convolution backwards.
+pub fn fuse(graph: &mut Graph, context: &Context, ops: &[&str]) -> Result<()> {
+    let (mut editor, mut skipped) = (Editor::new(graph, &context.ends()), Vec::new());
+    for root in editor.all(&["Conv2D"]) {
+        let mut last = root;
+        let chain: Option<Vec<usize>> = ops
+            .iter()
+            .map(|op| editor.private_source(last, 0, &[op]).inspect(|source| last = *source))
+            .collect();
+        let Some(chain) = chain else { continue };
+        let [resize, pad] = ["ResizeBilinear", "MirrorPad"]
+            .map(|op| chain.iter().map(|place| &editor[*place]).find(|node| node.op == op).cloned());
+        let convolution = editor[root].clone();
+        if !is_plain(&convolution, resize.as_ref(), pad.as_ref())? {
+            skipped.push(convolution.name);
+            continue;
+        }
+        let image = editor[last].input(0)?.clone();
+        let margins = match &pad {
+            Some(pad) => pad.input(1)?.clone(),
+            None => {
+                let none = Tensor::new(Kind::INT32, vec![4, 2], Data::Int(vec![0; 8]))?;
+                editor.add(
+                    Node::constant(&format!("{}_dummy_paddings", convolution.name), &none)
+                        .after(editor.frame_of(&image)),
+                )
+            }
+        };
+        let fused = match &resize {
+            None => Node::new("", "FusedPadConv2D", [&image, &margins, convolution.input(1)?]),
+            Some(resize) => Node::new(
+                "",
+                "FusedResizeAndPadConv2D",
+                [&image, resize.input(1)?, &margins, convolution.input(1)?],
+            )
+            .with("resize_align_corners", resize.flag("align_corners")?),
+        };
+        let mode = pad.map_or(Ok("REFLECT".into()), |pad| pad.text("mode"))?;
+        let fused =
+            fused.with("mode", mode.as_str()).with_those_of(&convolution, &["T", "strides", "padding"])?;
+        editor.replace(root, fused.after(convolution.controls()).after(editor.controls(&chain)), &chain);
+    }
+    context.left_alone(
+        &skipped,
+        "the fused op has no dilations, half-pixel centres, explicit padding, NCHW or mixed types",
+    );
+    editor.finish();
+    Ok(())
+}
+
+fn is_plain(convolution: &Node, resize: Option<&Node>, pad: Option<&Node>) -> Result<bool> {
+    Ok(is_plain_convolution(convolution)?
+        && resize.is_none_or(|resize| {
+            !resize.has_flag("half_pixel_centers") && resize.kind("T") == convolution.kind("T")
+        })
+        && pad.is_none_or(|pad| pad.kind("Tpaddings") == Ok(Kind::INT32)))
+}
+
+/// What the fused and the quantized convolutions can do.
+pub fn is_plain_convolution(node: &Node) -> Result<bool> {
+    Ok(node.ints("dilations")?.iter().all(|step| *step == 1)
+        && node.text("padding")? != "EXPLICIT"
+        && !node.is_channels_first())
+}

@@ -1,0 +1,79 @@
+use std::collections::BTreeSet;
+
+use super::{Context, Editor};
+use crate::graph::{Graph, Kind, Node, Port, Result, registry};
+use crate::model::Map;
+
+pub const SUMMARY: &str = "Puts a Print after nodes, which logs their outputs when the graph runs.";
+pub const PARAMETERS: &[&str] = &[
+    "op=RequantizationRange",
+    "prefix=NAME",
+    "message=\"__requant_min_max:\"",
+    "show_name=false",
+    "show_op=false",
+    "first_n=-1",
+    "summarize=1024",
+];
+
+pub fn apply(graph: &mut Graph, context: &Context) -> Result<()> {
+    let parameters = context.parameters;
+    let (ops, prefixes) = (parameters.all("op"), parameters.all("prefix"));
+    let (shows_op, shows_name) = (parameters.flag("show_op", false)?, parameters.flag("show_name", false)?);
+    let (times, values) = (
+        parameters.number("first_n")?.unwrap_or(-1_i64),
+        parameters.number("summarize")?.unwrap_or(1024_i64),
+    );
+    let message = parameters.text("message")?.unwrap_or_default();
+    let read_ports: Vec<BTreeSet<u32>> = graph
+        .index()
+        .readers()
+        .iter()
+        .map(|readers| readers.iter().filter_map(|(_, port)| port.output).collect())
+        .collect();
+    let (mut editor, mut printed, mut skipped) =
+        (Editor::new(graph, &[]), Map::<(usize, u32), String>::default(), Vec::new());
+    let readers = editor.places();
+    for (place, ports) in read_ports.iter().enumerate() {
+        let node = editor[place].clone();
+        let is_wanted = (ops.is_empty() || node.is(&ops))
+            && (prefixes.is_empty() || prefixes.iter().any(|prefix| node.name.starts_with(prefix)));
+        let Some(&first) = ports.first().filter(|_| is_wanted) else { continue };
+        let kinds: Option<Vec<Kind>> = ports.iter().map(|port| registry::output_kind(&node, *port)).collect();
+        let is_printable = |kinds: &Vec<Kind>| {
+            !node.is_control_flow()
+                && !kinds.iter().any(|kind| matches!(*kind, Kind::RESOURCE | Kind::VARIANT))
+        };
+        let Some(kinds) = kinds.filter(is_printable) else {
+            skipped.push(node.name);
+            continue;
+        };
+        let name = editor.free_name(&format!("{}__print__", node.name));
+        let labels = [(shows_op, &node.op), (shows_name, &name)]
+            .map(|(shows, label)| if shows { format!(";{label};") } else { String::new() });
+        let inputs =
+            [first].into_iter().chain(ports.iter().copied()).map(|port| format!("{}:{port}", node.name));
+        let print = Node::new(&name, "Print", inputs)
+            .with("T", kinds[0])
+            .with("U", kinds)
+            .with("first_n", times)
+            .with("summarize", values);
+        printed
+            .insert((place, first), editor.add(print.with("message", (labels.concat() + message).as_str())));
+    }
+    for reader in readers {
+        let mut node = editor[reader].clone();
+        // A Print would hand on a variable's value where the variable itself is needed.
+        let takes_reference = registry::op(&node.op).is_some_and(|op| op.takes_reference);
+        for input in node.inputs.iter_mut().skip(takes_reference.into()) {
+            editor
+                .find(input)
+                .zip(Port::of(input).output)
+                .and_then(|output| printed.get(&output))
+                .inspect(|print| input.clone_from(print));
+        }
+        editor.replace(reader, node, &[]);
+    }
+    context.left_alone(&skipped, "it steers control flow, or its output is no tensor of a known type");
+    editor.finish();
+    Ok(())
+}

@@ -1,0 +1,23 @@
+use super::Context;
+use crate::graph::fault::require;
+use crate::graph::{Graph, Result};
+
+pub const SUMMARY: &str = "Renames a node, also in those that read it.";
+pub const PARAMETERS: &[&str] = &["old_node_name=OLD", "new_node_name=NEW"];
+
+pub fn apply(graph: &mut Graph, context: &Context) -> Result<()> {
+    let (old, new) =
+        (context.parameters.required("old_node_name")?, context.parameters.required("new_node_name")?);
+    require!(graph.nodes.iter().all(|node| node.name != new), "a node is called {new} already");
+    require!(!new.contains([':', '^']), "a node cannot be called {new}");
+    if let Err(fault) = graph.index().named("node", old) {
+        context.warn(fault.to_string());
+    }
+    for node in &mut graph.nodes {
+        if node.name == old {
+            node.name = new.into();
+        }
+        node.follow_names(&|name| (name == old).then(|| new.into()));
+    }
+    Ok(())
+}

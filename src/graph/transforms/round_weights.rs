@@ -1,0 +1,37 @@
+use super::Context;
+use super::weights::{ERASED, dense_floats, range, would_erase};
+use crate::graph::fault::require;
+use crate::graph::{Data, Graph, Result, Tensor};
+
+pub const SUMMARY: &str = "Rounds float constants to a few levels, so that the file compresses well.";
+pub const PARAMETERS: &[&str] = &["num_steps=256"];
+
+/// Smaller constants are mostly parameters of ops, which must stay exact.
+const LEAST_SIZE: u64 = 16;
+
+pub fn apply(graph: &mut Graph, context: &Context) -> Result<()> {
+    let (steps, mut erased) =
+        (f64::from(context.parameters.number::<i32>("num_steps")?.unwrap_or(256)), Vec::new());
+    require!(steps >= 1.0, "num_steps must be at least 1");
+    for node in &mut graph.nodes {
+        let Some(tensor) = dense_floats(node, LEAST_SIZE)? else { continue };
+        let values = tensor.floats()?;
+        let (least, most) = range(&values);
+        let width = (most - least) / steps;
+        // Whoever asks for few steps means to lose small values.
+        if would_erase(&values, width.min((most - least) / 256.0)) {
+            erased.push(node.name.clone());
+        } else if width > 0.0 {
+            let middle = |value: f32| {
+                (least + (((f64::from(value) - least) / width).floor().min(steps - 1.0) + 0.5) * width) as f32
+            };
+            // Masks depend on their zeros and their infinities.
+            let rounded = values
+                .iter()
+                .map(|&value| if value == 0.0 || !value.is_finite() { value } else { middle(value) });
+            node.set("value", &Tensor::new(tensor.kind, tensor.shape.clone(), Data::F32(rounded.collect()))?);
+        }
+    }
+    context.left_alone(&erased, ERASED);
+    Ok(())
+}

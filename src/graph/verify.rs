@@ -1,0 +1,176 @@
+//! Runs two graphs on the same made-up inputs, and compares their outputs.
+
+use super::attr::shape_text;
+use super::engine::{Machine, Program, Shapes, Unobserved};
+use super::fault::require;
+use super::tensor::{count, sizes};
+use super::{Data, Graph, Kind, Node, Port, Result, Tensor, registry, summary};
+use crate::model::graph::{Difference, Verified};
+
+/// A graph does not say which inputs it can take, so these are tried in turn: an unknown batch
+/// size, any other unknown size, and the least whole number.
+const ATTEMPTS: [(i64, i64, i64); 4] = [(2, 32, 1), (1, 224, 1), (1, 32, 0), (1, 1, 0)];
+
+struct Feed {
+    /// In the first graph and in the second, where it is there.
+    names: [Option<String>; 2],
+    kind: Kind,
+    shape: Vec<i64>,
+}
+
+pub fn compare(before: &Graph, after: &Graph, inputs: &[String], outputs: &[String]) -> Result<Verified> {
+    let (old, new) = (before.index(), after.index());
+    // If the nodes were only renamed, they are still in their places.
+    let is_renamed = before.nodes.iter().map(|node| &node.op).eq(after.nodes.iter().map(|node| &node.op));
+    let later = |name: &String| match new.find(name) {
+        Some(_)
+            if !is_renamed || old.node(name).map(|node| &node.op) == new.node(name).map(|node| &node.op) =>
+        {
+            Some(name.clone())
+        }
+        _ => old.find(name).filter(|_| is_renamed).map(|place| Port::of(name).on(&after.nodes[place].name)),
+    };
+    let has_value = |name: &String| old.node(name).is_some_and(|node| node.op != "NoOp");
+    let mut outputs: Vec<String> = outputs.iter().filter(|name| has_value(name)).cloned().collect();
+    if outputs.is_empty() {
+        outputs.extend(
+            summary::of(before)?
+                .outputs
+                .into_iter()
+                .map(|(name, _)| name)
+                .filter(|name| later(name).is_some()),
+        );
+    }
+    let new_outputs: Option<Vec<String>> = outputs.iter().map(later).collect();
+    let new_outputs =
+        new_outputs.filter(|names| !names.is_empty()).ok_or("the two graphs do not both have the outputs")?;
+
+    let cuts: Vec<usize> = inputs.iter().filter_map(|name| old.find(name)).collect();
+    let is_needed = old
+        .needed(outputs.iter().filter_map(|name| old.find(name)).collect(), &|place| cuts.contains(&place))?;
+    let (mut feeds, shapes) = (Vec::new(), Shapes::likely(before));
+    for (place, node) in before.nodes.iter().enumerate().filter(|(place, _)| is_needed[*place]) {
+        if cuts.contains(&place) || node.is(&["Placeholder", "Variable", "VariableV2"]) {
+            let (name, kind) = (later(&node.name), registry::output_kind(node, 0).unwrap_or(Kind::FLOAT));
+            let counterpart = name.as_ref().and_then(|name| new.node(name));
+            let new_kind = counterpart.and_then(|node| registry::output_kind(node, 0)).unwrap_or(kind);
+            require!(kind == new_kind, "the input {} was {kind} and is now {new_kind}", node.name);
+            let declared = counterpart.and_then(|node| node.declared_shape(after.producer()));
+            feeds.push(Feed {
+                names: [Some(node.name.clone()), name],
+                kind,
+                shape: declared.or(shapes.sizes(place, 0)).unwrap_or_default(),
+            });
+        }
+    }
+
+    let first = Runner::new(before, &feeds, 0, &outputs)
+        .map_err(|fault| format!("the first graph cannot run: {fault}"))?;
+    let attempt = |attempt| {
+        let values: Vec<Tensor> =
+            feeds.iter().enumerate().map(|(seed, feed)| feed.value(attempt, seed)).collect::<Result<_>>()?;
+        Result::Ok((first.run(&values)?, values))
+    };
+    let mut attempts = ATTEMPTS.into_iter().map(attempt);
+    let ran = attempts.next().map(|ran| ran.or_else(|fault| attempts.find_map(Result::ok).ok_or(fault)));
+    let (expected, values) = ran
+        .transpose()
+        .map_err(|fault| format!("the first graph cannot run on made-up inputs: {fault}"))?
+        .unwrap_or_default();
+    let got = Runner::new(after, &feeds, 1, &new_outputs)
+        .and_then(|second| second.run(&values))
+        .map_err(|fault| format!("the result cannot run: {fault}"))?;
+    let described = |(feed, value): (&Feed, &Tensor)| {
+        format!(
+            "{} {} {}",
+            feed.names[0].clone().unwrap_or_default(),
+            value.kind,
+            shape_text(Some(&value.sizes()))
+        )
+    };
+    Ok(Verified {
+        inputs: feeds.iter().zip(&values).map(described).collect(),
+        differences: outputs
+            .into_iter()
+            .zip(expected.iter().zip(&got))
+            .map(|(output, (expected, got))| difference(output, expected, got))
+            .collect(),
+    })
+}
+
+impl Feed {
+    /// Real numbers lie evenly between -1 and 1, and whole ones take two values.
+    fn value(&self, (batch, other, least): (i64, i64, i64), seed: usize) -> Result<Tensor> {
+        let known = |(axis, &size): (usize, &i64)| {
+            if size >= 0 {
+                size
+            } else if axis == 0 {
+                batch
+            } else {
+                other
+            }
+        };
+        let shape = sizes(&self.shape.iter().enumerate().map(known).collect::<Vec<_>>())?;
+        let count = count(&shape)?;
+        let share =
+            |at: usize| ((at + 1) as f64 * (at + 7 * seed + 2) as f64 * 0.618_033_988_749_895).fract();
+        let data = match self.kind {
+            Kind::STRING => Data::zeros(self.kind, count),
+            kind if kind.is_real() => Data::F64((0..count).map(|at| 2.0 * share(at) - 1.0).collect()),
+            _ => Data::Int((0..count).map(|at| least + i64::from(share(at) < 0.5)).collect()),
+        };
+        Tensor::new(self.kind, shape, data)
+    }
+}
+
+struct Runner {
+    machine: Machine,
+    /// The plan that fills the tables, and the one that is compared.
+    plans: [usize; 2],
+    takes: Vec<bool>,
+}
+
+impl Runner {
+    fn new(graph: &Graph, feeds: &[Feed], side: usize, outputs: &[String]) -> Result<Runner> {
+        let fills_table =
+            |node: &&Node| node.op.starts_with("InitializeTable") || node.op.starts_with("LookupTableImport");
+        let fillers: Vec<String> =
+            graph.nodes.iter().filter(fills_table).map(|node| node.name.clone()).collect();
+        let (names, mut program): (Vec<String>, _) =
+            (feeds.iter().filter_map(|feed| feed.names[side].clone()).collect(), Program::new(graph)?);
+        let plans = [program.plan(graph, &[], &[], &fillers)?, program.plan(graph, &names, outputs, &[])?];
+        Ok(Runner {
+            machine: Machine::new(program),
+            plans,
+            takes: feeds.iter().map(|feed| feed.names[side].is_some()).collect(),
+        })
+    }
+
+    fn run(&self, values: &[Tensor]) -> Result<Vec<Tensor>> {
+        let own: Vec<Tensor> = values
+            .iter()
+            .zip(&self.takes)
+            .filter(|(_, takes)| **takes)
+            .map(|(value, _)| value.clone())
+            .collect();
+        self.machine.run(self.plans[0], &[], &mut Unobserved)?;
+        self.machine.run(self.plans[1], &own, &mut Unobserved)
+    }
+}
+
+pub fn difference(output: String, expected: &Tensor, got: &Tensor) -> Difference {
+    let gap = |(a, b): (&f64, &f64)| match (a - b).abs() {
+        _ if a == b || (a.is_nan() && b.is_nan()) => 0.0,
+        gap if gap.is_nan() => f64::INFINITY,
+        gap => gap,
+    };
+    let (largest, scale) = match (expected.reals(), got.reals()) {
+        _ if expected.shape != got.shape => (f64::INFINITY, 1.0),
+        (Ok(a), Ok(b)) => (
+            a.iter().zip(b.iter()).map(gap).fold(0.0, f64::max),
+            a.iter().map(|a| a.abs()).filter(|a| a.is_finite()).fold(1e-6, f64::max),
+        ),
+        _ => (if expected == got { 0.0 } else { f64::INFINITY }, 1.0),
+    };
+    Difference { output, largest, relative: largest / scale }
+}

@@ -1,0 +1,157 @@
+//! Nodes in groups, by the scopes in their names.
+
+use crate::graph::{Index, order};
+use crate::model::Map;
+
+pub const ROOT: usize = 0;
+const DEEPEST_SCOPE: usize = 24;
+/// A group with more members is cut into parts, along the flow of data.
+const MOST_MEMBERS: usize = 150;
+const PART: usize = 50;
+
+#[derive(Default)]
+pub struct Entry {
+    /// A node's name, or a group's scope with a `/` at its end.
+    pub key: String,
+    pub title: String,
+    pub node: Option<usize>,
+    pub members: Vec<usize>,
+    /// How many are in it, at any depth.
+    pub nodes: usize,
+    group: usize,
+}
+
+pub struct Hierarchy {
+    pub entries: Vec<Entry>,
+    pub entry_of: Vec<usize>,
+}
+
+impl Hierarchy {
+    /// The nodes from `first_of_functions` on go into a group of their own.
+    pub fn of(index: &Index, first_of_functions: usize) -> Hierarchy {
+        let mut tree = Hierarchy { entries: vec![Entry::default()], entry_of: vec![ROOT; index.nodes.len()] };
+        let functions = (first_of_functions < index.nodes.len())
+            .then(|| tree.add(ROOT, "/functions/".into(), "Functions", None));
+        let mut groups = Map::<&str, usize>::default();
+        let mut scope_of = Vec::new();
+        for (place, node) in index.nodes.iter().enumerate() {
+            let (mut group, mut start) =
+                (functions.filter(|_| place >= first_of_functions).unwrap_or(ROOT), 0);
+            for (end, _) in node.name.match_indices('/').take(DEEPEST_SCOPE) {
+                group = *groups.entry(&node.name[..end]).or_insert_with(|| {
+                    tree.add(group, node.name[..=end].into(), &node.name[start..end], None)
+                });
+                start = end + 1;
+            }
+            scope_of.push((group, start));
+        }
+        for (place, (node, (group, start))) in index.nodes.iter().zip(scope_of).enumerate() {
+            // A node that is named like a scope is that scope's result.
+            tree.entry_of[place] = match groups.get(node.name.as_str()) {
+                Some(own) => {
+                    tree.add(*own, node.name.clone(), &format!("({})", &node.name[start..]), Some(place))
+                }
+                None => tree.add(group, node.name.clone(), &node.name[start..], Some(place)),
+            };
+        }
+        let mut rank = vec![0; tree.entries.len()];
+        for (at, node) in flow(index).into_iter().enumerate() {
+            tree.outwards(tree.entry_of[node]).for_each(|entry| rank[entry] = at);
+        }
+        for group in (0..tree.entries.len()).rev() {
+            tree.entries[group].members.sort_by_key(|member| rank[*member]);
+            tree.skip_lone_groups(group);
+            tree.cut_up(group);
+        }
+        tree
+    }
+
+    fn add(&mut self, group: usize, key: String, title: &str, node: Option<usize>) -> usize {
+        let entry = self.entries.len();
+        self.entries.push(Entry {
+            key,
+            title: title.into(),
+            node,
+            members: Vec::new(),
+            nodes: node.is_some().into(),
+            group,
+        });
+        self.entries[group].members.push(entry);
+        entry
+    }
+
+    /// A group with one member gives way to it.
+    fn skip_lone_groups(&mut self, group: usize) {
+        for at in 0..self.entries[group].members.len() {
+            let member = self.entries[group].members[at];
+            if let [only] = self.entries[member].members[..] {
+                self.entries[only].title =
+                    format!("{}/{}", self.entries[member].title, self.entries[only].title);
+                (self.entries[group].members[at], self.entries[only].group) = (only, group);
+            }
+            self.entries[group].nodes += self.entries[member].nodes;
+        }
+    }
+
+    fn cut_up(&mut self, group: usize) {
+        while self.entries[group].members.len() > MOST_MEMBERS {
+            for members in std::mem::take(&mut self.entries[group].members).chunks(PART) {
+                let [first, last] = [members[0], members[members.len() - 1]]
+                    .map(|member| self.entries[member].title.as_str());
+                let title = format!(
+                    "{} … {}",
+                    first.split(" … ").next().unwrap_or(first),
+                    last.rsplit(" … ").next().unwrap_or(last)
+                );
+                let part = self.add(group, format!("/part {}/", self.entries.len()), &title, None);
+                self.entries[part].members = members.into();
+                self.entries[part].nodes = members.iter().map(|member| self.entries[*member].nodes).sum();
+                members.iter().for_each(|member| self.entries[*member].group = part);
+            }
+        }
+    }
+
+    pub fn find(&self, key: &str) -> Option<usize> {
+        let by = |name: fn(&str) -> &str| {
+            (1..self.entries.len()).rfind(|entry| name(&self.entries[*entry].key) == key)
+        };
+        let entry = by(|own| own).or_else(|| by(op_name))?;
+        std::iter::successors(Some(entry), |entry| {
+            if let [only] = self.entries[*entry].members[..] { Some(only) } else { None }
+        })
+        .last()
+    }
+
+    /// An entry and the groups around it, without the root.
+    pub fn outwards(&self, entry: usize) -> impl Iterator<Item = usize> {
+        std::iter::successors(Some(entry), |entry| Some(self.entries[*entry].group))
+            .take_while(|entry| *entry != ROOT)
+    }
+
+    pub fn nodes_in(&self, entry: usize) -> Vec<usize> {
+        (0..self.entry_of.len())
+            .filter(|node| self.outwards(self.entry_of[*node]).any(|around| around == entry))
+            .collect()
+    }
+}
+
+/// An order of execution in which a node with no input comes just before its first reader.
+fn flow(index: &Index) -> Vec<usize> {
+    let (sorted, mut order) = (order::tolerant(index), crate::model::OrderedSet::default());
+    for &place in sorted.iter().filter(|place| !index.nodes[**place].inputs.is_empty()) {
+        order.extend(index.nodes[place].inputs.iter().filter_map(|input| index.find(input)).chain([place]));
+    }
+    order.extend(0..index.nodes.len());
+    order.into_iter().collect()
+}
+
+/// A node's name without the calls and functions around it, as a profile has it.
+pub fn op_name(mut name: &str) -> &str {
+    let is_call = |scope: &str| scope.contains("PartitionedCall") || scope.starts_with("__inference_");
+    while let Some((_, rest)) =
+        name.split_once('/').filter(|(scope, rest)| is_call(scope) && !rest.is_empty())
+    {
+        name = rest;
+    }
+    name
+}

@@ -1,0 +1,207 @@
+//! A graph as the page shows it: in groups that open and close, and one node at a time.
+
+mod details;
+mod hierarchy;
+
+use std::cell::OnceCell;
+
+use super::engine::Shapes;
+use super::{Graph, Node, Port};
+use crate::analysis::diagram::{self, Edge, Item};
+use crate::model::diagram::{Block, Diagram, Form};
+use crate::model::graph::{Tracing, Unfolding};
+use crate::model::{Map, units};
+use hierarchy::{Hierarchy, ROOT, op_name};
+
+/// A graph of so few nodes is shown with all groups open.
+const FEW_NODES: usize = 40;
+
+pub struct View {
+    graph: Graph,
+    /// Those of the graph, then those of its functions, with the function's name before their own.
+    nodes: Vec<Node>,
+    edges: Vec<Edge>,
+    hierarchy: Hierarchy,
+    is_open: Vec<bool>,
+    /// By entry, in picoseconds.
+    times: Vec<Option<f64>>,
+    shapes: OnceCell<Shapes>,
+}
+
+impl View {
+    pub fn new(graph: &Graph) -> View {
+        let mut nodes = graph.nodes.clone();
+        for function in graph.functions().unwrap_or_default().into_values() {
+            let own = |name: &str| format!("{}/{name}", function.name);
+            for node in function
+                .arguments
+                .iter()
+                .map(|name| Node::source(name, "Argument"))
+                .chain(function.nodes.iter().cloned())
+            {
+                let inputs = node
+                    .inputs
+                    .iter()
+                    .map(|input| Port::of(input))
+                    .map(|port| port.on(&own(port.node)))
+                    .collect();
+                nodes.push(Node { name: own(&node.name), inputs, ..node });
+            }
+        }
+        let index = super::Index::of(&nodes);
+        let readers = index.readers().into_iter().enumerate();
+        let edges = readers.flat_map(|(from, readers)| {
+            readers.into_iter().map(move |(to, port)| Edge { from, to, is_control: port.output.is_none() })
+        });
+        let (edges, hierarchy) = (edges.collect(), Hierarchy::of(&index, graph.nodes.len()));
+        let (is_open, times) =
+            (vec![nodes.len() <= FEW_NODES; hierarchy.entries.len()], vec![None; hierarchy.entries.len()]);
+        let mut view =
+            View { graph: graph.clone(), nodes, edges, hierarchy, is_open, times, shapes: OnceCell::new() };
+        view.open_lone_groups();
+        view
+    }
+
+    /// A drawing that is one box, or one box and its inputs, tells nothing.
+    fn open_lone_groups(&mut self) {
+        let (entries, mut group) = (&self.hierarchy.entries, Some(ROOT));
+        while let Some(outer) = group {
+            self.is_open[outer] = true;
+            let is_nearly_all = |inner: &usize| {
+                entries[*inner].node.is_none() && 10 * entries[*inner].nodes >= 9 * entries[outer].nodes
+            };
+            group = entries[outer].members.iter().copied().find(is_nearly_all);
+        }
+    }
+
+    /// Takes the time of ops by name. Returns how many of them are nodes.
+    pub fn set_times(&mut self, times: &[(String, f64)]) -> usize {
+        let mut by_name = Map::<&str, f64>::default();
+        times.iter().for_each(|(name, time)| *by_name.entry(name).or_default() += time);
+        self.times.fill(None);
+        let timed: Vec<_> = self
+            .nodes
+            .iter()
+            .enumerate()
+            .filter_map(|(node, own)| {
+                Some((node, *by_name.get(own.name.as_str()).or(by_name.get(op_name(&own.name)))?))
+            })
+            .collect();
+        for (node, time) in &timed {
+            self.hierarchy
+                .outwards(self.hierarchy.entry_of[*node])
+                .for_each(|entry| *self.times[entry].get_or_insert(0.0) += time);
+        }
+        timed.len()
+    }
+
+    /// The number of nodes whose name or op has this text in it, and the first of them, each with its op.
+    pub fn find(&self, text: &str) -> (usize, Vec<(String, String)>) {
+        const MOST_LISTED: usize = 100;
+        let text = text.to_lowercase();
+        let found: Vec<&Node> = self
+            .nodes
+            .iter()
+            .filter(|node| [&node.name, &node.op].iter().any(|own| own.to_lowercase().contains(&text)))
+            .collect();
+        let (exact, others): (Vec<&Node>, Vec<&Node>) =
+            found.iter().partition(|node| node.name.to_lowercase() == text);
+        (
+            found.len(),
+            exact
+                .iter()
+                .chain(&others)
+                .take(MOST_LISTED)
+                .map(|node| (node.name.clone(), node.op.clone()))
+                .collect(),
+        )
+    }
+
+    pub fn unfold(&mut self, change: &Unfolding) {
+        match change {
+            Unfolding::Keep => {}
+            Unfolding::Flip(key) => {
+                self.hierarchy.find(key).into_iter().for_each(|entry| self.is_open[entry] ^= true)
+            }
+            Unfolding::Reveal(key) => {
+                let around = self
+                    .hierarchy
+                    .find(key)
+                    .into_iter()
+                    .flat_map(|entry| self.hierarchy.outwards(entry).skip(1));
+                around.for_each(|entry| self.is_open[entry] = true);
+            }
+            Unfolding::CloseAll => self.is_open.fill(false),
+        }
+    }
+
+    pub fn draw(&self, selected: Option<&str>, tracing: Tracing) -> Diagram {
+        let entries = &self.hierarchy.entries;
+        let is_open = |entry: usize| entries[entry].node.is_none() && self.is_open[entry];
+        // By entry, the item that shows it or the closed group that it is in.
+        let (mut shown, mut item_of) = (Vec::<(usize, Option<usize>)>::new(), vec![0; entries.len()]);
+        let mut waiting: Vec<(usize, Option<usize>)> =
+            entries[ROOT].members.iter().rev().map(|entry| (*entry, None)).collect();
+        while let Some((entry, group)) = waiting.pop() {
+            item_of[entry] = match group.filter(|group| !is_open(shown[*group].0)) {
+                Some(closed) => closed,
+                None => (shown.push((entry, group)), shown.len() - 1).1,
+            };
+            waiting.extend(entries[entry].members.iter().rev().map(|member| (*member, Some(item_of[entry]))));
+        }
+        let traced =
+            selected.and_then(|key| self.hierarchy.find(key)).and_then(|entry| self.traced(entry, tracing));
+        let longest = shown
+            .iter()
+            .filter(|(entry, _)| !is_open(*entry))
+            .filter_map(|(entry, _)| self.times[*entry])
+            .fold(0.0, f64::max);
+        let item = |&(entry, group): &(usize, Option<usize>)| {
+            let (own, time) = (&entries[entry], self.times[entry]);
+            let (form, what) = match own.node.map(|node| self.nodes[node].op.as_str()) {
+                None => (
+                    if is_open(entry) { Form::OpenGroup } else { Form::ClosedGroup },
+                    units::counted(own.nodes, "node"),
+                ),
+                Some(op @ "Const") => (Form::Constant, op.into()),
+                Some(op @ ("Placeholder" | "Argument" | "Variable" | "VariableV2" | "VarHandleOp")) => {
+                    (Form::Input, op.into())
+                }
+                Some(op) => (Form::Step, op.into()),
+            };
+            let block = Block {
+                key: own.key.clone(),
+                title: own.title.clone(),
+                note: time.map_or(what.clone(), |time| format!("{what} · {}", units::duration(time as i128))),
+                form,
+                heat: time.filter(|_| !is_open(entry) && longest > 0.0).map(|time| (time / longest) as f32),
+                is_dimmed: traced.as_ref().is_some_and(|traced| !traced[entry]),
+            };
+            Item { block, group }
+        };
+        let item_of = |node: usize| item_of[self.hierarchy.entry_of[node]];
+        diagram::draw(
+            shown.iter().map(item).collect(),
+            self.edges.iter().map(|edge| Edge { from: item_of(edge.from), to: item_of(edge.to), ..*edge }),
+        )
+    }
+
+    /// By entry, whether it holds a node that leads to `start`, or that `start` leads to.
+    fn traced(&self, start: usize, tracing: Tracing) -> Option<Vec<bool>> {
+        let mut next = vec![Vec::new(); self.nodes.len()];
+        for &Edge { from, to, .. } in &self.edges {
+            match tracing {
+                Tracing::Off => return None,
+                Tracing::Inputs => next[to].push(from),
+                Tracing::Outputs => next[from].push(to),
+            }
+        }
+        let (mut is_traced, mut waiting) =
+            (vec![false; self.hierarchy.entries.len()], self.hierarchy.nodes_in(start));
+        while let Some(node) = waiting.pop() {
+            self.hierarchy.outwards(self.hierarchy.entry_of[node]).for_each(|entry| is_traced[entry] = true);
+            waiting.append(&mut next[node]);
+        }
+        (tracing != Tracing::Off).then_some(is_traced)
+    }
+}
