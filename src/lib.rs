@@ -12,6 +12,8 @@ pub mod import;
 pub mod analysis;
 pub mod timeline;
 
+pub mod diagnosis;
+
 pub mod export;
 
 pub mod query;

@@ -2,8 +2,11 @@
 //!
 //! Analyses read roles and traits only, so they never learn which framework made the run.
 
+pub mod activity;
 mod breakdown;
 pub mod calls;
+pub mod collectives;
+pub mod contrast;
 pub mod copies;
 pub mod curves;
 pub mod devices;
@@ -24,6 +27,7 @@ pub mod overview;
 pub mod pipeline;
 mod self_time;
 pub mod slices;
+pub mod spending;
 pub mod standouts;
 pub mod steps;
 mod study;

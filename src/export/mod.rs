@@ -1,5 +1,7 @@
 //! A table as CSV, JSON or aligned text. Text from a capture stays text in each.
 
+pub mod findings;
+pub mod report;
 pub mod trace;
 
 use std::borrow::Cow;

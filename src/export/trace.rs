@@ -27,12 +27,26 @@ struct Writer<'a> {
 
 /// The slices that overlap the scope, whole, with their links; and the counters and metrics in it.
 pub async fn write(run: &Run, scope: &Scope, clock: LogClock, out: &mut dyn Write) -> io::Result<()> {
+    write_as_rank(run, scope, clock, None, out).await
+}
+
+/// With a rank, the exports of several hosts open as one run again.
+pub(super) async fn write_as_rank(
+    run: &Run,
+    scope: &Scope,
+    clock: LogClock,
+    rank: Option<u32>,
+    out: &mut dyn Write,
+) -> io::Result<()> {
     let window = scope.span(run);
     let starts =
         run.metrics.gauges.iter().map(|gauge| gauge.extent().shifted(run.metrics.shift(gauge, clock)).start);
     let base = starts.min().filter(|_| window.is_some_and(|window| window.start < 0)).unwrap_or(0).min(0);
     let base = base.div_euclid(NANOSECOND) * NANOSECOND;
     write!(out, "{{\"displayTimeUnit\":\"ms\",\"otherData\":{{\"stepscope_export\":{VERSION}}},")?;
+    if let Some(rank) = rank {
+        write!(out, "\"distributedInfo\":{{\"rank\":{rank}}},")?;
+    }
     if let Some(origin) = run.origin(clock) {
         write!(out, "\"baseTimeNanoseconds\":{},", origin.saturating_add(base / NANOSECOND))?;
     }

@@ -58,6 +58,20 @@ impl Intervals {
         common
     }
 
+    pub fn without(&self, other: &Intervals) -> Intervals {
+        let (mut rest, mut others) = (Intervals::default(), other.spans());
+        for &span in &self.0 {
+            others = &others[others.iter().take_while(|other| other.end <= span.start).count()..];
+            let mut start = span.start;
+            for hole in others.iter().map_while(|other| other.clip(span)) {
+                rest.push(Span::new(start, hole.start));
+                start = hole.end;
+            }
+            rest.push(Span::new(start, span.end));
+        }
+        rest
+    }
+
     pub fn length(&self) -> Picos {
         self.0.iter().map(|span| span.length()).sum()
     }
@@ -113,6 +127,7 @@ mod tests {
                 prop_assert_eq!(union.length_within(Span::new(from, from + length)), expected);
                 let window: Intervals = [Span::new(from, from + length)].into_iter().collect();
                 prop_assert_eq!([union.intersection(&window).length(), window.intersection(&union).length()], [expected; 2]);
+            prop_assert_eq!(window.without(&union).length(), length - expected);
             }
         }
 }

@@ -33,6 +33,8 @@ pub struct Metric {
 pub enum Subject {
     DeviceLoad,
     HostLoad,
+    DeviceMemory,
+    StorageWait,
     #[default]
     Other,
 }

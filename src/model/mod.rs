@@ -31,15 +31,15 @@ pub use metrics::{Gauge, Log, LogClock, Metric, Metrics, Series, Subject};
 pub use part::{Part, Parts};
 pub use role::Role;
 pub use run::{
-    Counter, EventNumber, Fact, Host, HostId, Link, LinkKind, MaybeIndex, Process, Run, SliceId, Slices,
-    Source, Step, StepBasis, StepSpan, Track, TrackId,
+    Counter, EventNumber, Fact, Framework, Host, HostId, Link, LinkKind, MaybeIndex, Process, Run, SliceId,
+    Slices, Source, Step, StepBasis, StepSpan, Track, TrackId,
 };
 pub use scope::{Scope, StepRange, TrackScope};
 pub use sorting::Arrange;
 pub use stated::{Figure, Stated, StatedStep, StatedSum};
 pub use table::{Heading, Naming, Nesting, RowTarget, Table, TableBuilder};
 pub use time::{DAY, MICROSECOND, MILLISECOND, MINUTE, NANOSECOND, Picos, SECOND, Span, Total};
-pub use traits::{InputKind, LEVEL, Measures, Real, Traits};
+pub use traits::{InputKind, LEVEL, Measures, Purpose, Real, Traits};
 
 pub type Map<K, V> = foldhash::HashMap<K, V>;
 /// These keep the order of insertion.

@@ -42,9 +42,18 @@ pub struct Run {
     pub metrics: Metrics,
     pub stated: Stated,
     pub environment: Vec<Fact>,
+    /// For the wording of advice only. No figure may depend on it.
+    pub framework: Option<Framework>,
     pub health: Health,
     /// How many rows of `slices` are instants.
     pub instants: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Framework {
+    PyTorch,
+    TensorFlow,
+    Jax,
 }
 
 /// A file that was read.

@@ -42,6 +42,7 @@ pub struct Measures {
     /// What a step marker or a batching stage states, or the first dimension of a layer's input.
     pub batch_size: Option<u32>,
     pub input: Option<InputKind>,
+    pub purpose: Option<Purpose>,
     pub is_eager: bool,
     pub is_backward: bool,
     /// It computes with numbers of 16 bits or fewer.
@@ -66,6 +67,21 @@ pub enum InputKind {
     Function,
     Enqueueing,
     Waiting,
+}
+
+/// What a slice is for, where findings need more than its role.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Purpose {
+    /// Turning Python into a graph, as opposed to compiling one.
+    Tracing,
+    /// One of the graphs that a just-in-time compiler cut a function into.
+    CompiledPiece,
+    /// A copy from or to host memory that is not pinned.
+    PageableCopy,
+    GarbageCollection,
+    Checkpoint,
+    /// The profiler's own work.
+    Profiling,
 }
 
 /// A number that can be part of a key.

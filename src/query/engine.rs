@@ -5,16 +5,18 @@ use std::io::{self, Write};
 use std::rc::Rc;
 
 use super::{
-    ExportTable, ExportTrace, GetActivity, GetCurves, GetDetails, GetFlame, GetHeatMap, GetHistogram,
-    GetLanes, GetMetricCurves, GetNeighbour, GetOutline, GetRows, GetViewport, HitTest, LARGEST_EXPORT,
-    Request, Response, Search, TableName, TablePage, TableRow, TableView,
+    Compare, ExportTable, ExportTrace, GetActivity, GetCurves, GetDetails, GetDigest, GetFindings, GetFlame,
+    GetHeatMap, GetHistogram, GetLanes, GetMetricCurves, GetNeighbour, GetOutline, GetRows, GetViewport,
+    HitTest, LARGEST_EXPORT, PackScope, Request, Response, Search, TableName, TablePage, TableRow, TableView,
 };
 use crate::analysis::ops::Grouping;
 use crate::analysis::slices::Family;
 use crate::analysis::{Options, Study, system};
+use crate::diagnosis::compare::{self, Comparison};
+use crate::diagnosis::digest::{Aspect, Digest};
 use crate::model::{Run, Scope, Table};
 use crate::timeline::{self, Matches, Needle, ZoomIndex};
-use crate::{analysis, export};
+use crate::{analysis, diagnosis, export};
 
 /// Enough for the tables of a page in two scopes, so that Back is instant.
 const KEPT: usize = 24;
@@ -26,6 +28,7 @@ pub struct Engine<'run> {
     views: Recent<TableView, Vec<u32>>,
     index: OnceCell<ZoomIndex>,
     matches: RefCell<Option<Rc<Matches>>>,
+    compared: RefCell<Box<[Digest; 2]>>,
 }
 
 /// A table, with what it takes a pass over its rows to know.
@@ -44,6 +47,7 @@ impl<'run> Engine<'run> {
             views: Recent::new(),
             index: OnceCell::new(),
             matches: RefCell::new(None),
+            compared: RefCell::default(),
         }
     }
 
@@ -87,6 +91,21 @@ impl<'run> Engine<'run> {
                 let mut file = BoundedFile(Vec::new());
                 let result = export::trace::write(run, &scope, clock, &mut file).await;
                 Response::ExportTrace(result.ok().map(|()| file.0))
+            }
+            Request::GetFindings(GetFindings { scope, clock }) => {
+                Response::GetFindings(Box::pin(diagnosis::diagnose(study, &scope, clock)).await)
+            }
+            Request::GetDigest(GetDigest { scope, clock }) => {
+                Response::GetDigest(Box::new(Box::pin(Digest::of(study, &scope, clock)).await))
+            }
+            Request::Compare(Compare { sides }) => {
+                self.tables.0.borrow_mut().retain(|((name, ..), _)| name.aspect().is_none());
+                self.views.0.borrow_mut().retain(|(view, _)| view.name.aspect().is_none());
+                self.compared.replace(sides);
+                Response::Compare(Comparison::of(self.compared.borrow().each_ref()))
+            }
+            Request::PackScope(PackScope { scope, clock }) => {
+                Response::PackScope(export::report::pack_scope(run, &scope, clock).await)
             }
             Request::GetActivity(GetActivity { hosts }) => {
                 Response::GetActivity(timeline::activity(run, hosts).await)
@@ -186,6 +205,9 @@ impl<'run> Engine<'run> {
             MemoryLive => memory::live(run, scope, options),
             MemoryOps => memory::ops(run, scope, options),
             MemoryMoment => memory::moment(run, scope, options),
+            ChangedParts | ChangedOps | ChangedKernels | ChangedLayers => {
+                compare::table(self.compared.borrow().each_ref(), name.aspect().unwrap_or(Aspect::Parts))
+            }
         }
     }
 

@@ -4,7 +4,8 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::{Request, Response, RunInfo};
-use crate::source::Catalogue;
+use crate::export::report::PackedFile;
+use crate::source::{Catalogue, RunFiles};
 
 /// A file that travels beside a message, as a `File`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -20,6 +21,11 @@ pub enum ToWorker {
         files: Vec<ChosenFile>,
         catalogue: Catalogue,
         run: usize,
+    },
+    /// Reads a run's files for a report.
+    Pack {
+        files: Vec<ChosenFile>,
+        run: RunFiles,
     },
     /// It takes the place of any unanswered request on its channel.
     Ask {
@@ -38,6 +44,7 @@ pub enum ToPage {
     Progress(u64),
     Surveyed(Catalogue),
     Loaded(Result<RunInfo, String>),
+    Packed(Result<Vec<PackedFile>, String>),
     Answer {
         channel: u32,
         id: u32,

@@ -13,7 +13,11 @@ use crate::analysis::slices::Family;
 use crate::analysis::system::Outline;
 use crate::analysis::system::heat::HeatMap;
 use crate::analysis::system::histogram::Histogram;
+use crate::diagnosis::Finding;
+use crate::diagnosis::compare::Comparison;
+use crate::diagnosis::digest::Digest;
 use crate::export;
+use crate::export::report::PackedFile;
 use crate::model::{EventNumber, HostId, LogClock, Scope};
 use crate::timeline::{
     Activity, Details, Found, Grid, Hit, Layout, Move, Needle, Place, RowId, Seek, Viewport,
@@ -58,6 +62,7 @@ macro_rules! questions {
 }
 
 // Where a metric is optional, none stands for the steps' durations.
+// `Compare` takes before and after, and the tables of changes answer for its latest pair.
 questions! {
     GetRows { view: TableView, rows: Range<u32> } -> TablePage;
     ExportTable { view: TableView, format: export::Format } -> Vec<u8>;
@@ -69,6 +74,10 @@ questions! {
     GetHistogram { scope: Scope, options: Options, metric: Option<usize> } -> Histogram;
     GetLanes { scope: Scope, family: Family, framing: Framing } -> Lanes;
     ExportTrace { scope: Scope, clock: LogClock } -> Option<Vec<u8>>;
+    GetFindings { scope: Scope, clock: LogClock } -> Vec<Finding>;
+    GetDigest { scope: Scope, clock: LogClock } -> Box<Digest>;
+    Compare { sides: Box<[Digest; 2]> } -> Comparison;
+    PackScope { scope: Scope, clock: LogClock } -> Result<Vec<PackedFile>, String>;
     GetActivity { hosts: Vec<HostId> } -> Activity;
     GetLayout {} -> Layout;
     GetViewport { grid: Grid, rows: Vec<RowId>, counters: Vec<u32>, needle: Option<Needle> } -> Viewport;

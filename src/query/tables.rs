@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::analysis::Options;
+use crate::diagnosis::digest::Aspect;
 use crate::model::{Cell, Heading, RowTarget, Scope};
 
 macro_rules! tables {
@@ -63,6 +64,10 @@ tables! {
         Devices "devices",
         Names "selection",
         MemoryMoment "memory-moment",
+        ChangedParts "changed-parts",
+        ChangedOps "changed-ops",
+        ChangedKernels "changed-kernels",
+        ChangedLayers "changed-layers",
     }
 }
 
@@ -114,6 +119,16 @@ pub struct Branch {
     pub depth: u32,
     /// None if nothing is under it.
     pub is_open: Option<bool>,
+}
+
+impl TableName {
+    /// By `Aspect`.
+    pub const CHANGES: [TableName; 4] =
+        [TableName::ChangedParts, TableName::ChangedOps, TableName::ChangedKernels, TableName::ChangedLayers];
+
+    pub(super) fn aspect(self) -> Option<Aspect> {
+        TableName::CHANGES.iter().position(|&name| name == self).map(|at| Aspect::ALL[at])
+    }
 }
 
 impl TableView {

@@ -50,7 +50,7 @@ pub struct CaptureFile {
     /// For a file of a SageMaker job.
     pub job: Option<JobPlace>,
     /// Picked by itself, not found in a folder or an archive.
-    pub(super) is_picked: bool,
+    pub(crate) is_picked: bool,
     pub(super) address: Address,
 }
 
@@ -82,7 +82,8 @@ pub fn survey(inputs: &[Input]) -> Catalogue {
         if survey.opens_archives {
             walk(input, index, &mut survey);
         } else {
-            let entry = Entry { address: vec![index], path: input.path.clone(), size: input.size };
+            let entry =
+                Entry { address: vec![index], path: input.path.clone(), size: input.size, was_picked: false };
             survey.pass_over(&entry, "an archive".into(), "If it holds captures, open it by itself.", false);
         }
     }
@@ -94,7 +95,7 @@ pub fn survey(inputs: &[Input]) -> Catalogue {
     }
     let (runs, repeats) = grouping::group(std::mem::take(&mut survey.candidates), &survey.start_notes);
     for (file, what) in repeats {
-        let entry = Entry { address: file.address, path: file.path, size: file.size };
+        let entry = Entry { address: file.address, path: file.path, size: file.size, was_picked: false };
         survey.pass_over(&entry, what.into(), "", false);
     }
     survey.passed_over.arrange_by(|a, b| (b.is_problem, &a.path).cmp(&(a.is_problem, &b.path)));
@@ -151,7 +152,7 @@ impl Survey {
     fn add(&mut self, entry: &Entry, format: Format, head: TraceHead) {
         let (path, address) = (entry.path.clone(), entry.address.clone());
         let host = head.node.as_deref().unwrap_or(grouping::worker_name(file_name(&path))).into();
-        let is_picked = self.is_picked && address.len() == 1;
+        let is_picked = entry.was_picked || (self.is_picked && address.len() == 1);
         let file = CaptureFile { path, size: entry.size, format, host, job: None, is_picked, address };
         self.candidates.push(Candidate { file, head });
     }
@@ -176,7 +177,7 @@ impl Visitor for Survey {
     }
 
     fn file(&mut self, entry: &Entry, content: Content, mut stream: Stream) {
-        let is_picked = self.is_picked && entry.address.len() == 1;
+        let is_picked = entry.was_picked || (self.is_picked && entry.address.len() == 1);
         let format = match content {
             Content::Capture(format) => format,
             Content::Doubtful if is_picked => Format::TraceEvents,
@@ -208,7 +209,7 @@ impl Visitor for Survey {
             {
                 return self.pass_over(entry, "a timeline with no event yet".into(), "", false);
             }
-            Content::Zip | Content::Tar if !self.opens_archives => {
+            Content::Zip | Content::Tar | Content::Report if !self.opens_archives => {
                 return self.closed_archives.extend(entry.address.first());
             }
             _ => {

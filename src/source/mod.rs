@@ -10,6 +10,7 @@ mod grouping;
 mod gzip;
 pub(crate) mod metric_log;
 pub(crate) mod protobuf;
+pub mod report;
 mod sagemaker;
 mod sniff;
 mod trace_head;

@@ -41,6 +41,22 @@ impl StartNote {
     }
 }
 
+impl CaptureFile {
+    /// The path of an empty file that tells a detailed trace's start and node, as its job's own did.
+    pub(crate) fn start_note(&self) -> Option<String> {
+        let (micros, folder) = (self.job.as_ref()?.start_micros?, step_folder(&self.path));
+        Some(format!(
+            "{folder}{}0-{}_{micros}_{micros}.metadata",
+            if folder.is_empty() { "" } else { "/" },
+            self.host
+        ))
+    }
+}
+
+fn step_folder(path: &str) -> &str {
+    folder(folder(path)).strip_suffix("plugins/profile").map_or(folder(path), folder)
+}
+
 /// A worker is `<process>-<node>`.
 fn node_of(worker: &str) -> &str {
     worker.split_once('-').filter(|(process, _)| is_number(process)).map_or(worker, |(_, node)| node)
@@ -92,7 +108,7 @@ pub fn take_jobs(
 /// Gives a file of a job its place and its node, and says whether it is one.
 fn place(file: &mut CaptureFile, notes: &[StartNote]) -> bool {
     let session = folder(&file.path);
-    let step_folder = folder(session).strip_suffix("plugins/profile").map_or(session, folder);
+    let step_folder = step_folder(&file.path);
     let near = || notes.iter().filter(|note| note.folder == step_folder);
     let note = near().find(|note| note.node == file.host).or(near().next());
     file.job = match (file.format, timeline_worker(&file.path)) {

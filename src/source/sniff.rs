@@ -58,6 +58,7 @@ pub enum Content {
     Capture(Format),
     Zip,
     Tar,
+    Report,
     /// Worth a try if the user picked it: JSON whose events might come after its head, or other
     /// text with a trace in it, as when a log line precedes one.
     Doubtful,
@@ -68,6 +69,9 @@ pub fn sniff(stream: &mut Stream) -> Content {
     let head = stream.peek(FIRST_LOOK);
     if head.starts_with(b"PK\x03\x04") {
         return if is_torch_checkpoint(head) { Content::Other } else { Content::Zip };
+    }
+    if head.starts_with(super::report::SIGNATURE.as_bytes()) {
+        return Content::Report;
     }
     if head.get(257..262) == Some(b"ustar") {
         return Content::Tar;

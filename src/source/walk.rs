@@ -3,7 +3,7 @@
 use std::io::{self, Read, Seek};
 
 use super::sniff::{Content, sniff};
-use super::{CaptureFile, Fault, Input, Stream, file_name};
+use super::{CaptureFile, Fault, Input, Stream, file_name, report};
 
 /// A zip of a tar is common. Much deeper is a file that holds itself.
 const DEEPEST_ARCHIVE: usize = 3;
@@ -15,6 +15,8 @@ pub struct Entry {
     pub address: Address,
     pub path: String,
     pub size: u64,
+    /// A file of a report, which was picked by itself when the report was made.
+    pub was_picked: bool,
 }
 
 pub trait Visitor {
@@ -27,7 +29,7 @@ pub trait Visitor {
 }
 
 pub fn walk(input: &Input, index: u32, visitor: &mut dyn Visitor) {
-    let entry = Entry { address: vec![index], path: input.path.clone(), size: input.size };
+    let entry = Entry { address: vec![index], path: input.path.clone(), size: input.size, was_picked: false };
     if let Err(error) = walk_input(input, &entry, visitor) {
         visitor.fault(&entry, error.into());
     }
@@ -62,6 +64,13 @@ fn walk_stream(mut stream: Stream, entry: &Entry, visitor: &mut dyn Visitor) {
             tar::Archive::new(&mut stream).entries().and_then(|entries| walk_tar(entries, entry, visitor))
         }
         Content::Zip if may_open => walk_zip_from_front(&mut stream, entry, visitor),
+        Content::Report if may_open => report::read(&mut stream, |index, file, content| {
+            walk_member(
+                content,
+                &Entry { was_picked: file.is_picked, ..entry.member(index, &file.path, 0) },
+                visitor,
+            )
+        }),
         _ => return visitor.file(entry, content, stream),
     };
     if let Some(fault) = stream.fault().or(result.err().map(Fault::from)) {
@@ -125,7 +134,7 @@ impl Entry {
     fn member(&self, index: u32, path: &str, size: u64) -> Entry {
         let path = path.replace('\\', "/");
         let path = format!("{}/{}", self.path, path.trim_start_matches("./").trim_start_matches('/'));
-        Entry { address: [self.address.as_slice(), &[index]].concat(), path, size }
+        Entry { address: [self.address.as_slice(), &[index]].concat(), path, size, was_picked: false }
     }
 }
 

@@ -33,6 +33,16 @@ pub enum Command {
         stepscope export trace.json gpu.csv --metrics-zone +02:00 -o merged.json.gz"
     )]
     Export(ExportArguments),
+    /// Say why the step is slow
+    #[command(after_help = "Example:\n  stepscope diagnose logs/ --json")]
+    Diagnose(crate::diagnose::Arguments),
+    /// Say what changed between two runs, or two ranges of steps
+    #[command(after_help = "Examples:\n  stepscope compare main/ branch/ --fail-over 5\n  \
+        stepscope compare logs/ logs/ --before-steps 5-9 --after-steps 20-29")]
+    Compare(crate::compare::Arguments),
+    /// Write one HTML file that holds the viewer and a capture, and opens offline
+    #[command(after_help = "Example:\n  stepscope report logs/ -o report.html")]
+    Report(crate::report::Arguments),
 }
 
 #[derive(Args)]
@@ -95,7 +105,7 @@ pub struct ExportArguments {
     pub scope: ScopeArguments,
 }
 
-#[derive(Args)]
+#[derive(Args, Default)]
 pub struct ScopeArguments {
     /// The run, if there are several: its name, or a part that no other name has
     #[arg(long)]

@@ -1,7 +1,6 @@
 //! `stepscope export`.
 
 use std::io::{self, BufWriter, Write};
-use std::path::Path;
 
 use flate2::Compression;
 use flate2::write::GzEncoder;
@@ -13,18 +12,7 @@ use crate::files::Files;
 use crate::{Failure, output};
 
 pub fn run(arguments: &ExportArguments) -> Result<(), Failure> {
-    let same_file =
-        |a: &Path, b: &Path| a.canonicalize().is_ok_and(|a| b.canonicalize().is_ok_and(|b| a == b));
-    if let Some(input) = arguments
-        .paths
-        .iter()
-        .find(|path| arguments.output.as_ref().is_some_and(|file| same_file(path, file)))
-    {
-        return Err(Failure::Usage(format!(
-            "The export would replace its input {}. Choose another name.",
-            input.display()
-        )));
-    }
+    arguments.output.iter().try_for_each(|file| output::spare_inputs(&arguments.paths, file))?;
     let run = arguments.scope.load(&Files::survey(&arguments.paths)?)?;
     arguments.scope.tell_clocks(&run);
     let scope = arguments.scope.scope(&run)?;

@@ -16,7 +16,7 @@ use walkdir::WalkDir;
 use crate::{Failure, output};
 
 pub struct Files {
-    inputs: Vec<Input>,
+    pub inputs: Vec<Input>,
     catalogue: Catalogue,
     /// It draws only if standard error is a terminal.
     bar: ProgressBar,

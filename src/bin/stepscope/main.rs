@@ -1,10 +1,13 @@
 //! The command line: arguments in, the engine's answers out.
 
 mod arguments;
+mod compare;
+mod diagnose;
 mod export;
 mod files;
 mod info;
 mod output;
+mod report;
 mod scope;
 mod table;
 
@@ -21,6 +24,8 @@ enum Failure {
     Input(String),
     #[error("{0}")]
     Usage(String),
+    #[error("{0}")]
+    Check(String),
     #[error("The result could not be written: {0}.")]
     Output(#[from] io::Error),
 }
@@ -30,6 +35,9 @@ fn main() -> ExitCode {
         Command::Info(arguments) => info::run(&arguments),
         Command::Table(arguments) => table::run(&arguments),
         Command::Export(arguments) => export::run(&arguments),
+        Command::Diagnose(arguments) => diagnose::run(&arguments),
+        Command::Compare(arguments) => compare::run(&arguments),
+        Command::Report(arguments) => report::run(&arguments),
     };
     match result {
         Ok(()) => ExitCode::SUCCESS,

@@ -2,9 +2,11 @@
 
 use std::fs::{self, File};
 use std::io::{self, BufWriter, IsTerminal, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use stepscope::export::printable;
+
+use crate::Failure;
 
 pub fn tell(level: &str, message: &str) {
     let lines: Vec<_> = message.split('\n').map(printable).collect();
@@ -44,4 +46,22 @@ pub fn save(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -
             .inspect_err(|_| drop(fs::remove_file(&partial))),
     };
     result.map_err(|error| io::Error::new(error.kind(), format!("{}: {error}", path.display())))
+}
+
+pub fn spare_inputs(inputs: &[PathBuf], output: &Path) -> Result<(), Failure> {
+    let is_output =
+        |input: &&PathBuf| input.canonicalize().is_ok_and(|a| output.canonicalize().is_ok_and(|b| a == b));
+    inputs.iter().find(is_output).map_or(Ok(()), |input| {
+        Err(Failure::Usage(format!(
+            "The result would replace its input {}. Choose another name.",
+            input.display()
+        )))
+    })
+}
+
+pub fn print_json(value: &impl serde::Serialize) -> io::Result<()> {
+    print(|out| {
+        serde_json::to_writer_pretty(&mut *out, value)?;
+        writeln!(out)
+    })
 }

@@ -8,7 +8,7 @@ use std::rc::Rc;
 use js_sys::{Array, Uint8Array};
 use stepscope::query::protocol::{self, ToPage, ToWorker};
 use stepscope::query::{Engine, RunInfo};
-use stepscope::{import, source};
+use stepscope::{export, import, source};
 use wasm_bindgen::prelude::*;
 use web_sys::{DedicatedWorkerGlobalScope, MessageEvent};
 
@@ -54,6 +54,9 @@ fn main() {
                     scheduler = Scheduler::new(Box::leak(Box::new(Engine::new(run))));
                     RunInfo::of(run)
                 })));
+            }
+            (Some(ToWorker::Pack { files, run }), _) => {
+                post(&ToPage::Packed(export::report::pack_files(&files::inputs(files, &handles), &run.files)))
             }
             (Some(ToWorker::Ask { channel, id, request }), Some(scheduler)) => {
                 scheduler.ask(channel, id, *request)

@@ -6,7 +6,7 @@ use super::{LONGEST_RUN, Part};
 use crate::import::readings::{Readings, SeriesName};
 use crate::model::{
     Arrange, Code, Gauge, Health, Host, HostId, Map, Metric, OrderedMap, OrderedSet, Picos, Run, Series,
-    units,
+    Subject, units,
 };
 
 /// By the series' name and, for a log, its part.
@@ -54,7 +54,7 @@ impl Pool {
             gauges.entry((kinds.insert_full(metric).0, node, parts[first].log)).or_default().push(series);
         }
         let mut order: Vec<usize> = (0..kinds.len()).collect();
-        order.arrange_by_key(|&kind| kinds[kind].subject);
+        order.arrange_by_key(|&kind| kinds[kind].subject.min(Subject::DeviceMemory));
         let places: Map<usize, usize> = order.iter().copied().zip(0..).collect();
         run.metrics.kinds = order.into_iter().map(|kind| kinds[kind].clone()).collect();
 

@@ -200,6 +200,7 @@ impl Assembly {
         context::complete(&mut run);
         stated::keep_needed(&mut run);
         checks::check(&mut run);
+        run.framework = super::conventions::framework(&run);
         run
     }
 

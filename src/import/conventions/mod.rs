@@ -5,6 +5,7 @@ mod kernels;
 mod kineto;
 pub mod phases;
 mod pipeline;
+mod purposes;
 mod scopes;
 mod tf1;
 mod tsl;
@@ -16,6 +17,7 @@ use super::hlo::Programs;
 use crate::model::{Label, LabelId, Labels, Map, Role, TextId, Traits};
 
 pub use kineto::{is_device_category, is_kineto_category};
+pub use purposes::framework;
 pub use tsl_traits::{data_type, stated_kernel, stated_op};
 
 /// A kind of track, which decides whose conventions its events follow.
@@ -134,6 +136,7 @@ pub fn classify(sketch: &Sketch, lane: Lane, programs: &Programs) -> Verdict {
         _ => kineto::describe(sketch, lane, &mut verdict),
     }
     kernels::describe(sketch, &mut verdict);
+    verdict.traits.measures.purpose = purposes::of(sketch, &verdict);
     if !sketch.display_name.is_empty() && !verdict.role.is_kernel() {
         verdict.title = Some(sketch.display_name.into());
     }

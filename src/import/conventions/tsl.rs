@@ -21,6 +21,8 @@ const DERIVED_LINE_NAMES: [&str; 10] = [
 const XLA_COLLECTIVES: [&str; 6] =
     ["all-reduce", "all-gather", "all-to-all", "reduce-scatter", "collective-", "ragged-all-to-all"];
 
+pub const TRACING: &str = "tf.function-graph_building";
+
 pub fn lane(process: &Entity, track: &Entity) -> Option<Lane> {
     let (plane, line) = (process.name.as_str(), track.name.as_str());
     let has_derived_id = track
@@ -101,7 +103,8 @@ pub fn hands_batch_on(op: &OpName) -> bool {
 fn is_compilation(name: &str) -> bool {
     let stages =
         ["backend_compile", "trace_to_jaxpr", "lower_sharding_computation", "lower_parallel_callable"];
-    starts_with_any(name, &stages)
+    name == TRACING
+        || starts_with_any(name, &stages)
         || contains_any(name, &["::Compile", "Compiler::", "_Compile", "XlaCompile"])
 }
 

@@ -1,0 +1,94 @@
+//! When one host did each kind of thing, over all of its threads and devices.
+
+use crate::model::pace::Pace;
+use crate::model::{HostId, InputKind, Intervals, Purpose, Role, Run, Scope, SliceId, Span};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Doing {
+    DeviceCompute,
+    /// Within or between devices.
+    DeviceCopy,
+    /// Between the host and a device.
+    Transfer,
+    Collective,
+    /// An op on the host that is no part of an input pipeline.
+    HostOp,
+    InputWait,
+    Tracing,
+    Compiling,
+    /// The host waits for a device.
+    Sync,
+    GarbageCollection,
+    Checkpoint,
+    Profiling,
+}
+
+const KINDS: usize = Doing::Profiling as usize + 1;
+
+#[derive(Default)]
+pub struct Activity([Intervals; KINDS]);
+
+impl std::ops::Index<Doing> for Activity {
+    type Output = Intervals;
+
+    fn index(&self, doing: Doing) -> &Intervals {
+        &self.0[doing as usize]
+    }
+}
+
+/// Whether it is a pipeline's work, which holds a step up only where there is a wait for it.
+pub fn is_background(run: &Run, slice: SliceId) -> bool {
+    let role = run.role(slice);
+    let is_input = run.traits(slice).measures.input.is_some_and(|kind| kind != InputKind::Enqueueing);
+    role == Role::InputStage || (is_input && role != Role::InputWait)
+}
+
+pub fn doing(run: &Run, slice: SliceId, is_device: bool) -> Option<Doing> {
+    let role = run.role(slice);
+    Some(match (role, run.traits(slice).measures.purpose) {
+        (Role::InputWait, _) => Doing::InputWait,
+        (Role::Collective | Role::CollectiveKernel, _) => Doing::Collective,
+        (Role::CopyToDevice | Role::CopyToHost, _) => Doing::Transfer,
+        (Role::Copy, _) => Doing::DeviceCopy,
+        (Role::Kernel | Role::Op, _) if is_device => Doing::DeviceCompute,
+        _ if is_device || is_background(run, slice) => return None,
+        (_, Some(Purpose::Tracing)) => Doing::Tracing,
+        (_, Some(Purpose::GarbageCollection)) => Doing::GarbageCollection,
+        (_, Some(Purpose::Checkpoint)) => Doing::Checkpoint,
+        (_, Some(Purpose::Profiling)) => Doing::Profiling,
+        (Role::Compile, _) => Doing::Compiling,
+        (Role::Sync, _) => Doing::Sync,
+        _ if run.is_work(slice) => Doing::HostOp,
+        _ => return None,
+    })
+}
+
+impl Activity {
+    pub async fn of(run: &Run, host: HostId, window: Span) -> Activity {
+        let (mut all, mut pace) = (<[Vec<Intervals>; KINDS]>::default(), Pace::default());
+        let mut readbacks = Vec::new();
+        for track in (Scope { hosts: vec![host], range: Some(window), ..Scope::default() }).by_track(run) {
+            let mut own = Activity::default();
+            let add = |slice, span: Span| {
+                if let Some(doing) = doing(run, slice, track.is_device) {
+                    own.0[doing as usize].push(span);
+                    readbacks.extend(blocked_call(run, slice).map(|call| run.slices.span(call)));
+                }
+            };
+            track.visit(&mut pace, add).await;
+            all.iter_mut().zip(own.0).for_each(|(all, own)| all.push(own));
+        }
+        all[Doing::Sync as usize].push(readbacks.into_iter().collect());
+        Activity(all.map(Intervals::union_of))
+    }
+
+    pub fn any_of(&self, kinds: &[Doing]) -> Intervals {
+        kinds.iter().fold(Intervals::default(), |all, &doing| all.union(&self[doing]))
+    }
+}
+
+/// The call of a copy to the host, if it did not return before the copy ran. It is a wait in all but name.
+pub fn blocked_call(run: &Run, copy: SliceId) -> Option<SliceId> {
+    let call = run.slices.cause[copy].get().filter(|_| run.role(copy) == Role::CopyToHost)?;
+    (run.role(call) == Role::DeviceCall && run.slices.span(call).end > run.slices.start[copy]).then_some(call)
+}

@@ -1,0 +1,122 @@
+//! All that a comparison needs of one run or range of steps. It is small, so the run need not stay open.
+
+use serde::{Deserialize, Serialize};
+
+use super::statistics::{mean, variance};
+use super::{Finding, Kind, Severity, examine};
+use crate::analysis::spending::{self, Spent};
+use crate::analysis::{Options, Side, Study, layers, steps};
+use crate::model::{LogClock, OrderedMap, Part, Picos, Role, Scope, Total};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Digest {
+    pub name: String,
+    /// Without warm-up. With none, all that was recorded stands in for one.
+    pub steps: u32,
+    pub step_time: Picos,
+    /// Of a step's time, without what a problem in some of the steps explains.
+    pub variance: Option<f64>,
+    /// By `Aspect`.
+    pub items: [Vec<Item>; 4],
+    /// The computing ops' time by type, by which two runs are known to be alike.
+    pub types: Vec<(String, f64)>,
+    pub findings: Vec<Finding>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Aspect {
+    Parts,
+    Ops,
+    Kernels,
+    Layers,
+}
+
+impl Aspect {
+    pub const ALL: [Aspect; 4] = [Aspect::Parts, Aspect::Ops, Aspect::Kernels, Aspect::Layers];
+
+    /// Its key in JSON, and its title.
+    pub fn naming(self) -> (&'static str, &'static str) {
+        [("parts", "Part"), ("ops", "Op"), ("kernels", "Kernel"), ("layers", "Layer")][self as usize]
+    }
+}
+
+/// In the mean step.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Item {
+    pub name: String,
+    /// Where a name can be on both.
+    pub side: Option<Side>,
+    pub time: Picos,
+    pub calls: Option<f64>,
+}
+
+fn per_step(sum: Total, steps: usize) -> Picos {
+    (sum / steps.max(1) as Total).clamp(0, Picos::MAX.into()) as Picos
+}
+
+fn items(spent: &[Spent], steps: usize, has_sides: bool) -> Vec<Item> {
+    let mut sums = OrderedMap::<(&str, bool), (Total, f64)>::default();
+    for spent in spent {
+        let sum = sums.entry((spent.name, spent.side == Side::Device)).or_default();
+        *sum = (sum.0 + spent.time, sum.1 + spent.calls as f64);
+    }
+    let item = |((name, is_device), (time, calls)): ((&str, bool), (Total, f64))| Item {
+        name: name.into(),
+        side: has_sides.then_some(Side::of(is_device)),
+        time: per_step(time, steps),
+        calls: Some(calls / steps as f64),
+    };
+    sums.into_iter().map(item).collect()
+}
+
+impl Digest {
+    pub async fn of(study: &Study<'_>, scope: &Scope, clock: LogClock) -> Digest {
+        let (run, case) = (study.run, examine(study, scope, clock).await);
+        let (op_steps, kernel_steps) = (
+            case.steps_summed(!run.stated.ops.is_empty()),
+            case.steps_summed(!run.stated.kernels.is_empty()),
+        );
+        let plain = |name: &str, time| Item { name: name.into(), side: None, time, calls: None };
+
+        let steps = steps::table(run, &case.scope).await;
+        let part =
+            |part: Part| plain(part.naming().1, per_step(steps.times(part.naming().0).sum(), steps.len));
+        let parts = Part::ALL.into_iter().map(part).filter(|part| part.time > 0).collect();
+
+        let layers = layers::table(study, &case.scope, &Options::default()).await;
+        let has_layers = layers.nesting.iter().any(|row| row.role == Role::Layer);
+        let layer =
+            |(row, own)| plain(layers.cell(row, 0).as_str().unwrap_or_default(), per_step(own, op_steps));
+        let layers = layers
+            .times("self_us")
+            .enumerate()
+            .map(layer)
+            .filter(|layer| has_layers && layer.time > 0)
+            .collect();
+
+        let mut types = OrderedMap::<String, f64>::default();
+        for op in case.ops.iter().filter(|op| op.side == case.side && op.computes) {
+            let kind = if op.kind.is_empty() { op.name } else { op.kind };
+            *types.entry(format!("{} {kind}", op.side.name())).or_default() += op.time as f64;
+        }
+        // Slow steps with a known cause are the job's doing, and not noise.
+        let recurs = |finding: &Finding| {
+            finding.severity == Severity::Problem
+                && finding.kind != Kind::MemoryLeak
+                && 2 * finding.steps.len() <= case.steps.len()
+        };
+        let durations: Vec<Picos> = case.steps.iter().map(|step| step.duration).collect();
+        let unexplained: Vec<Picos> =
+            durations.iter().zip(&case.explained).map(|(time, known)| time - known).collect();
+        let kernels = items(&spending::kernels(run, &case.scope).await, kernel_steps, false);
+        Digest {
+            name: run.name.clone(),
+            steps: if case.has_steps() { case.steps.len() as u32 } else { 0 },
+            step_time: mean(&durations),
+            variance: variance(if case.findings.iter().any(recurs) { &unexplained } else { &durations }),
+            items: [parts, items(&case.ops, op_steps, true), kernels, layers],
+            types: types.into_iter().collect(),
+            findings: case.findings,
+        }
+    }
+}

@@ -1,0 +1,60 @@
+//! `host-stall`: long pauses in which no op runs on any side, and no input is asked for.
+
+use crate::analysis::activity::{Doing, is_background};
+use crate::diagnosis::case::{Case, Claim, Thresholds};
+use crate::diagnosis::finding::{Advice, Kind};
+use crate::diagnosis::place;
+use crate::model::{Framework, Intervals, Role, Span, units};
+
+/// Logging and bookkeeping take a little of any step.
+const FROM: Thresholds = Thresholds { note: 0.15, problem: 0.30 };
+
+const ADVICE: Advice = Advice {
+    general: (
+        "That time goes to plain Python, or to a wait that the profiler does not see. Move it into the input pipeline \
+         or to another thread. To see what it is, record with the Python tracer:",
+        "python_tracer_level=1",
+    ),
+    by_framework: &[(
+        Framework::PyTorch,
+        (
+            "That time goes to plain Python, or to a wait that the profiler does not see. Move it into the loader's \
+             workers or to another thread. To see what it is, record with `with_stack=True`.",
+            "",
+        ),
+    )],
+};
+
+pub async fn check(case: &mut Case<'_>) -> Option<()> {
+    let (run, ops) = (case.run, &case.activity[Doing::HostOp]);
+    // With no ops on record, everything would look like a pause.
+    (!ops.is_empty()).then_some(())?;
+    let quiet = case.lost.without(ops).without(&case.activity[Doing::Sync]);
+    let pauses: Intervals = quiet.without(&super::short_pauses(&quiet));
+    let severity = case.severity(&case.by_step(&pauses), FROM)?;
+    let costs = case.take(&pauses);
+    let longest = pauses.spans().iter().copied().max_by_key(|pause| pause.length())?;
+    let middle = Span::new(longest.start + longest.length() / 4, longest.end - longest.length() / 4);
+    let mut around = None;
+    case.visit(&mut |slice, is_device| {
+        let is_call = !matches!(run.role(slice), Role::Step | Role::Mirror) && !is_background(run, slice);
+        // What outlasts the step, such as an idle thread's wait, is not what the step did.
+        let is_brief = run.slices.duration[slice] <= longest.length().saturating_mul(2);
+        if !is_device && is_call && is_brief && run.slices.span(slice).contains(middle) {
+            around =
+                around.max(Some((run.role(slice) == Role::Annotation, -run.slices.duration[slice], slice)));
+        }
+    })
+    .await;
+    let slice = around.map(|(.., slice)| slice);
+    let subject = slice.map_or("unrecorded code".into(), |slice| place::name(run, slice));
+    let summary = format!(
+        "No op runs for {}; the longest pause, of {}, is in {subject}.",
+        case.in_words(&costs),
+        units::duration(longest.length())
+    );
+    let claim =
+        Claim::new(Kind::HostStall, severity, subject, summary, ADVICE).shown_by(super::one_step(case));
+    case.report(claim.costing(costs).at(run, slice));
+    Some(())
+}

@@ -1,0 +1,72 @@
+//! One file for each rule. Their order matters: a cause comes before all that could be its symptom.
+
+mod bound;
+mod communication;
+mod compilation;
+mod copies;
+mod dominant_op;
+mod eager;
+mod graph_breaks;
+mod host_stall;
+mod host_sync;
+mod inconclusive;
+mod input;
+mod input_stall;
+mod launch_bound;
+mod load_imbalance;
+mod memory_growth;
+mod memory_leak;
+mod memory_limit;
+mod outliers;
+mod pauses;
+mod profiler;
+mod slow_start;
+pub(super) mod straggler;
+mod tensor_cores;
+mod utilization;
+mod warm_up;
+
+use super::case::Case;
+use super::finding::Evidence;
+use crate::model::{Intervals, MILLISECOND, Picos, StepRange};
+
+/// Python and a framework take well under this to dispatch an op. A longer pause has another cause.
+const LONGEST_DISPATCH: Picos = 2 * MILLISECOND;
+
+fn short_pauses(time: &Intervals) -> Intervals {
+    time.spans().iter().copied().filter(|pause| pause.length() < LONGEST_DISPATCH).collect()
+}
+
+pub(super) async fn apply(case: &mut Case<'_>) {
+    compilation::check(case).await;
+    pauses::check(case).await;
+    input::check(case).await;
+    straggler::check(case).await;
+    communication::check(case).await;
+    copies::check(case).await;
+    profiler::check(case).await;
+    outliers::check(case).await;
+    host_sync::check(case).await;
+    graph_breaks::check(case).await;
+    eager::check(case).await;
+    host_stall::check(case).await;
+    launch_bound::check(case).await;
+    dominant_op::check(case).await;
+    tensor_cores::check(case).await;
+    memory_leak::check(case).await;
+    memory_limit::check(case);
+    memory_growth::check(case);
+    load_imbalance::check(case);
+    utilization::check(case);
+    slow_start::check(case);
+    warm_up::check(case);
+    inconclusive::check(case);
+    bound::check(case).await;
+}
+
+/// The timeline of a step of the usual length.
+fn one_step(case: &Case) -> Evidence {
+    let usual = case.steps.iter().min_by_key(|step| (step.duration - case.step_time).abs());
+    let steps = usual.and_then(|step| step.number).map(|number| StepRange { first: number, last: number });
+    Evidence { steps, ..case.evidence(if case.run.slice_count() > 0 { "timeline" } else { "overview" }) }
+}

@@ -1,0 +1,27 @@
+//! `warm-up`: says which steps were not judged.
+
+use crate::diagnosis::case::{Case, Claim};
+use crate::diagnosis::finding::{Advice, Kind, Severity};
+use crate::diagnosis::statistics::mean;
+use crate::model::{Picos, units};
+
+const ADVICE: Advice = Advice::general(
+    "The first steps compile, allocate and start the profiler. To leave them out, begin recording later.",
+);
+
+pub fn check(case: &mut Case) -> Option<()> {
+    let steps: Vec<i64> = case.warm_up.iter().filter_map(|step| step.number).collect();
+    let (subject, times) =
+        (format!("step {}", steps.first()?), case.warm_up.iter().map(|step| step.duration));
+    let summary = format!(
+        "Recording begins with {} of {} against {} later, which no finding counts.",
+        units::counted(steps.len(), "step"),
+        units::duration(mean(&times.collect::<Vec<Picos>>())),
+        units::duration(case.step_time),
+    );
+    case.state(Claim {
+        steps: Some(steps),
+        ..Claim::new(Kind::WarmUp, Severity::Note, subject, summary, ADVICE)
+    });
+    Some(())
+}

@@ -1,0 +1,52 @@
+//! The names by which frameworks mark their pauses and their compilers, and give themselves away.
+
+use super::{Verdict, contains_any, starts_with_any, tsl};
+use crate::import::draft::Sketch;
+use crate::model::{Framework, Purpose, Role, Run};
+
+const SAVING_OPS: [&str; 4] = ["SaveV2", "Save", "SaveSlices", "MergeV2Checkpoints"];
+const SAVING_FILES: [&str; 5] = [
+    "serialization.py",
+    "state_dict_saver.py",
+    "checkpoint_management.py",
+    "checkpoint_manager.py",
+    "saving_api.py",
+];
+/// Kineto's category `overhead` also holds the driver's loading of modules, which is not the profiler's.
+const PROFILER_WORK: [&str; 4] = ["Activity Buffer Request", "Buffer Flush", "Instrumentation", "Resource"];
+
+/// A user's own annotation has no purpose, whatever it is called.
+pub fn of(sketch: &Sketch, verdict: &Verdict) -> Option<Purpose> {
+    let name = sketch.name;
+    let is_saving_frame = || contains_any(name, &SAVING_FILES) && name.ends_with(" save");
+    Some(match verdict.role {
+        Role::Compile if name == tsl::TRACING => Purpose::Tracing,
+        Role::Program if name.starts_with("Torch-Compiled Region") => Purpose::CompiledPiece,
+        role if role.is_copy() && name.contains("Pageable") => Purpose::PageableCopy,
+        _ if name == "Python GC" => Purpose::GarbageCollection,
+        Role::Python if ["<built-in function collect>", "$gc collect"].contains(&name) => {
+            Purpose::GarbageCollection
+        }
+        Role::Python if is_saving_frame() => Purpose::Checkpoint,
+        Role::Op if SAVING_OPS.contains(&verdict.op.as_ref()?.kind.as_str()) => Purpose::Checkpoint,
+        Role::Mirror if sketch.category == "overhead" && PROFILER_WORK.contains(&name) => Purpose::Profiling,
+        _ => return None,
+    })
+}
+
+/// TensorFlow and JAX share a profiler, and a job's timeline names none, so the events must tell.
+pub fn framework(run: &Run) -> Option<Framework> {
+    let states = |name: &str, value: &str| {
+        run.environment.iter().any(|fact| fact.name == name && fact.value.starts_with(value))
+    };
+    let has =
+        |prefixes: &[&str]| run.labels.ids().any(|label| starts_with_any(run.labels.name(label), prefixes));
+    if states("Profiler", "PyTorch") || has(&["aten::", "ProfilerStep#", "DataLoaderIter", "enumerate(Data"])
+    {
+        Some(Framework::PyTorch)
+    } else if states("JAX", "") || has(&["PjitFunction(", "JaxCompiledFunction(", "jit_"]) {
+        Some(Framework::Jax)
+    } else {
+        (states("Profiler", "") || has(&["IteratorGetNext"])).then_some(Framework::TensorFlow)
+    }
+}

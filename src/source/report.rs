@@ -1,0 +1,94 @@
+//! A saved report, read as the archive that it also is.
+//!
+//! It is a page that begins with `SIGNATURE`. After the viewer stands the manifest, as JSON, and then
+//! a block for each file that the manifest lists, in gzip and base64. Neither can hold a `<`.
+
+use std::io::{self, BufRead, BufReader, Read};
+
+use base64::engine::general_purpose::STANDARD as BASE64;
+use base64::read::DecoderReader;
+use serde::{Deserialize, Serialize};
+
+/// Raise it only with a way to read the older ones, and a sample of it among the fixtures.
+pub const VERSION: u32 = 1;
+pub const SIGNATURE: &str = "<!doctype html><!-- Stepscope report -->";
+pub const MANIFEST_TAG: &str = "<script type=\"application/json\" id=\"report\">";
+pub const FILE_TAG: &str = "<script type=\"application/octet-stream\" class=\"report-file\">";
+const LARGEST_MANIFEST: u64 = 64 << 20;
+
+/// Its keys are stored in reports: never rename or remove one.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Manifest {
+    pub version: u32,
+    /// The route to open.
+    pub view: String,
+    pub files: Vec<Listed>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Listed {
+    pub path: String,
+    /// As in `Input`.
+    pub is_picked: bool,
+    /// It is of the other run on the Compare page.
+    pub is_compared: bool,
+}
+
+impl Manifest {
+    pub fn parse(json: &[u8]) -> Result<Manifest, String> {
+        #[derive(Deserialize)]
+        struct Versioned {
+            version: u32,
+        }
+        let damaged = |_| "the report's list of files is damaged".to_owned();
+        match serde_json::from_slice::<Versioned>(json).map_err(damaged)?.version {
+            1..=VERSION => serde_json::from_slice(json).map_err(damaged),
+            other => Err(format!(
+                "it is a report of version {other}, and this Stepscope reads up to {VERSION}; open it in a browser by itself"
+            )),
+        }
+    }
+}
+
+/// Gives `visit` each file, still in gzip.
+pub(super) fn read(page: impl Read, mut visit: impl FnMut(u32, &Listed, &mut dyn Read)) -> io::Result<()> {
+    let (mut page, mut json) = (BufReader::with_capacity(64 << 10, page), Vec::new());
+    seek(&mut page, MANIFEST_TAG)?;
+    Text(&mut page).take(LARGEST_MANIFEST).read_to_end(&mut json)?;
+    for (index, file) in (0..).zip(&Manifest::parse(&json).map_err(io::Error::other)?.files) {
+        seek(&mut page, FILE_TAG)?;
+        visit(index, file, &mut DecoderReader::new(Text(&mut page), &BASE64));
+    }
+    Ok(())
+}
+
+/// Reads past the next such tag.
+fn seek(page: &mut impl BufRead, tag: &str) -> io::Result<()> {
+    let mut matched = 0;
+    while matched < tag.len() {
+        if matched == 0 {
+            page.skip_until(b'<')?;
+            matched = 1;
+        }
+        let &byte = page.fill_buf()?.first().ok_or(io::ErrorKind::UnexpectedEof)?;
+        matched = if byte == tag.as_bytes()[matched] { matched + 1 } else { 0 };
+        page.consume(usize::from(matched > 0));
+    }
+    Ok(())
+}
+
+/// Ends before the next tag.
+struct Text<'a, R>(&'a mut R);
+
+impl<R: BufRead> Read for Text<'_, R> {
+    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
+        let ahead = self.0.fill_buf()?;
+        let ahead = &ahead[..ahead.len().min(out.len())];
+        let length = memchr::memchr(b'<', ahead).unwrap_or(ahead.len());
+        out[..length].copy_from_slice(&ahead[..length]);
+        self.0.consume(length);
+        Ok(length)
+    }
+}
