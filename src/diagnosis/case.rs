@@ -11,8 +11,8 @@ use crate::analysis::spending::{self, Spent};
 use crate::analysis::{Side, Study};
 use crate::model::pace::Pace;
 use crate::model::{
-    Code, HostId, Intervals, LogClock, OrderedSet, Part, Parts, Picos, Run, Scope, SliceId, Span, StepRange,
-    units,
+    Code, HostId, Intervals, LogClock, OrderedMap, OrderedSet, Part, Parts, Picos, Run, Scope, SliceId, Span,
+    StepRange, Total, units,
 };
 
 /// A step at the start of a recording is warm-up if it is this much longer than the median.
@@ -139,14 +139,15 @@ fn steps_on(run: &Run, scope: &Scope, host: HostId) -> Vec<Judged> {
     timed.chain(stored).collect()
 }
 
-/// Takes out the slow steps with which a recording begins.
+/// Takes out the slow steps with which a recording begins, or a new round of step numbers.
 fn take_warm_up(run: &Run, host: HostId, steps: &mut Vec<Judged>) -> Vec<Judged> {
     let all = steps_on(run, &Scope::default(), host);
-    let limit = scaled(median(all.iter().map(|step| step.duration)), WARM_UP_FROM);
+
     let recorded = run.recorded(|other| other == host);
     let cycle = |step: &Judged| recorded.spans().partition_point(|span| span.end <= step.span.start);
     let mut warm_up = OrderedSet::default();
-    for steps in all.chunk_by(|a, b| cycle(a) == cycle(b)) {
+    for steps in all.chunk_by(|a, b| cycle(a) == cycle(b) && a.number < b.number) {
+        let limit = scaled(median(steps.iter().map(|step| step.duration)), WARM_UP_FROM);
         let slow =
             steps.iter().take(1 + steps.len() / WARM_UP_ONE_IN).take_while(|step| step.duration > limit);
         warm_up.extend(slow.map(|step| (step.number, step.index)));
@@ -297,6 +298,15 @@ impl<'run> Case<'run> {
             None if !self.has_steps() => Some(Doubt::NoSteps),
             None => (recorded - self.warm_up.len() < 2).then_some(Doubt::OneStep),
         }
+    }
+
+    /// Of the ops that compute.
+    pub fn time_by_type(&self) -> OrderedMap<&'run str, Total> {
+        let mut types = OrderedMap::default();
+        for op in self.ops.iter().filter(|op| op.side == self.side && op.computes) {
+            *types.entry(if op.kind.is_empty() { op.name } else { op.kind }).or_default() += op.time;
+        }
+        types
     }
 
     pub fn has_found(&self, kind: Kind) -> bool {

@@ -94,11 +94,7 @@ impl Digest {
             .filter(|layer| has_layers && layer.time > 0)
             .collect();
 
-        let mut types = OrderedMap::<String, f64>::default();
-        for op in case.ops.iter().filter(|op| op.side == case.side && op.computes) {
-            let kind = if op.kind.is_empty() { op.name } else { op.kind };
-            *types.entry(format!("{} {kind}", op.side.name())).or_default() += op.time as f64;
-        }
+        let of_side = |(kind, time): (&str, Total)| (format!("{} {kind}", case.side.name()), time as f64);
         // Slow steps with a known cause are the job's doing, and not noise.
         let recurs = |finding: &Finding| {
             finding.severity == Severity::Problem
@@ -115,7 +111,7 @@ impl Digest {
             step_time: mean(&durations),
             variance: variance(if case.findings.iter().any(recurs) { &unexplained } else { &durations }),
             items: [parts, items(&case.ops, op_steps, true), kernels, layers],
-            types: types.into_iter().collect(),
+            types: case.time_by_type().into_iter().map(of_side).collect(),
             findings: case.findings,
         }
     }

@@ -40,7 +40,7 @@ kinds! {
     GraphBreaks "graph-breaks" "A compiled function is in pieces",
     EagerExecution "eager-execution" "Ops are dispatched one by one",
     LaunchBound "launch-bound" "The device waits for launches",
-    HostStall "host-stall" "Long pauses between ops",
+    HostStall "host-stall" "The host holds the step up",
     DominantOp "dominant-op" "One op dominates the step",
     TensorCores "tensor-cores" "Tensor Cores are not used",
     MemoryLeak "memory-leak" "Memory grows with every step",

@@ -14,6 +14,19 @@ const LIBRARIES: [&str; 9] = [
     "jax/",
     "flax/",
 ];
+/// One tracer marks its frames with `$` and leaves out their folders. These are the ways into its libraries.
+const LIBRARY_FILES: [&str; 10] = [
+    "$api.py",
+    "$pjit.py",
+    "$array.py",
+    "$profiler",
+    "$traceback_util",
+    "$polymorphic_",
+    "$iterator_ops",
+    "$ops.py",
+    "$threading",
+    "$contextlib",
+];
 const LONGEST_NAME: usize = 120;
 
 /// Its op's name or else its title. Of a loader or a function, the name without its wrapping.
@@ -33,7 +46,7 @@ pub fn shortened(name: &str) -> String {
     name.char_indices().nth(LONGEST_NAME).map_or(name.into(), |(at, _)| format!("{}…", &name[..at]))
 }
 
-pub fn is_users_frame(frame: &str) -> bool {
+fn is_users_frame(frame: &str) -> bool {
     let is_in =
         |folder: &&str| frame.match_indices(folder).any(|(at, _)| at == 0 || frame[..at].ends_with('/'));
     frame.contains(".py") && !LIBRARIES.iter().any(is_in)
@@ -45,5 +58,8 @@ pub fn source(run: &Run, slice: SliceId) -> String {
         let own = (run.role(slice) == Role::Python).then(|| run.name(slice));
         own.into_iter().chain(run.labels[run.traits(slice).stack].rsplit(LEVEL))
     });
-    frames.into_iter().find(|frame| is_users_frame(frame)).unwrap_or_default().trim_start_matches('$').into()
+    let frames: Vec<&str> = frames.filter(|frame| is_users_frame(frame)).collect();
+    let with_folder = frames.iter().find(|frame| !frame.starts_with('$'));
+    let outermost = frames.last().filter(|frame| !LIBRARY_FILES.iter().any(|file| frame.starts_with(file)));
+    with_folder.or(outermost).map_or("", |frame| frame.trim_start_matches('$')).into()
 }

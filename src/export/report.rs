@@ -9,7 +9,8 @@ use flate2::write::GzEncoder;
 use serde::{Deserialize, Serialize};
 
 use super::trace;
-use crate::model::{HostId, LogClock, OrderedSet, Run, Scope, units};
+use crate::model::pace::Pace;
+use crate::model::{HostId, LogClock, OrderedSet, Picos, Run, Scope, Span, units};
 use crate::source::report::{FILE_TAG, Listed, MANIFEST_TAG, Manifest, SIGNATURE, VERSION};
 use crate::source::{self, CaptureFile, Fault, Input, file_name};
 
@@ -111,6 +112,15 @@ pub async fn pack_scope(run: &Run, scope: &Scope, clock: LogClock) -> Result<Vec
         packer.close(format!("Part of {}/{}.json", file_name(&run.name), host.name.replace('/', "-")), false);
     }
     Ok(packer.files)
+}
+
+/// Where the scope's range lies once its export is opened, whose time counts from its first slice.
+pub async fn range_in_export(run: &Run, scope: &Scope) -> Option<Span> {
+    let (range, mut origin, mut pace) = (scope.range?.clip(run.extent)?, Picos::MAX, Pace::default());
+    for track in scope.by_track(run) {
+        track.visit(&mut pace, |slice, _| origin = origin.min(run.slices.start[slice])).await;
+    }
+    Some(range.shifted(origin.saturating_neg()))
 }
 
 /// `page` is the viewer as it was built, and `view` a route.

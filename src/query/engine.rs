@@ -105,7 +105,8 @@ impl<'run> Engine<'run> {
                 Response::Compare(Comparison::of(self.compared.borrow().each_ref()))
             }
             Request::PackScope(PackScope { scope, clock }) => {
-                Response::PackScope(export::report::pack_scope(run, &scope, clock).await)
+                let files = export::report::pack_scope(run, &scope, clock).await;
+                Response::PackScope((files, export::report::range_in_export(run, &scope).await))
             }
             Request::GetActivity(GetActivity { hosts }) => {
                 Response::GetActivity(timeline::activity(run, hosts).await)

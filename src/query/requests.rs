@@ -18,7 +18,7 @@ use crate::diagnosis::compare::Comparison;
 use crate::diagnosis::digest::Digest;
 use crate::export;
 use crate::export::report::PackedFile;
-use crate::model::{EventNumber, HostId, LogClock, Scope};
+use crate::model::{EventNumber, HostId, LogClock, Scope, Span};
 use crate::timeline::{
     Activity, Details, Found, Grid, Hit, Layout, Move, Needle, Place, RowId, Seek, Viewport,
 };
@@ -77,7 +77,7 @@ questions! {
     GetFindings { scope: Scope, clock: LogClock } -> Vec<Finding>;
     GetDigest { scope: Scope, clock: LogClock } -> Box<Digest>;
     Compare { sides: Box<[Digest; 2]> } -> Comparison;
-    PackScope { scope: Scope, clock: LogClock } -> Result<Vec<PackedFile>, String>;
+    PackScope { scope: Scope, clock: LogClock } -> (Result<Vec<PackedFile>, String>, Option<Span>);
     GetActivity { hosts: Vec<HostId> } -> Activity;
     GetLayout {} -> Layout;
     GetViewport { grid: Grid, rows: Vec<RowId>, counters: Vec<u32>, needle: Option<Needle> } -> Viewport;

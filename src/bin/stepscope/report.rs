@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::Args;
 use stepscope::export::report::{self, PackedFile};
 use stepscope::model::pace::finish;
-use stepscope::model::{MICROSECOND, units};
+use stepscope::model::{Picos, units};
 use stepscope::source::CaptureFile;
 
 use crate::arguments::ScopeArguments;
@@ -48,14 +48,18 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
     let is_whole =
         flags.host.is_empty() && flags.steps.is_none() && flags.from.is_none() && flags.to.is_none();
     let mut view = Vec::new();
+    let time = |time: Picos| format!("{}us", units::exact_micros(time.into()));
     let packed = if is_whole {
         view.extend(flags.metrics_zone.map(|zone| format!("zone={}", units::zone(zone).replace('+', "%2B"))));
-        view.extend(flags.metrics_offset.map(|offset| format!("offset={}us", offset / MICROSECOND)));
+        view.extend(flags.metrics_offset.map(|offset| format!("offset={}", time(offset))));
         whole(&files, flags)?
     } else {
         let run = flags.load(&files)?;
         view.extend(flags.steps.map(|steps| format!("steps={steps}")));
-        finish(report::pack_scope(&run, &flags.scope(&run)?, flags.clock())).map_err(Failure::Input)?
+        let scope = flags.scope(&run)?;
+        let range = finish(report::range_in_export(&run, &scope));
+        view.extend(range.map(|range| format!("from={}&to={}", time(range.start), time(range.end))));
+        finish(report::pack_scope(&run, &scope, flags.clock())).map_err(Failure::Input)?
     };
     let view = format!("#/overview?{}", view.join("&"));
     output::tell("note", &contents(&packed, is_whole));

@@ -81,6 +81,28 @@ async function filesOfItem(item) {
 /** @type {Promise<[WebAssembly.Module, string]> | undefined} */
 let workerParts;
 
+/**
+ * The page as it was built, without any report. It is copied before the viewer changes it.
+ * @type {Element | undefined}
+ */
+let pristine;
+
+/**
+ * See src/source/report.rs.
+ * @param {Element} block
+ */
+function reportFile(block) {
+  const text = block.textContent ?? "";
+  const pieces = [];
+  for (let at = 0; at < text.length; at += 1 << 20) {
+    const letters = atob(text.slice(at, at + (1 << 20)));
+    const bytes = new Uint8Array(letters.length);
+    for (let index = 0; index < bytes.length; index++) bytes[index] = letters.charCodeAt(index);
+    pieces.push(bytes);
+  }
+  return new File(pieces, "");
+}
+
 /* exported stepscopeHost */
 const stepscopeHost = {
   async startWorker() {
@@ -106,10 +128,20 @@ const stepscopeHost = {
   embeddedFile(id, name) {
     return document.getElementById(id) && new File([packedBlock(id)], name);
   },
+
+  reportFiles: () => [...document.querySelectorAll(".report-file")].map(reportFile),
+  pristinePage: () => pristine?.outerHTML ?? "",
+
+  /** @param {string} text */
+  async copyText(text) {
+    await navigator.clipboard.writeText(text);
+  },
 };
 
 async function start() {
   const notice = /** @type {HTMLElement} */ (document.getElementById("starting"));
+  pristine = /** @type {Element} */ (document.documentElement.cloneNode(true));
+  pristine.querySelectorAll("#report, .report-file").forEach((block) => block.remove());
   try {
     await loadGlue()({ module_or_path: await unpackedBlock("viewer-wasm") });
     notice.remove();

@@ -48,11 +48,7 @@ fn located(file: File) -> (File, String, bool) {
 }
 
 pub fn open_sample(session: Session) {
-    open_embedded(session, "sample", "Sample - PyTorch with a slow data loader");
-}
-
-fn open_embedded(session: Session, id: &str, name: &str) {
-    if let Some(file) = embedded_file(id, name) {
+    if let Some(file) = embedded_file("sample", "Sample - PyTorch with a slow data loader") {
         session.open([located(file)].into_iter().collect());
     }
 }
@@ -65,14 +61,13 @@ pub fn pick_folder() {
     click("open-folder");
 }
 
-fn click(id: &str) {
+pub fn click(id: &str) {
     document().get_element_by_id(id).inspect(|input| input.unchecked_ref::<HtmlElement>().click());
 }
 
 #[component]
 pub fn Intake(session: Session) -> impl IntoView {
-    // `scripts/run CAPTURE` adds this block.
-    open_embedded(session, "capture", "capture");
+    crate::report::open(session);
     let is_dragging = RwSignal::new(false);
     let has_files =
         |event: &DragEvent| event.data_transfer().filter(|data| data.types().includes(&"Files".into(), 0));
@@ -113,17 +108,25 @@ pub fn Intake(session: Session) -> impl IntoView {
         }
     });
 
+    view! {
+        {pickers("open-files", "open-folder", Callback::new(move |chosen| session.open(chosen)))}
+        <div class="drop-veil" hidden=move || !is_dragging.get()>"Drop to open"</div>
+    }
+}
+
+/// Two hidden inputs with these ids, for files and for a folder.
+pub fn pickers(files: &'static str, folder: &'static str, open: Callback<Chosen>) -> AnyView {
     let on_change = move |event: web_sys::Event| {
         let input: HtmlInputElement = event_target(&event);
         if let Some(list) = input.files().filter(|list| list.length() > 0) {
-            session.open((0..list.length()).filter_map(|at| list.get(at)).map(located).collect());
+            open.run((0..list.length()).filter_map(|at| list.get(at)).map(located).collect());
         }
     };
     // Otherwise choosing the same file again would be no change.
     let forget = |event: web_sys::MouseEvent| event_target::<HtmlInputElement>(&event).set_value("");
     view! {
-        <input id="open-files" type="file" multiple hidden on:change=on_change on:click=forget />
-        {view! { <input id="open-folder" type="file" hidden on:change=on_change on:click=forget /> }.attr("webkitdirectory", "")}
-        <div class="drop-veil" hidden=move || !is_dragging.get()>"Drop to open"</div>
+        <input id=files type="file" multiple hidden on:change=on_change on:click=forget />
+        {view! { <input id=folder type="file" hidden on:change=on_change on:click=forget /> }.attr("webkitdirectory", "")}
     }
+    .into_any()
 }

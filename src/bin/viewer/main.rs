@@ -2,10 +2,12 @@
 
 mod browser;
 mod client;
+mod compared;
 mod intake;
 mod keys;
 mod open_run;
 mod pages;
+mod report;
 mod route;
 mod session;
 mod shell;

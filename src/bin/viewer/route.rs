@@ -22,13 +22,14 @@ pub enum Page {
     Input,
     Memory,
     System,
+    Compare,
     Health,
 }
 
 impl Page {
-    pub const ALL: [Page; 10] = {
+    pub const ALL: [Page; 11] = {
         use Page::*;
-        [Overview, Timeline, Ops, Layers, Kernels, Idle, Input, Memory, System, Health]
+        [Overview, Timeline, Ops, Layers, Kernels, Idle, Input, Memory, System, Compare, Health]
     };
 
     pub fn title(self) -> &'static str {
@@ -42,6 +43,7 @@ impl Page {
             Page::Input => "Input",
             Page::Memory => "Memory",
             Page::System => "System",
+            Page::Compare => "Compare",
             Page::Health => "Health",
         }
     }
@@ -68,10 +70,13 @@ pub struct Route {
     /// The name of the table that the page shows, where it has several.
     pub table: Option<String>,
     pub options: Options,
+    /// On the Compare page: the other side's steps, and whether that side is the earlier one.
+    pub against: Option<StepRange>,
+    pub is_swapped: bool,
 }
 
 impl Route {
-    fn parse(hash: &str) -> Route {
+    pub fn parse(hash: &str) -> Route {
         let (path, query) = hash.split_once('?').unwrap_or((hash, ""));
         let parameters = UrlSearchParams::new_with_str(query).ok();
         let get = |name| parameters.as_ref()?.get(name);
@@ -97,6 +102,8 @@ impl Route {
             is_exact: get("name").is_some(),
             filter: get("filter").unwrap_or_default(),
             table: get("table"),
+            against: get("against").and_then(|steps| steps.parse().ok()),
+            is_swapped: get("swap").is_some(),
             options: Options {
                 side: get("side").and_then(|name| Side::BOTH.into_iter().find(|side| side.name() == name)),
                 with_idle: get("idle").is_some(),
@@ -125,6 +132,8 @@ impl Route {
             (if self.is_exact { "name" } else { "find" }, text(&self.find)),
             ("filter", text(&self.filter)),
             ("table", self.table.clone()),
+            ("against", self.against.map(|steps| steps.to_string())),
+            ("swap", self.is_swapped.then(|| "1".into())),
             ("side", self.options.side.map(|side| side.name().into())),
             ("idle", self.options.with_idle.then(|| "1".into())),
             ("allocator", self.options.allocator.clone()),

@@ -16,7 +16,7 @@ use crate::route::{Route, Router};
 /// The chosen files, and what was found in them.
 #[derive(Clone)]
 pub struct Shelf {
-    chosen: Chosen,
+    pub chosen: Chosen,
     pub catalogue: Catalogue,
 }
 
@@ -240,7 +240,7 @@ impl Shelf {
     }
 }
 
-fn explain_death(cause: Option<String>) -> String {
+pub fn explain_death(cause: Option<String>) -> String {
     match cause {
         Some(cause) => format!("the worker that reads it stopped ({cause}). Try again, or use the command line."),
         None => "the worker that reads it ran out of memory; a browser allows it 4 GiB. Open fewer ranks or steps at \

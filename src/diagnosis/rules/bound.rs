@@ -1,13 +1,19 @@
 //! `bound`: what limits a run that has no problem.
 
+use crate::analysis::activity::Doing;
 use crate::analysis::{Side, steps};
 use crate::diagnosis::case::{Case, Claim};
 use crate::diagnosis::finding::{Advice, Kind, Severity};
 use crate::diagnosis::place;
-use crate::model::{OrderedMap, Part, Total, units};
+use crate::diagnosis::statistics::scaled;
+use crate::model::{Part, Total, units};
+
+/// Shares of the step: a device that computes for less than the first, and a cause of at least the second.
+const STARVED_BELOW: f64 = 0.33;
+const PROMOTED_FROM: f64 = 0.22;
 
 const ON_DEVICE: Advice = Advice::general(
-    "To go faster, do less arithmetic: lower precision, fused kernels or a smaller model. Or use a faster device.",
+    "The device is kept busy. To go faster, make the leading ops cheaper, as by lower precision or fusion, or use a faster device.",
 );
 const ON_HOST: Advice =
     Advice::general("To go faster, use an accelerator or more threads, or do less arithmetic.");
@@ -21,20 +27,8 @@ pub async fn check(case: &mut Case<'_>) -> Option<()> {
     let sum = |key| steps.times(key).sum::<Total>();
     let part = Part::ALL.into_iter().max_by_key(|part| sum(part.naming().0))?;
     let share = units::percent(sum(part.naming().0), sum("duration_us")).unwrap_or(0.0);
-    let mut types = OrderedMap::<&str, Total>::default();
-    for op in case.ops.iter().filter(|op| op.side == case.side && op.computes) {
-        *types.entry(if op.kind.is_empty() { op.name } else { op.kind }).or_default() += op.time;
-    }
     let computes = part == if case.side == Side::Device { Part::DeviceCompute } else { Part::HostCompute };
-    let all: Total = types.values().sum();
-    let leader =
-        types.into_iter().max_by_key(|(_, time)| *time).filter(|_| computes).and_then(|(name, time)| {
-            Some(format!(
-                "; {} has {:.0}% of the ops' time",
-                place::shortened(name),
-                units::percent(time, all)?
-            ))
-        });
+    let leader = leader(case).filter(|_| computes);
     let subject = if part == Part::Other { "unrecorded work".into() } else { part.naming().1.to_lowercase() };
     let summary = format!(
         "The {} step is bound by {subject}, which takes {share:.0}% of it{}.",
@@ -49,5 +43,30 @@ pub async fn check(case: &mut Case<'_>) -> Option<()> {
         ),
     };
     case.state(Claim::new(Kind::Bound, Severity::Note, subject, summary, advice).shown_by(evidence));
+    Some(())
+}
+
+/// Such as `; MatMul has 45% of the ops' time`.
+pub fn leader(case: &Case) -> Option<String> {
+    let types = case.time_by_type();
+    let (name, time) = types.iter().max_by_key(|(_, time)| **time)?;
+    Some(format!(
+        "; {} has {:.0}% of the ops' time",
+        place::shortened(name),
+        units::percent(*time, types.values().sum())?
+    ))
+}
+
+/// A device that mostly idles is not healthy, even if no one cause is large enough by itself.
+pub fn promote(case: &mut Case) -> Option<()> {
+    let computing = case.share(&case.by_step(&case.activity[Doing::DeviceCompute]));
+    (computing > 0.0 && computing < STARVED_BELOW && !case.has_problem() && case.doubt().is_none())
+        .then_some(())?;
+    let least = scaled(case.step_time, PROMOTED_FROM);
+    let causes = case
+        .findings
+        .iter_mut()
+        .filter(|finding| finding.saving >= least && finding.kind != Kind::ProfilerOverhead);
+    causes.max_by_key(|finding| finding.saving)?.severity = Severity::Problem;
     Some(())
 }

@@ -3,11 +3,12 @@
 //! A type of op that is spread over the layers is what bounds a healthy job, and no fault.
 
 use crate::analysis::Side;
+use crate::analysis::activity::Doing;
 use crate::analysis::spending::Spent;
 use crate::diagnosis::case::{Case, Claim, Thresholds};
 use crate::diagnosis::finding::{Advice, Kind};
 use crate::diagnosis::place;
-use crate::model::{Picos, Total, units};
+use crate::model::{Picos, Span, Total, units};
 
 /// In a model of even a few layers, no one op has a fifth of the step.
 const FROM: Thresholds = Thresholds { note: 0.15, problem: 0.20 };
@@ -47,6 +48,10 @@ pub async fn check(case: &mut Case<'_>) -> Option<()> {
         (!is_device || case.side == Side::Device) && place::whole_name(run, slice) == name
     };
     let slice = case.longest(&is_it).await;
+    // Older captures do not link a pipeline to the ops of its functions.
+    let is_awaited = |span: Span| 2 * case.activity[Doing::InputWait].length_within(span) > span.length();
+    (case.side == Side::Device || !slice.is_some_and(|slice| is_awaited(run.slices.span(slice))))
+        .then_some(())?;
 
     let summary = format!(
         "{} takes {}, and no other op more than {}.",

@@ -43,7 +43,7 @@ pub async fn check(case: &mut Case<'_>) -> Option<()> {
     let each_step = calls as u64 / case.steps_summed(false) as u64;
     (calls >= EAGER_FROM * all && each_step >= LEAST_CALLS).then_some(())?;
     let between =
-        super::short_pauses(&case.lost.without(&case.activity.any_of(&[Doing::HostOp, Doing::Sync])));
+        super::short_pauses(case, &case.lost.without(&case.activity.any_of(&[Doing::HostOp, Doing::Sync])));
     // On a device, lesser cases are a part of `launch-bound`.
     let severity = case
         .severity(&case.by_step(&between), FROM)

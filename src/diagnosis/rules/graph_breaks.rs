@@ -40,7 +40,7 @@ pub async fn check(case: &mut Case<'_>) -> Option<()> {
     .await;
     let first = first.filter(|_| pieces.len() >= LEAST_PIECES)?;
     let between =
-        super::short_pauses(&case.lost).intersection(&stretches.into_values().collect::<Intervals>());
+        super::short_pauses(case, &case.lost).intersection(&stretches.into_values().collect::<Intervals>());
     let severity = case.severity(&case.by_step(&between), FROM)?;
     let costs = case.take(&between);
     let summary = format!(

@@ -1,5 +1,6 @@
-//! `host-stall`: long pauses in which no op runs on any side, and no input is asked for.
+//! `host-stall`: long pauses in which nothing is computed, and no input is asked for.
 
+use crate::analysis::Side;
 use crate::analysis::activity::{Doing, is_background};
 use crate::diagnosis::case::{Case, Claim, Thresholds};
 use crate::diagnosis::finding::{Advice, Kind};
@@ -11,14 +12,14 @@ const FROM: Thresholds = Thresholds { note: 0.15, problem: 0.30 };
 
 const ADVICE: Advice = Advice {
     general: (
-        "That time goes to plain Python, or to a wait that the profiler does not see. Move it into the input pipeline \
+        "That time goes to work on the host, or to a wait that the profiler does not see. Move it into the input pipeline \
          or to another thread. To see what it is, record with the Python tracer:",
         "python_tracer_level=1",
     ),
     by_framework: &[(
         Framework::PyTorch,
         (
-            "That time goes to plain Python, or to a wait that the profiler does not see. Move it into the loader's \
+            "That time goes to work on the host, or to a wait that the profiler does not see. Move it into the loader's \
              workers or to another thread. To see what it is, record with `with_stack=True`.",
             "",
         ),
@@ -27,17 +28,18 @@ const ADVICE: Advice = Advice {
 
 pub async fn check(case: &mut Case<'_>) -> Option<()> {
     let (run, ops) = (case.run, &case.activity[Doing::HostOp]);
-    // With no ops on record, everything would look like a pause.
-    (!ops.is_empty()).then_some(())?;
-    let quiet = case.lost.without(ops).without(&case.activity[Doing::Sync]);
-    let pauses: Intervals = quiet.without(&super::short_pauses(&quiet));
+    // With no ops on record everything would look like a pause, and in a short capture the profiler's start does.
+    (!ops.is_empty() && case.doubt().is_none()).then_some(())?;
+    let quiet = case.lost.without(&case.activity[Doing::Sync]);
+    let pauses: Intervals = quiet.without(&super::short_pauses(case, &quiet));
     let severity = case.severity(&case.by_step(&pauses), FROM)?;
     let costs = case.take(&pauses);
     let longest = pauses.spans().iter().copied().max_by_key(|pause| pause.length())?;
     let middle = Span::new(longest.start + longest.length() / 4, longest.end - longest.length() / 4);
     let mut around = None;
     case.visit(&mut |slice, is_device| {
-        let is_call = !matches!(run.role(slice), Role::Step | Role::Mirror) && !is_background(run, slice);
+        let is_call = !matches!(run.role(slice), Role::Step | Role::Mirror | Role::Runtime)
+            && !is_background(run, slice);
         // What outlasts the step, such as an idle thread's wait, is not what the step did.
         let is_brief = run.slices.duration[slice] <= longest.length().saturating_mul(2);
         if !is_device && is_call && is_brief && run.slices.span(slice).contains(middle) {
@@ -47,9 +49,14 @@ pub async fn check(case: &mut Case<'_>) -> Option<()> {
     })
     .await;
     let slice = around.map(|(.., slice)| slice);
-    let subject = slice.map_or("unrecorded code".into(), |slice| place::name(run, slice));
+    let is_in_ops = 2 * case.activity[Doing::HostOp].length_within(longest) > longest.length();
+    let subject = slice
+        .map_or(if is_in_ops { "ops on the host" } else { "unrecorded code" }.into(), |slice| {
+            place::name(run, slice)
+        });
     let summary = format!(
-        "No op runs for {}; the longest pause, of {}, is in {subject}.",
+        "{} for {}; the longest pause, of {}, is in {subject}.",
+        if case.side == Side::Device { "The device idles" } else { "No op runs" },
         case.in_words(&costs),
         units::duration(longest.length())
     );

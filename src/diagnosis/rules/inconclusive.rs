@@ -1,9 +1,13 @@
 //! `inconclusive`: the capture is too short, too damaged or too coarse to judge.
 
+use crate::analysis::Side;
 use crate::analysis::activity::Doing;
 use crate::diagnosis::case::{Case, Claim, Doubt};
 use crate::diagnosis::finding::{Advice, Evidence, Kind, Severity};
 use crate::model::{Code, Framework};
+
+/// The share of the step. Waking up after a wait takes far less.
+const UNSEEN_FROM: f64 = 0.2;
 
 const MORE_STEPS: Advice = Advice {
     general: ("Record five steps or more, each with its marker, after a few to warm up.", ""),
@@ -32,12 +36,16 @@ const MORE_STEPS: Advice = Advice {
     ],
 };
 const AGAIN: Advice = Advice::general("Health says what is missing, and how to get a whole capture.");
+const GRAPHS: Advice = Advice::general(
+    "Kernels are probably missing, as those of CUDA graphs are with older drivers, or another process shares the device. Record again without either.",
+);
 const WIDER: Advice = Advice::general("Widen the scope.");
 
 pub fn check(case: &mut Case) -> Option<()> {
     let has_work =
         [Doing::HostOp, Doing::DeviceCompute].iter().any(|&doing| !case.activity[doing].is_empty());
     let is_stored = case.steps.iter().any(|step| step.stated.is_some());
+    let unseen = case.by_step(&case.lost.intersection(&case.activity[Doing::Sync]));
     let (why, advice, page) = match case.doubt() {
         Some(Doubt::Damage(Code::MissingKernels)) => {
             ("Kernels were launched but none was recorded", AGAIN, "health")
@@ -54,11 +62,15 @@ pub fn check(case: &mut Case) -> Option<()> {
         None if !has_work && !is_stored => {
             ("The capture times the steps but not their ops", MORE_STEPS, "overview")
         }
+        None if case.side == Side::Device && case.share(&unseen) >= UNSEEN_FROM => {
+            ("For much of the step the host waits for a device on which no work was recorded", GRAPHS, "idle")
+        }
         None => return None,
     };
     let summary = format!(
-        "{why}, so {}.",
-        if case.findings.is_empty() { "there is no verdict" } else { "the other findings are only hints" }
+        "{why}, so {}{}.",
+        if case.findings.is_empty() { "there is no verdict" } else { "the other findings are only hints" },
+        super::bound::leader(case).unwrap_or_default()
     );
     case.state(
         Claim::new(Kind::Inconclusive, Severity::Note, "the capture", summary, advice)

@@ -19,7 +19,7 @@ const ADVICE: Advice = Advice::general(
      the machine. Keep workers alive between epochs, and prefetch more batches to ride out short stalls.",
 );
 
-/// `waits` are each step's wait for input.
+/// `waits` are each step's wait for input. Gives None unless stalls are what they amount to.
 pub async fn check(case: &mut Case<'_>, waits: &[Picos]) -> Option<()> {
     let (usual, usual_step) =
         (median(waits.iter().copied()), median(case.steps.iter().map(|step| step.duration)));
@@ -33,14 +33,19 @@ pub async fn check(case: &mut Case<'_>, waits: &[Picos]) -> Option<()> {
     if is_throughout || ratio(usual, usual_step) >= super::input::FROM.problem {
         return None;
     }
+    let total: Total = costs.iter().map(|&cost| Total::from(cost)).sum();
     let severity = case.severity(&costs, FROM)?;
+    // One short wait is chance, though in a short capture it can be a large share.
+    if total < usual_step.max(super::HICCUP).into() && stalled.len() < 2 {
+        return Some(());
+    }
     let fetches = slow_fetches(case, limit).await;
     let affected = episodes.iter().flat_map(|episode| late_batches(case, episode, &fetches));
     let steps: Vec<i64> = affected.filter_map(|at| case.steps.get(at)?.number).collect();
     let culprit = super::input::culprit(case).await;
     let summary = format!(
         "The loop waits {} in all for {} in {} of {}; the others wait {} each.",
-        units::duration(costs.iter().map(|&cost| Total::from(cost)).sum::<Total>()),
+        units::duration(total),
         culprit.words,
         steps.len(),
         units::counted(waits.len(), "step"),

@@ -47,7 +47,7 @@ pub async fn check(case: &mut Case<'_>) -> Option<()> {
     // Compiling the step is the cure for both.
     (case.side == Side::Device && !case.has_found(Kind::EagerExecution)).then_some(())?;
     let (run, mut kernels) = (case.run, Vec::new());
-    let dispatching = super::short_pauses(&case.lost).union(&case.activity[Doing::HostOp]);
+    let dispatching = super::short_pauses(case, &case.lost);
     let timed = case.take(&dispatching.without(&case.activity[Doing::Sync]));
     let stated = case.steps.iter().map(|step| step.stated.map(|parts| parts[Part::Launch as usize]));
     let costs: Vec<Picos> = stated.zip(timed).map(|(stated, timed)| stated.unwrap_or(timed)).collect();

@@ -28,13 +28,17 @@ mod warm_up;
 
 use super::case::Case;
 use super::finding::Evidence;
+use super::statistics::scaled;
 use crate::model::{Intervals, MILLISECOND, Picos, StepRange};
 
-/// Python and a framework take well under this to dispatch an op. A longer pause has another cause.
-const LONGEST_DISPATCH: Picos = 2 * MILLISECOND;
+/// A pause of this share of the step has a cause of its own, and is not the dispatch of an op.
+const LONG_PAUSE: f64 = 0.15;
+/// A busy machine keeps a thread from running for up to about this long.
+const HICCUP: Picos = 20 * MILLISECOND;
 
-fn short_pauses(time: &Intervals) -> Intervals {
-    time.spans().iter().copied().filter(|pause| pause.length() < LONGEST_DISPATCH).collect()
+fn short_pauses(case: &Case, time: &Intervals) -> Intervals {
+    let long = scaled(case.step_time, LONG_PAUSE).clamp(MILLISECOND, HICCUP);
+    time.spans().iter().copied().filter(|pause| pause.length() < long).collect()
 }
 
 pub(super) async fn apply(case: &mut Case<'_>) {
@@ -53,6 +57,7 @@ pub(super) async fn apply(case: &mut Case<'_>) {
     launch_bound::check(case).await;
     dominant_op::check(case).await;
     tensor_cores::check(case).await;
+    bound::promote(case);
     memory_leak::check(case).await;
     memory_limit::check(case);
     memory_growth::check(case);

@@ -5,7 +5,7 @@ use crate::diagnosis::case::{Case, Claim, Thresholds};
 use crate::diagnosis::finding::{Advice, Evidence, Kind, Severity};
 use crate::diagnosis::place;
 use crate::diagnosis::statistics::{mean, median, scaled};
-use crate::model::{Intervals, Map, Picos, SliceId, Span, StepRange, units};
+use crate::model::{Intervals, Map, Picos, Role, SliceId, Span, StepRange, units};
 
 /// A step is slow from this share above the median, if that is also so many median deviations.
 const SLOW_FROM: f64 = 0.25;
@@ -16,8 +16,10 @@ const LEAST_STEPS: usize = 4;
 const EXPLAINS: f64 = 0.5;
 /// Of the time of all steps.
 const FROM: Thresholds = Thresholds { note: 0.01, problem: 0.02 };
-/// Slow steps that did nothing new are most often the machine's doing, so they must cost more to be a problem.
-const WITHOUT_CAUSE_FROM: Thresholds = Thresholds { note: 0.02, problem: 0.30 };
+/// Slow steps that did nothing new are most often the machine's doing, so they must cost more,
+const WITHOUT_CAUSE_FROM: Thresholds = Thresholds { note: 0.05, problem: 0.10 };
+/// and to be a problem take so many times as long. Other load on a machine seldom more than doubles a step.
+const WITHOUT_CAUSE_TIMES: Picos = 4;
 
 const MOVE_IT: Advice = Advice {
     general: (
@@ -33,9 +35,16 @@ const LOOK_AROUND: Advice = Advice::general(
 
 pub async fn check(case: &mut Case<'_>) -> Option<()> {
     let run = case.run;
-    let times: Vec<Picos> =
+    let mut times: Vec<Picos> =
         case.steps.iter().zip(&case.explained).map(|(step, known)| step.duration - known).collect();
     let usual = median(times.iter().copied());
+    // Where the numbers start again, as for evaluation, the steps are of another kind with a length of its own.
+    let mut rest = &mut times[..];
+    for round in case.steps.chunk_by(|a, b| a.number < b.number) {
+        let own = rest.split_off_mut(..round.len())?;
+        let shift = if own.len() < LEAST_STEPS { 0 } else { median(own.iter().copied()) - usual };
+        own.iter_mut().for_each(|time| *time -= shift);
+    }
     let deviation = median(times.iter().map(|time| (time - usual).abs()));
     let limit = scaled(usual, SLOW_FROM).max(deviation.saturating_mul(DEVIATIONS));
     let is_slow = |at: usize| times[at] - usual > limit && case.steps[at].duration - usual > limit;
@@ -71,13 +80,16 @@ pub async fn check(case: &mut Case<'_>) -> Option<()> {
             .iter()
             .map(|&at| case.steps[at].span)
             .collect::<Intervals>()
-            .without(&super::short_pauses(&case.lost)),
+            .without(&super::short_pauses(case, &case.lost)),
     );
-    let severity = case
-        .severity(&costs, from)
-        .map(|own| if cause.is_none() && slow.len() < 2 { Severity::Note } else { own })?;
     let slow_time = mean(&slow.iter().map(|&at| case.steps[at].duration).collect::<Vec<_>>());
     let extra = mean(&slow.iter().map(|&at| costs[at]).collect::<Vec<_>>());
+    // One slow step can be chance, unless the user's own code names a long piece of work in it.
+    let is_sure = match &cause {
+        Some((slice, _)) => slow.len() > 1 || (extra > super::HICCUP && run.role(*slice) != Role::Op),
+        None => slow.len() > 1 && extra > super::HICCUP && slow_time / WITHOUT_CAUSE_TIMES >= usual,
+    };
+    let severity = case.severity(&costs, from).map(|own| if is_sure { own } else { Severity::Note })?;
     let longer = difference.filter(|difference| difference.excess >= EXPLAINS * extra as f64);
     let (slice, why, advice) = match (cause, longer) {
         (Some((slice, _)), _) => {
@@ -130,6 +142,8 @@ async fn costs_of(case: &Case<'_>, example: SliceId) -> Vec<Picos> {
     })
     .await;
     let times = case.by_step(&calls.into_iter().collect());
+    let times: Vec<Picos> =
+        times.iter().zip(&case.explained).map(|(time, known)| (time - known.max(&0)).max(0)).collect();
     let (most, usual) = (times.iter().copied().max().unwrap_or(0), median(times.iter().copied()));
     times.into_iter().map(|time| if time - usual > most / TRACE { time - usual } else { 0 }).collect()
 }

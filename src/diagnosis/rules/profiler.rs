@@ -5,7 +5,8 @@ use crate::diagnosis::case::{Case, Claim, Thresholds};
 use crate::diagnosis::finding::{Advice, Kind};
 use crate::model::{Framework, NANOSECOND, Picos, Role, units};
 
-const FROM: Thresholds = Thresholds { note: 0.05, problem: f64::INFINITY };
+/// Below this, the other figures are still about right.
+const FROM: Thresholds = Thresholds { note: 0.08, problem: f64::INFINITY };
 /// What recording one Python call is taken to cost. The capture does not tell, so this is on the low side.
 const FRAME_COST: Picos = 500 * NANOSECOND;
 

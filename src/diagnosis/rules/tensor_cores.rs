@@ -6,6 +6,7 @@ use crate::diagnosis::finding::{Advice, Kind};
 use crate::diagnosis::place;
 use crate::model::{Framework, OrderedMap, Picos, Total};
 
+/// Below this, changing the numerics gains under a tenth of the step.
 const FROM: Thresholds = Thresholds { note: 0.20, problem: f64::INFINITY };
 /// Tensor Cores came with this compute capability.
 const FIRST_CAPABILITY: f64 = 7.0;
@@ -43,7 +44,7 @@ pub async fn check(case: &mut Case<'_>) -> Option<()> {
     let run = case.run;
     let capability = run.environment.iter().find(|fact| fact.name == "Compute capability");
     let capability = capability.and_then(|fact| fact.value.parse::<f64>().ok());
-    capability.is_none_or(|capability| capability >= FIRST_CAPABILITY).then_some(())?;
+    capability.map_or(case.has_steps(), |capability| capability >= FIRST_CAPABILITY).then_some(())?;
     let mut by_op = OrderedMap::<&str, Total>::default();
     for kernel in spending::kernels(run, &case.scope).await {
         let measures = run.labels.traits(kernel.label).measures;

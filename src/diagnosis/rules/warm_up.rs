@@ -2,7 +2,7 @@
 
 use crate::diagnosis::case::{Case, Claim};
 use crate::diagnosis::finding::{Advice, Kind, Severity};
-use crate::diagnosis::statistics::mean;
+use crate::diagnosis::statistics::{mean, median};
 use crate::model::{Picos, units};
 
 const ADVICE: Advice = Advice::general(
@@ -14,10 +14,10 @@ pub fn check(case: &mut Case) -> Option<()> {
     let (subject, times) =
         (format!("step {}", steps.first()?), case.warm_up.iter().map(|step| step.duration));
     let summary = format!(
-        "Recording begins with {} of {} against {} later, which no finding counts.",
+        "No finding counts {} of {} at the start, where later ones take {}.",
         units::counted(steps.len(), "step"),
         units::duration(mean(&times.collect::<Vec<Picos>>())),
-        units::duration(case.step_time),
+        units::duration(median(case.steps.iter().map(|step| step.duration))),
     );
     case.state(Claim {
         steps: Some(steps),

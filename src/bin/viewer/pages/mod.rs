@@ -1,6 +1,8 @@
 //! One module for each page.
 
+mod compare;
 mod details;
+mod findings;
 mod health;
 mod idle;
 mod input;
@@ -32,8 +34,10 @@ pub fn show(page: Page) -> AnyView {
         )
     });
     match page {
-        Page::Overview if has_totals_only && has_memory => view! { <memory::Memory /> }.into_any(),
-        Page::Overview if has_totals_only && has_samples => system::page(),
+        Page::Overview if has_totals_only && has_memory => {
+            findings::above(view! { <memory::Memory /> }.into_any())
+        }
+        Page::Overview if has_totals_only && has_samples => findings::above(system::page()),
         Page::System => system::page(),
         Page::Overview => view! { <overview::Overview /> }.into_any(),
         Page::Timeline if !has_events => parts::needs("Timeline", NO_EVENTS),
@@ -44,6 +48,7 @@ pub fn show(page: Page) -> AnyView {
         Page::Idle => view! { <idle::Idle /> }.into_any(),
         Page::Input => view! { <input::Input /> }.into_any(),
         Page::Memory => view! { <memory::Memory /> }.into_any(),
+        Page::Compare => compare::page(),
         Page::Health => view! { <health::Health /> }.into_any(),
     }
 }

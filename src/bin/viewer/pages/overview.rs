@@ -28,6 +28,7 @@ pub fn Overview() -> impl IntoView {
     view! {
         <div class="page scrolls">
             <Problems />
+            {super::findings::card()}
             <Figures parts devices />
             {has_steps.then(|| view! { <div class="split">{step_chart("step-chart", "Time of each step", series)}<Parts parts /></div> })}
             <div class="split">

@@ -2,6 +2,7 @@
 
 mod help;
 mod notices;
+mod save_report;
 mod scope_bar;
 mod start;
 mod top_bar;
@@ -11,6 +12,7 @@ use leptos::prelude::*;
 use web_sys::KeyboardEvent;
 
 use crate::browser::listen;
+use crate::compared::Compared;
 use crate::intake::{self, Intake};
 use crate::keys::{Action, action_of};
 use crate::open_run::OpenRun;
@@ -28,6 +30,7 @@ pub fn App() -> impl IntoView {
     let session = Session::new(router);
     provide_context(router);
     provide_context(session);
+    provide_context(Compared::new(session));
     Theme::provide();
     listen(&window(), "keydown", move |event: &KeyboardEvent| match action_of(event) {
         Some(Action::Help) => help::show(),

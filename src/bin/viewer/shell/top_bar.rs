@@ -74,6 +74,7 @@ pub fn TopBar(loaded: Loaded) -> impl IntoView {
             {run_picker}
             {host_picker}
             <Link to=|route| route.on(Page::Health) attr:class=format!("badge {}", level.name()) attr:title="Health">{verdict}</Link>
+            <super::save_report::SaveReport />
             <button id="export" title="Save the scope as trace-event JSON, which Perfetto opens" on:click=export>"Export"</button>
             <button on:click=|_| intake::pick_files()>"Open files"</button>
             <button on:click=|_| intake::pick_folder()>"Open folder"</button>

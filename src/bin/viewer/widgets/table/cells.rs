@@ -111,7 +111,7 @@ pub fn row_view(row: &TableRow, columns: &[(usize, Heading)], reading: Reading) 
                 view! { <Link to=move |route| on_timeline(route, &target)>{text}</Link> }.into_any()
             }
             (Cell::Percent(percent), _) => {
-                view! { <span class="meter"><i style:width=format!("{percent:.1}%")></i></span> {text} }
+                view! { <span class="meter"><i style:width=format!("{:.1}%", percent.max(0.0))></i></span> {text} }
                     .into_any()
             }
             _ => view! { <p>{text}</p> }.into_any(),

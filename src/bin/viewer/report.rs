@@ -1,0 +1,40 @@
+//! Opens the capture inside this page, if the page is a saved report.
+
+use js_sys::Array;
+use leptos::prelude::*;
+use stepscope::source::report::Manifest;
+use wasm_bindgen::prelude::*;
+
+use crate::compared::Compared;
+use crate::intake::Chosen;
+use crate::route::{Route, Router};
+use crate::session::Session;
+
+#[wasm_bindgen(js_namespace = stepscopeHost)]
+extern "C" {
+    #[wasm_bindgen(catch, js_name = reportFiles)]
+    fn report_files() -> Result<Array, JsValue>;
+}
+
+pub fn open(session: Session) {
+    let Some(json) = document().get_element_by_id("report").and_then(|block| block.text_content()) else {
+        return;
+    };
+    let (manifest, files) = match (Manifest::parse(json.as_bytes()), report_files()) {
+        (Ok(manifest), Ok(files)) if files.length() as usize == manifest.files.len() => (manifest, files),
+        _ => return session.fail("This report is cut short or damaged. Copy it again.".into()),
+    };
+    let chosen = |is_compared: bool| -> Chosen {
+        let own =
+            manifest.files.iter().zip(files.iter()).filter(|(listed, _)| listed.is_compared == is_compared);
+        own.map(|(listed, file)| (file.unchecked_into(), listed.path.clone(), listed.is_picked)).collect()
+    };
+    // A link into the report goes before the view that it was saved with.
+    if location().hash().unwrap_or_default().is_empty() {
+        expect_context::<Router>().replace(|route| *route = Route::parse(&manifest.view));
+    }
+    session.open(chosen(false));
+    if manifest.files.iter().any(|listed| listed.is_compared) {
+        expect_context::<Compared>().open(chosen(true));
+    }
+}
