@@ -9,6 +9,8 @@ use crate::model::{Map, OrderedMap, Role, Run, Scope, SliceId, TextId};
 const CALLER_SHARE: f64 = 0.7;
 /// and counts as new if it takes at most this share of its time in the other group.
 const NEW_BELOW: f64 = 0.25;
+/// A mere caller must be newer than that, or the step's own function would stand for all in it.
+const CALLER_NEW_BELOW: f64 = 0.02;
 
 pub struct Difference {
     /// Its longest call in the first group.
@@ -59,13 +61,15 @@ pub async fn largest(
     let excesses = causes.filter_map(|(_, sums)| Some((sums.own[0] - sums.own[1], sums.longest?.1)));
     let (excess, inner) = excesses.filter(|(excess, _)| *excess > 0.0).max_by(|a, b| a.0.total_cmp(&b.0))?;
     let totals: Map<_, [f64; 2]> = sums.into_iter().map(|(key, sums)| (key, sums.total)).collect();
-    let is_new = |slice: &SliceId| {
+    let is_new = |slice: &SliceId, below: f64| {
         let Some([first, second]) = totals.get(&key(*slice)) else { return false };
-        first - second >= CALLER_SHARE * excess && *second <= NEW_BELOW * first
+        first - second >= CALLER_SHARE * excess && *second <= below * first
     };
     // The user's own name for it says more than `sleep` does.
-    let new = || run.slices.lineage(inner).filter(is_new);
-    let named = new().find(|&slice| run.role(slice) == Role::Annotation);
-    let outer = named.or(new().filter(|&slice| is_cause(run.role(slice))).last());
+    let new = |below| run.slices.lineage(inner).filter(move |slice| is_new(slice, below));
+    let named = new(NEW_BELOW).find(|&slice| run.role(slice) == Role::Annotation);
+    let outer = named
+        .or(new(CALLER_NEW_BELOW).filter(|&slice| is_cause(run.role(slice))).last())
+        .or(new(NEW_BELOW).next());
     Some(Difference { slice: outer.unwrap_or(inner), excess, is_new: outer.is_some() })
 }

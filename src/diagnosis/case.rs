@@ -22,6 +22,10 @@ const WARM_UP_ONE_IN: usize = 10;
 /// A step is affected if it loses this share of its time. Less is lost in the noise.
 const AFFECTED_FROM: f64 = 0.02;
 
+/// Ops can run inside each of these, and an op around them does not compute meanwhile.
+pub const NOT_COMPUTING: [Doing; 5] =
+    [Doing::InputWait, Doing::Tracing, Doing::Compiling, Doing::GarbageCollection, Doing::Checkpoint];
+
 #[derive(Clone, Copy)]
 pub struct Judged {
     /// None where the whole scope stands in for a step.
@@ -198,14 +202,7 @@ impl<'run> Case<'run> {
         let side = Side::of(!activity[Doing::DeviceCompute].is_empty() || run.stated.has_device);
         let computing = match side {
             Side::Device => activity[Doing::DeviceCompute].clone(),
-            // Ops can run inside each of these, and an op around them does not compute meanwhile.
-            Side::Host => activity[Doing::HostOp].without(&activity.any_of(&[
-                Doing::InputWait,
-                Doing::Tracing,
-                Doing::Compiling,
-                Doing::GarbageCollection,
-                Doing::Checkpoint,
-            ])),
+            Side::Host => activity[Doing::HostOp].without(&activity.any_of(&NOT_COMPUTING)),
         };
         // A job's steps and its waits for input are recorded for longer than its ops.
         let spans: Intervals = steps.iter().map(|step| step.span).collect();

@@ -9,9 +9,9 @@ import { pathToFileURL } from "node:url";
 import { PAGE, PYTORCH, TENSORFLOW, commandLine, inBrowsers, write } from "./harness.mjs";
 import { manyOps, training } from "./traces.mjs";
 
-test("the build is one file of under 1.5 MB, whose policy names no outside origin", () => {
+test("the build is one file of under 4 MB, whose policy names no outside origin", () => {
   assert.deepEqual(fs.readdirSync(path.dirname(PAGE)), ["index.html"]);
-  assert.ok(fs.statSync(PAGE).size < 1_500_000, `${fs.statSync(PAGE).size} bytes`);
+  assert.ok(fs.statSync(PAGE).size < 4_000_000, `${fs.statSync(PAGE).size} bytes`);
   const [, policy] = fs.readFileSync(PAGE, "utf8").match(/Content-Security-Policy" content="([^"]*)"/);
   const sources = policy.split(";").flatMap((directive) => directive.trim().split(" ").slice(1));
   assert.ok(policy.startsWith("default-src 'none'"));

@@ -3,10 +3,12 @@
 #![allow(clippy::unwrap_used, clippy::panic, reason = "helpers of tests may fail as tests do")]
 
 mod command_line;
+mod compare;
 mod conformance;
 mod corpus;
 mod damage;
 mod dialects;
+mod findings;
 mod idle;
 mod input;
 mod jobs;
@@ -16,6 +18,7 @@ mod metric_logs;
 mod old_formats;
 mod ops;
 mod project;
+mod report;
 mod riegeli;
 mod snapshot;
 mod sources;

@@ -3,9 +3,9 @@
 //! A type of op that is spread over the layers is what bounds a healthy job, and no fault.
 
 use crate::analysis::Side;
-use crate::analysis::activity::Doing;
+
 use crate::analysis::spending::Spent;
-use crate::diagnosis::case::{Case, Claim, Thresholds};
+use crate::diagnosis::case::{Case, Claim, NOT_COMPUTING, Thresholds};
 use crate::diagnosis::finding::{Advice, Kind};
 use crate::diagnosis::place;
 use crate::model::{Picos, Span, Total, units};
@@ -26,7 +26,9 @@ pub async fn check(case: &mut Case<'_>) -> Option<()> {
     let run = case.run;
     let steps = case.steps_summed(!run.stated.ops.is_empty())
         * if case.side == Side::Device { case.devices() } else { 1 };
-    let computes = |op: &&Spent| op.side == case.side && op.computes;
+    // An op that runs in few of the steps is for `step-outliers`.
+    let computes =
+        |op: &&Spent| op.side == case.side && op.computes && op.calls.saturating_mul(2) > steps as u64;
     // Where the name is only a type, each call in a step is another place in the model.
     let at_one_place = |op: &Spent| {
         op.time / Total::from(if op.kind.is_empty() { op.calls.max(steps as u64) } else { steps as u64 })
@@ -48,8 +50,9 @@ pub async fn check(case: &mut Case<'_>) -> Option<()> {
         (!is_device || case.side == Side::Device) && place::whole_name(run, slice) == name
     };
     let slice = case.longest(&is_it).await;
-    // Older captures do not link a pipeline to the ops of its functions.
-    let is_awaited = |span: Span| 2 * case.activity[Doing::InputWait].length_within(span) > span.length();
+    // A compiler's or a pipeline's ops belong to the findings about those.
+    let others = case.activity.any_of(&NOT_COMPUTING);
+    let is_awaited = |span: Span| 2 * others.length_within(span) > span.length();
     (case.side == Side::Device || !slice.is_some_and(|slice| is_awaited(run.slices.span(slice))))
         .then_some(())?;
 

@@ -10,7 +10,7 @@ use crate::model::{Framework, Picos, units};
 /// Eager code with ops of a useful size loses a few per cent between them.
 const FROM: Thresholds = Thresholds { note: 0.20, problem: 0.33 };
 /// Fewer calls than this in a step cannot be what takes its time.
-const LEAST_CALLS: u64 = 50;
+const LEAST_CALLS: usize = 50;
 /// The share of the ops' calls that must be eager.
 const EAGER_FROM: f64 = 0.8;
 
@@ -40,10 +40,12 @@ pub async fn check(case: &mut Case<'_>) -> Option<()> {
     let eager = on_host().filter(|op| run.labels.traits(op.label).measures.is_eager);
     let (calls, all) =
         (eager.map(|op| op.calls as f64).sum::<f64>(), on_host().map(|op| op.calls as f64).sum::<f64>());
-    let each_step = calls as u64 / case.steps_summed(false) as u64;
-    (calls >= EAGER_FROM * all && each_step >= LEAST_CALLS).then_some(())?;
+
+    (calls > 0.0 && calls >= EAGER_FROM * all).then_some(())?;
     let between =
         super::short_pauses(case, &case.lost.without(&case.activity.any_of(&[Doing::HostOp, Doing::Sync])));
+    // There is a pause for each outermost op.
+    let each_step = Some(between.count() / case.steps.len().max(1)).filter(|count| *count >= LEAST_CALLS)?;
     // On a device, lesser cases are a part of `launch-bound`.
     let severity = case
         .severity(&case.by_step(&between), FROM)
@@ -51,7 +53,7 @@ pub async fn check(case: &mut Case<'_>) -> Option<()> {
     let costs = case.take(&between);
     let summary = format!(
         "{} are called one by one, and the {} between each two add up to {}.",
-        units::counted(each_step as usize, "op"),
+        units::counted(each_step, "op"),
         units::duration(mean(&costs) / each_step as Picos),
         case.in_words(&costs),
     );

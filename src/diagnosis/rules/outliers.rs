@@ -1,5 +1,6 @@
 //! `step-outliers`: a few steps are much slower, for a reason that no earlier rule gave.
 
+use crate::analysis::activity::Doing;
 use crate::analysis::contrast;
 use crate::diagnosis::case::{Case, Claim, Thresholds};
 use crate::diagnosis::finding::{Advice, Evidence, Kind, Severity};
@@ -75,26 +76,27 @@ pub async fn check(case: &mut Case<'_>) -> Option<()> {
     let (costs, from) =
         cause.as_ref().map_or((excess, WITHOUT_CAUSE_FROM), |(_, costs)| (costs.clone(), FROM));
     let slow: Vec<usize> = (0..costs.len()).filter(|&at| costs[at] > 0).collect();
-    case.take(
-        &slow
-            .iter()
-            .map(|&at| case.steps[at].span)
-            .collect::<Intervals>()
-            .without(&super::short_pauses(case, &case.lost)),
-    );
+    let in_slow_steps: Intervals = slow.iter().map(|&at| case.steps[at].span).collect();
+    let long_pauses = case.lost.without(&super::short_pauses(case, &case.lost));
+    let usual_pause = median(case.by_step(&long_pauses));
+    let pauses = case.take(&long_pauses.intersection(&in_slow_steps));
+    let pause = mean(&slow.iter().map(|&at| pauses[at]).collect::<Vec<_>>()) - usual_pause;
     let slow_time = mean(&slow.iter().map(|&at| case.steps[at].duration).collect::<Vec<_>>());
     let extra = mean(&slow.iter().map(|&at| costs[at]).collect::<Vec<_>>());
+    let is_paused = !case.activity[Doing::HostOp].is_empty() && pause as f64 >= EXPLAINS * extra as f64;
     // One slow step can be chance, unless the user's own code names a long piece of work in it.
     let is_sure = match &cause {
         Some((slice, _)) => slow.len() > 1 || (extra > super::HICCUP && run.role(*slice) != Role::Op),
-        None => slow.len() > 1 && extra > super::HICCUP && slow_time / WITHOUT_CAUSE_TIMES >= usual,
+        None => {
+            slow.len() > 1 && extra > super::HICCUP && (is_paused || slow_time / WITHOUT_CAUSE_TIMES >= usual)
+        }
     };
     let severity = case.severity(&costs, from).map(|own| if is_sure { own } else { Severity::Note })?;
     let longer = difference.filter(|difference| difference.excess >= EXPLAINS * extra as f64);
     let (slice, why, advice) = match (cause, longer) {
         (Some((slice, _)), _) => {
             let why = format!(
-                "{} goes to {}, which the others skip",
+                "{} goes to {}, which is next to nothing in the others",
                 units::duration(extra),
                 place::name(run, slice)
             );
@@ -107,6 +109,9 @@ pub async fn check(case: &mut Case<'_>) -> Option<()> {
                 units::duration(longer.excess as Picos)
             );
             (Some(longer.slice), why, LOOK_AROUND)
+        }
+        (None, None) if is_paused => {
+            (None, format!("nothing is computed for {} more", units::duration(pause)), LOOK_AROUND)
         }
         (None, None) => (None, "no one recorded call explains it".into(), LOOK_AROUND),
     };
