@@ -1,6 +1,7 @@
 //! Reports, written by the command line and read as archives. The browser tests open them as pages.
 
 use serde_json::{Value, json};
+use stepscope::query::TableName;
 
 use crate::corpus::answers;
 use crate::findings::loops::*;
@@ -29,8 +30,8 @@ fn diagnosis(arguments: &[&str]) -> Value {
 
 #[test]
 fn a_report_of_version_1_opens() {
-    let finding = &diagnosis(&[VERSION_1])["findings"][1];
-    assert_eq!([&finding["kind"], &finding["saving_us"]], [&json!("input-bound"), &json!(200.0)]);
+    let run = open(std::fs::read(VERSION_1).unwrap());
+    assert_eq!(rows(&run, TableName::Steps, "input_us device_compute_us"), ["200 | 500", "200 | 500", "200 | 500", "200 | 700"]);
 }
 
 #[test]

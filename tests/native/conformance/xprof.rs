@@ -195,6 +195,7 @@ fn class_of(event: &Event) -> Option<usize> {
             return None;
         }
         () if has(&["backend_compile", "trace_to_jaxpr", "lower_sharding_computation", "::Compile"]) => 5,
+        () if has(&["graph_building"]) => 5,
         () if event.has("correlation_id") => 6,
         () => 7,
     })
