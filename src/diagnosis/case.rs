@@ -11,8 +11,8 @@ use crate::analysis::spending::{self, Spent};
 use crate::analysis::{Side, Study};
 use crate::model::pace::Pace;
 use crate::model::{
-    Code, HostId, Intervals, LogClock, OrderedMap, OrderedSet, Part, Parts, Picos, Run, Scope, SliceId, Span,
-    StepRange, Total, units,
+    Code, DAY, HostId, Intervals, LogClock, OrderedMap, OrderedSet, Part, Parts, Picos, Run, Scope, SliceId,
+    Span, StepRange, Total, units,
 };
 
 /// A step at the start of a recording is warm-up if it is this much longer than the median.
@@ -21,6 +21,8 @@ const WARM_UP_FROM: f64 = 1.25;
 const WARM_UP_ONE_IN: usize = 10;
 /// A step is affected if it loses this share of its time. Less is lost in the noise.
 const AFFECTED_FROM: f64 = 0.02;
+/// A longer step is damage, and sums of it could overflow.
+const LONGEST_STEP: Picos = 7 * DAY;
 
 /// Ops can run inside each of these, and an op around them does not compute meanwhile.
 pub const NOT_COMPUTING: [Doing; 5] =
@@ -128,7 +130,7 @@ fn steps_on(run: &Run, scope: &Scope, host: HostId) -> Vec<Judged> {
                 number: Some(step.number),
                 index: Some(index),
                 span,
-                duration: span.length(),
+                duration: span.length().min(LONGEST_STEP),
                 stated: None,
             })
         });
@@ -137,8 +139,8 @@ fn steps_on(run: &Run, scope: &Scope, host: HostId) -> Vec<Judged> {
         number: Some(step.number),
         index: None,
         span: Span::default(),
-        duration: step.duration,
-        stated: Some(step.parts),
+        duration: step.duration.clamp(0, LONGEST_STEP),
+        stated: Some(step.parts.map(|part| part.min(step.duration).clamp(0, LONGEST_STEP))),
     });
     timed.chain(stored).collect()
 }
@@ -241,7 +243,7 @@ impl<'run> Case<'run> {
     /// The same for one kind of activity. Stored steps have only their parts to go by.
     pub fn take_while(&mut self, doing: Doing, part: Option<Part>) -> Vec<Picos> {
         let taken = self.take(&self.activity[doing].clone());
-        let stated = |step: &Judged| Some(step.stated?[part? as usize].clamp(0, step.duration.max(0)));
+        let stated = |step: &Judged| Some(step.stated?[part? as usize]);
         self.steps.iter().zip(taken).map(|(step, taken)| stated(step).unwrap_or(taken)).collect()
     }
 

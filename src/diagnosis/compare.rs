@@ -80,7 +80,7 @@ impl Change {
     }
 }
 
-/// What moved the step time most comes first, and what worked against it last.
+/// What moved the step time most comes first, and then the rest by size, whichever way they moved.
 fn changes(sides: [&Digest; 2], aspect: Aspect) -> Vec<Change> {
     let mut rows = OrderedMap::<(&str, Option<&str>), Change>::default();
     for (at, digest) in sides.iter().enumerate() {
@@ -92,7 +92,9 @@ fn changes(sides: [&Digest; 2], aspect: Aspect) -> Vec<Change> {
     }
     let mut rows: Vec<Change> = rows.into_values().collect();
     let direction = if sides[1].step_time > sides[0].step_time { -1 } else { 1 };
-    rows.arrange_by_key(|row| direction * row.size());
+    rows.arrange_by_key(|row| -row.size().abs());
+    let cause = rows.iter().position(|row| direction * row.size() < 0).unwrap_or(0);
+    rows.get_mut(..=cause).into_iter().for_each(|ahead| ahead.rotate_right(1));
     rows
 }
 
@@ -115,7 +117,8 @@ pub fn table<'any>(sides: [&Digest; 2], aspect: Aspect) -> Table<'any> {
         .time(("change_us", "Change", "After, less before."), Change::size)
         .percent(
             ("share_percent", "Of the change", "Its change as a share of the step time's."),
-            move |row| Some(100.0 * row.size() as f64 / whole as f64 + 0.0),
+            move |row| // Adding 0 takes the sign off a share that rounds to nothing.
+ Some((1000.0 * row.size() as f64 / whole as f64).round() / 10.0 + 0.0),
         )
         .real(("calls_before", "Calls before", "In the mean step."), Unit::Plain, |row| row.calls[0])
         .real(("calls_after", "Calls after", "In the mean step."), Unit::Plain, |row| row.calls[1])

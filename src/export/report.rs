@@ -91,8 +91,25 @@ pub fn pack_files(inputs: &[Input], files: &[CaptureFile]) -> Result<Vec<PackedF
     Ok(packer.files)
 }
 
+/// A range with the whole of its steps, and the ops that launched its device work. Without them its
+/// figures would not be the same again.
+async fn widened(run: &Run, scope: &Scope) -> Scope {
+    let Some(asked) = scope.range else { return scope.clone() };
+    let spans = run.steps.iter().flat_map(|step| &step.spans).filter(|span| scope.has_host(span.host));
+    let spans = spans.filter(|span| span.whole.clip(asked).is_some());
+    let (mut range, mut pace) =
+        (spans.fold(asked, |range, span| range.hull(span.whole).hull(span.marked)), Pace::default());
+    for track in scope.by_track(run).iter().filter(|track| track.is_device) {
+        let launched =
+            |slice| run.slices.cause[slice].get().map_or(Picos::MAX, |launch| run.slices.start[launch]);
+        track.visit(&mut pace, |slice, _| range.start = range.start.min(launched(slice))).await;
+    }
+    Scope { range: Some(range), ..scope.clone() }
+}
+
 /// The scope's export, with a file for each host.
 pub async fn pack_scope(run: &Run, scope: &Scope, clock: LogClock) -> Result<Vec<PackedFile>, String> {
+    let scope = &widened(run, scope).await;
     let hosts = (0..run.hosts.len() as HostId)
         .filter(|&host| scope.has_host(host) && scope.span_on(run, host).is_some());
     let (hosts, mut packer): (Vec<HostId>, _) = (hosts.collect(), Packer::default());
@@ -117,7 +134,7 @@ pub async fn pack_scope(run: &Run, scope: &Scope, clock: LogClock) -> Result<Vec
 /// Where the scope's range lies once its export is opened, whose time counts from its first slice.
 pub async fn range_in_export(run: &Run, scope: &Scope) -> Option<Span> {
     let (range, mut origin, mut pace) = (scope.range?.clip(run.extent)?, Picos::MAX, Pace::default());
-    for track in scope.by_track(run) {
+    for track in widened(run, scope).await.by_track(run) {
         track.visit(&mut pace, |slice, _| origin = origin.min(run.slices.start[slice])).await;
     }
     Some(range.shifted(origin.saturating_neg()))
@@ -128,13 +145,14 @@ pub fn write(page: &str, view: &str, files: &[PackedFile], out: &mut dyn Write) 
     let parts = page.find("<html").zip(page.rfind("</body>")).and_then(|(start, end)| page.get(start..end));
     let viewer = parts.filter(|viewer| !viewer.contains(MANIFEST_TAG));
     let viewer = viewer.ok_or_else(|| io::Error::other("the page is not Stepscope's index.html"))?;
+    let viewer = viewer.trim_end();
     let manifest = Manifest {
         version: VERSION,
         view: view.into(),
         files: files.iter().map(|file| file.listed.clone()).collect(),
     };
     let manifest = serde_json::to_string(&manifest)?.replace('<', "\\u003c");
-    writeln!(out, "{SIGNATURE}\n{viewer}{MANIFEST_TAG}{manifest}</script>")?;
+    writeln!(out, "{SIGNATURE}\n{viewer}\n{MANIFEST_TAG}{manifest}</script>")?;
     for file in files {
         out.write_all(FILE_TAG.as_bytes())?;
         let mut encoder = EncoderWriter::new(&mut *out, &BASE64);

@@ -74,6 +74,8 @@ pub enum InputKind {
 pub enum Purpose {
     /// Turning Python into a graph, as opposed to compiling one.
     Tracing,
+    /// A call of a function that had to be traced first. Older profilers mark only this.
+    TracedCall,
     /// One of the graphs that a just-in-time compiler cut a function into.
     CompiledPiece,
     /// A copy from or to host memory that is not pinned.

@@ -113,7 +113,7 @@ inBrowsers("findings", (it, browser) => {
     await inFreshBrowser(browser, file, async (fresh) => {
       assert.deepEqual(await look(fresh), view);
       const again = await saveReport(fresh, "again.html");
-      assert.equal(fs.readFileSync(again, "utf8"), fs.readFileSync(file, "utf8"));
+      assert.ok(fs.readFileSync(again).equals(fs.readFileSync(file)), "a report of a report is the same file");
     });
     assert.equal(await viewer.choose(file), "ready");
     assert.equal(await viewer.events(), view[1]);
@@ -126,7 +126,7 @@ inBrowsers("findings", (it, browser) => {
     const rows = await viewer.rows("kernels");
     assert.deepEqual([rows[0].Kernel, rows[0].Total], [name, "600 µs"]);
     await inFreshBrowser(browser, await saveReport(viewer, "scope.html", { isScoped: true }), async (fresh) => {
-      assert.deepEqual([await fresh.rows("kernels"), await fresh.events(), await fresh.page.$("img")], [rows, 7, null]);
+      assert.deepEqual([await fresh.rows("kernels"), await fresh.events(), await fresh.page.$("img")], [rows, 10, null]);
     });
   });
 

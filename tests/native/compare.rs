@@ -37,7 +37,7 @@ fn changes_are_per_step_and_the_cause_comes_first() {
     assert_eq!(rows(&changes, "parts", "name change_us"), ["Input -50000", "Host compute 2000"]);
     let ops = rows(&changes, "ops", "name before_us after_us status");
     assert_eq!(
-        [&ops[0], &ops[1], &ops[11]],
+        [&ops[0], &ops[2], &ops[1]],
         [
             &format!("{LOADER} 50000 null disappeared"),
             "aten::op0 10000 10000 null",

@@ -6,8 +6,8 @@ use serde_json::json;
 use stepscope::analysis::curves::Framing;
 use stepscope::model::{Run, Scope, Span};
 use stepscope::query::{
-    Engine, ExportTable, GetActivity, GetCurves, GetDetails, GetFlame, GetLayout, GetViewport, TableName,
-    TableView,
+    Compare, Engine, ExportTable, GetActivity, GetCurves, GetDetails, GetDigest, GetFlame, GetLayout,
+    GetViewport, TableName, TableView,
 };
 use stepscope::timeline::Grid;
 
@@ -250,6 +250,12 @@ pub fn question_fully(run: &Run) {
             ask(&engine, GetCurves { view, framing: Framing { window: None, bins: 7 } });
         }
     }
+    let digest = |scope| *ask(&engine, GetDigest { scope, clock: Default::default() });
+    let sides = Box::new([Scope::default(), part.clone()].map(digest));
+    assert!(
+        sides.iter().all(|side| side.findings.first().is_some_and(|first| first.saving <= side.step_time))
+    );
+    ask(&engine, Compare { sides });
     let layout = ask(&engine, GetLayout {});
     let rows =
         layout.groups.iter().flat_map(|group| &group.tracks).flat_map(|track| track.rows.clone()).collect();

@@ -31,7 +31,10 @@ fn diagnosis(arguments: &[&str]) -> Value {
 #[test]
 fn a_report_of_version_1_opens() {
     let run = open(std::fs::read(VERSION_1).unwrap());
-    assert_eq!(rows(&run, TableName::Steps, "input_us device_compute_us"), ["200 | 500", "200 | 500", "200 | 500", "200 | 700"]);
+    assert_eq!(
+        rows(&run, TableName::Steps, "input_us device_compute_us"),
+        ["200 | 500", "200 | 500", "200 | 500", "200 | 700"]
+    );
 }
 
 #[test]

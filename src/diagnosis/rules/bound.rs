@@ -8,9 +8,10 @@ use crate::diagnosis::place;
 use crate::diagnosis::statistics::scaled;
 use crate::model::{Part, Total, units};
 
-/// Shares of the step: a device that computes for less than the first, and a cause of at least the second.
+/// A device that computes for less than this share of the step is starved.
 const STARVED_BELOW: f64 = 0.33;
-const PROMOTED_FROM: f64 = 0.22;
+/// A smaller cause than this share would not change that.
+const PROMOTED_FROM: f64 = 0.15;
 
 const ON_DEVICE: Advice = Advice::general(
     "The device is kept busy. To go faster, make the leading ops cheaper, as by lower precision or fusion, or use a faster device.",
@@ -62,6 +63,7 @@ pub fn promote(case: &mut Case) -> Option<()> {
     let computing = case.share(&case.by_step(&case.activity[Doing::DeviceCompute]));
     (computing > 0.0 && computing < STARVED_BELOW && !case.has_problem() && case.doubt().is_none())
         .then_some(())?;
+    (!super::inconclusive::lacks_device_work(case)).then_some(())?;
     let least = scaled(case.step_time, PROMOTED_FROM);
     let causes = case
         .findings

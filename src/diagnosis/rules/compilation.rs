@@ -4,7 +4,7 @@ use crate::analysis::activity::{Doing, doing};
 use crate::diagnosis::case::{Case, Claim, Thresholds};
 use crate::diagnosis::finding::{Advice, Kind, Severity};
 use crate::diagnosis::place;
-use crate::model::{Framework, Intervals, OrderedMap, Part, Picos, Role, SliceId, Span, units};
+use crate::model::{Framework, Intervals, OrderedMap, Part, Picos, Purpose, Role, SliceId, Span, units};
 
 /// A steady job compiles nothing, so even a small share is worth a note.
 const FROM: Thresholds = Thresholds { note: 0.02, problem: 0.05 };
@@ -45,9 +45,13 @@ pub async fn check(case: &mut Case<'_>) -> Option<()> {
     let (run, building) = (case.run, case.activity.any_of(&[Doing::Tracing, Doing::Compiling]));
     // The rest of a call that compiles goes on lowering, optimising and loading the new program.
     let (mut calls, mut functions) = (Vec::<Span>::new(), OrderedMap::<&str, (Picos, SliceId)>::default());
-    if !building.is_empty() {
+    let is_traced_call = |label| run.labels.traits(label).measures.purpose == Some(Purpose::TracedCall);
+    let mut has_traced_calls = false;
+    if !building.is_empty() || run.labels.ids().any(is_traced_call) {
         case.visit(&mut |slice, is_device| {
-            if matches!(doing(run, slice, is_device), Some(Doing::Tracing | Doing::Compiling)) {
+            let is_traced = is_traced_call(run.slices.label[slice]);
+            has_traced_calls |= is_traced;
+            if is_traced || matches!(doing(run, slice, is_device), Some(Doing::Tracing | Doing::Compiling)) {
                 let call = run.slices.lineage(slice).filter(|&outer| run.role(outer) == Role::Program).last();
                 calls.extend(call.map(|call| run.slices.span(call)));
                 if let Some(call) = call {
@@ -66,7 +70,7 @@ pub async fn check(case: &mut Case<'_>) -> Option<()> {
     let count = costs.iter().filter(|cost| **cost > 0).count();
     let severity =
         case.severity(&costs, FROM).map(|own| if count < LEAST_STEPS { Severity::Note } else { own })?;
-    let (kind, doing, verb, advice) = match case.share(&traces) >= FROM.note / 2.0 {
+    let (kind, doing, verb, advice) = match has_traced_calls || case.share(&traces) >= FROM.note / 2.0 {
         true => (Kind::Retracing, Doing::Tracing, "traced", RETRACING),
         false => (Kind::Recompilation, Doing::Compiling, "compiled", RECOMPILATION),
     };

@@ -41,11 +41,16 @@ const GRAPHS: Advice = Advice::general(
 );
 const WIDER: Advice = Advice::general("Widen the scope.");
 
+pub fn lacks_device_work(case: &Case) -> bool {
+    let unseen = case.by_step(&case.lost.intersection(&case.activity[Doing::Sync]));
+    case.side == Side::Device && case.share(&unseen) >= UNSEEN_FROM
+}
+
 pub fn check(case: &mut Case) -> Option<()> {
     let has_work =
         [Doing::HostOp, Doing::DeviceCompute].iter().any(|&doing| !case.activity[doing].is_empty());
     let is_stored = case.steps.iter().any(|step| step.stated.is_some());
-    let unseen = case.by_step(&case.lost.intersection(&case.activity[Doing::Sync]));
+
     let (why, advice, page) = match case.doubt() {
         Some(Doubt::Damage(Code::MissingKernels)) => {
             ("Kernels were launched but none was recorded", AGAIN, "health")
@@ -62,14 +67,18 @@ pub fn check(case: &mut Case) -> Option<()> {
         None if !has_work && !is_stored => {
             ("The capture times the steps but not their ops", MORE_STEPS, "overview")
         }
-        None if case.side == Side::Device && case.share(&unseen) >= UNSEEN_FROM => {
+        None if lacks_device_work(case) => {
             ("For much of the step the host waits for a device on which no work was recorded", GRAPHS, "idle")
         }
         None => return None,
     };
     let summary = format!(
         "{why}, so {}{}.",
-        if case.findings.is_empty() { "there is no verdict" } else { "the other findings are only hints" },
+        if case.findings.iter().all(|finding| finding.kind == Kind::WarmUp) {
+            "there is no verdict"
+        } else {
+            "the other findings are only hints"
+        },
         super::bound::leader(case).unwrap_or_default()
     );
     case.state(

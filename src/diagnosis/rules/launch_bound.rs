@@ -60,11 +60,13 @@ pub async fn check(case: &mut Case<'_>) -> Option<()> {
     .await;
     let (count, usual) = (kernels.len() / case.steps_summed(false), median(kernels));
     let (subject, detail) = match count {
+        // Kernels that are linked to no step say nothing about their launches.
+        0 if case.steps.iter().all(|step| step.stated.is_none()) => return None,
         0 => ("kernel launches", String::new()),
         _ => (
             if usual < SMALL_KERNEL { "small kernels" } else { "kernel launches" },
             format!(
-                " {}, half of which take {} or less",
+                " {} with a median length of {}",
                 units::counted(count, "kernel"),
                 units::duration(usual)
             ),

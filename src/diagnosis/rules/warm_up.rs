@@ -14,7 +14,7 @@ pub fn check(case: &mut Case) -> Option<()> {
     let (subject, times) =
         (format!("step {}", steps.first()?), case.warm_up.iter().map(|step| step.duration));
     let summary = format!(
-        "No finding counts {} of {} at the start, where later ones take {}.",
+        "The findings leave out {} of warm-up, at {} against the usual {}.",
         units::counted(steps.len(), "step"),
         units::duration(mean(&times.collect::<Vec<Picos>>())),
         units::duration(median(case.steps.iter().map(|step| step.duration))),

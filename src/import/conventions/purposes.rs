@@ -1,7 +1,7 @@
 //! The names by which frameworks mark their pauses and their compilers, and give themselves away.
 
 use super::{Verdict, contains_any, starts_with_any, tsl};
-use crate::import::draft::Sketch;
+use crate::import::draft::{Key, Sketch};
 use crate::model::{Framework, Purpose, Role, Run};
 
 const SAVING_OPS: [&str; 4] = ["SaveV2", "Save", "SaveSlices", "MergeV2Checkpoints"];
@@ -21,6 +21,9 @@ pub fn of(sketch: &Sketch, verdict: &Verdict) -> Option<Purpose> {
     let is_saving_frame = || contains_any(name, &SAVING_FILES) && name.ends_with(" save");
     Some(match verdict.role {
         Role::Compile if name == tsl::TRACING => Purpose::Tracing,
+        Role::Program if sketch.text(Key::FunctionCall).is_some_and(|call| call.starts_with("traced")) => {
+            Purpose::TracedCall
+        }
         Role::Program if name.starts_with("Torch-Compiled Region") => Purpose::CompiledPiece,
         role if role.is_copy() && name.contains("Pageable") => Purpose::PageableCopy,
         _ if name == "Python GC" => Purpose::GarbageCollection,

@@ -29,6 +29,7 @@ pub enum Key {
     Allocator,
     DeviceType,
     Region,
+    FunctionCall,
     // These can be lists.
     Shapes,
     Types,
@@ -36,7 +37,6 @@ pub enum Key {
     Grid,
     Block,
     // Only their presence matters.
-    FunctionCall,
     InputStage,
     StepName,
     // Numbers.

@@ -56,8 +56,9 @@ fn rebuilding(building: &str, count: usize) -> Run {
     let (mut events, mut at) = (Vec::new(), 0);
     for step in 0..4 {
         let ops = at + if step >= 4 - count { 100 } else { 0 };
+        let call = if ops > at && building == "unmarked" { "traced-nonXla" } else { "notTraced-nonXla" };
         events.push(format!("train {at}..{} step_num={step} _r=1", ops + 100));
-        events.push(format!("train_step {at}..{} tf_function_call=traced", ops + 100));
+        events.push(format!("train_step {at}..{} tf_function_call={call}", ops + 100));
         events.extend((ops > at).then(|| format!("{building} {at}..{}", ops - 20)));
         events.push(format!("dense/MatMul:MatMul {ops}..{}", ops + 100));
         at = ops + 100;
@@ -67,9 +68,11 @@ fn rebuilding(building: &str, count: usize) -> Run {
 
 #[test]
 fn retracing_and_recompilation() {
-    for (building, kind) in
-        [("tf.function-graph_building", "retracing"), ("backend_compile", "recompilation")]
-    {
+    for (building, kind) in [
+        ("tf.function-graph_building", "retracing"),
+        ("unmarked", "retracing"),
+        ("backend_compile", "recompilation"),
+    ] {
         assert_eq!(verdict(&rebuilding(building, 4)), [format!("!{kind}: train_step 0.1")]);
         assert_eq!(verdict(&rebuilding(building, 1)), [format!("{kind}: train_step 0"), ON_HOST[0].into()]);
     }

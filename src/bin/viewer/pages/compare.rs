@@ -173,10 +173,10 @@ fn result(comparison: Comparison, is_swapped: bool) -> AnyView {
     let noise = noise.map_or("–".into(), |noise| format!("± {}", units::duration(noise)));
     let row = |(fate, finding): &(Fate, Finding)| {
         let level = match fate {
+            _ if finding.severity == Severity::Note => "plain",
             Fate::Fixed => "info",
-            Fate::New if finding.severity == Severity::Problem => "error",
-            Fate::New => "warning",
-            Fate::Remains => "plain",
+            Fate::New => "error",
+            Fate::Remains => "warning",
         };
         super::findings::row(finding, Some((level, fate.name())), false, (*fate == Fate::Fixed) != is_swapped)
     };
@@ -190,7 +190,7 @@ fn result(comparison: Comparison, is_swapped: bool) -> AnyView {
             {fixed("before", "Before", units::duration(step_times[0]), "the mean step".into())}
             {fixed("after", "After", units::duration(step_times[1]), "the mean step".into())}
             {fixed("change", "Change", percent, format!("{}, {words}", signed(comparison.change())))}
-            {fixed("noise", "Noise", noise, "what chance explains, at 95%".into())}
+            {fixed("noise", "Noise", noise, "the 95% interval".into())}
         </section>
         {findings}
         {table(TableName::ChangedParts, "Parts of the step", 9, "Neither side has steps.")}

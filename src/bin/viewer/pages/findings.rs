@@ -45,7 +45,7 @@ pub fn card() -> AnyView {
         let Some(findings) = findings.get() else { return "Working…".into() };
         let count = |severity| findings.iter().filter(|finding| finding.severity == severity).count();
         match count(Severity::Problem) {
-            0 => String::new(),
+            0 | 1 => String::new(),
             problems => format!("{}, the largest saving first", units::counted(problems, "problem")),
         }
     };
@@ -105,7 +105,7 @@ pub fn row(
         view! { <Link to attr:class="evidence">"Show the evidence →"</Link> }
     });
     let saving = (saving > 0).then(|| {
-        view! { <span class="saving" title="An estimate of what a fix would take off the mean step"><b>{units::duration(saving)}</b><small>"to gain a step"</small></span> }
+        view! { <span class="saving" title="An estimate of what a fix would take off the mean step"><b>{units::duration(saving)}</b><small>"saving per step"</small></span> }
     });
     view! {
         <details class=format!("finding {level}") open=is_open data-kind=kind.name()>

@@ -130,7 +130,7 @@ pub fn SaveReport() -> impl IntoView {
     };
     let contents = move || match is_scoped() {
         true => {
-            "The events that overlap the scope, as trace-event JSON. System metrics become counters; snapshots, compiled programs and the environment are left out."
+            "The events of the steps and the time in scope, as trace-event JSON. System metrics become counters; snapshots, compiled programs and the environment are left out."
         }
         false => "These files, whole:",
     };
@@ -149,8 +149,8 @@ pub fn SaveReport() -> impl IntoView {
             </div>
             <p>{contents} {move || (is_scoped() && other().is_some()).then_some(" Of the other run, these files:")}</p>
             <ul tabindex="0">{files}</ul>
-            <p class="problem warning">"Whoever gets it can read all that the capture holds: names of ops and hosts, shapes, arguments, and paths of source files."</p>
-            <p class="problem error" role="status" hidden=move || error.read().is_empty()>{error}</p>
+            <p class="caution warning">"Whoever gets it can read all that the capture holds: names of ops and hosts, shapes, arguments, and paths of source files."</p>
+            <p class="caution error" role="status" hidden=move || error.read().is_empty()>{error}</p>
             <footer>
                 <button on:click=move |_| _ = dialog.get_untracked().inspect(|dialog| dialog.close())>"Cancel"</button>
                 <button class="primary" id="confirm-report" disabled=is_saving on:click=save>{move || if is_saving.get() { "Packing…" } else { "Save" }}</button>
