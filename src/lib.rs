@@ -14,6 +14,8 @@ pub mod analysis;
 pub mod graph;
 pub mod timeline;
 
+pub mod diagnosis;
+
 pub mod export;
 
 pub mod query;

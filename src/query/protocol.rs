@@ -5,7 +5,8 @@ use serde::{Deserialize, Serialize};
 
 use super::graph_requests::GraphRequest;
 use super::{Request, Response, RunInfo};
-use crate::source::Catalogue;
+use crate::export::report::PackedFile;
+use crate::source::{Catalogue, RunFiles};
 
 /// A file that travels beside a message, as a `File`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -21,6 +22,11 @@ pub enum ToWorker {
         files: Vec<ChosenFile>,
         catalogue: Catalogue,
         run: usize,
+    },
+    /// Reads a run's files for a report.
+    Pack {
+        files: Vec<ChosenFile>,
+        run: RunFiles,
     },
     /// It takes the place of any unanswered request on its channel.
     Ask {
@@ -44,6 +50,7 @@ pub enum ToPage {
     Progress(u64),
     Surveyed(Catalogue),
     Loaded(Result<RunInfo, String>),
+    Packed(Result<Vec<PackedFile>, String>),
     Answer {
         channel: u32,
         id: u32,

@@ -65,7 +65,7 @@ pub struct CaptureFile {
     /// For a file of a SageMaker job.
     pub job: Option<JobPlace>,
     /// Picked by itself, not found in a folder or an archive.
-    pub(super) is_picked: bool,
+    pub(crate) is_picked: bool,
     pub(super) address: Address,
 }
 
@@ -97,7 +97,8 @@ pub fn survey(inputs: &[Input]) -> Catalogue {
         if survey.opens_archives {
             walk(input, index, &mut survey);
         } else {
-            let entry = Entry { address: vec![index], path: input.path.clone(), size: input.size };
+            let entry =
+                Entry { address: vec![index], path: input.path.clone(), size: input.size, was_picked: false };
             survey.pass_over(&entry, "an archive".into(), "If it holds captures, open it by itself.", false);
         }
     }
@@ -109,7 +110,7 @@ pub fn survey(inputs: &[Input]) -> Catalogue {
     }
     let (mut runs, repeats) = grouping::group(std::mem::take(&mut survey.candidates), &survey.start_notes);
     for (file, what) in repeats {
-        let entry = Entry { address: file.address, path: file.path, size: file.size };
+        let entry = Entry { address: file.address, path: file.path, size: file.size, was_picked: false };
         survey.pass_over(&entry, what.into(), "", false);
     }
     let graphs = survey.take_graphs();
@@ -225,7 +226,7 @@ impl Survey {
         graphs.arrange_by(|a, b| a.graph.path.cmp(&b.graph.path));
         for CaptureFile { address, path, size, is_picked, .. } in std::mem::take(&mut self.variables) {
             self.pass_over(
-                &Entry { address, path, size },
+                &Entry { address, path, size, was_picked: false },
                 "a part of a checkpoint".into(),
                 "Open the folder that holds its saved_model.pb.",
                 is_picked,
@@ -237,7 +238,7 @@ impl Survey {
     fn describe(&self, entry: &Entry, format: Format, head: &TraceHead) -> CaptureFile {
         let (path, address) = (entry.path.clone(), entry.address.clone());
         let host = head.node.as_deref().unwrap_or(grouping::worker_name(file_name(&path))).into();
-        let is_picked = self.is_picked && address.len() == 1;
+        let is_picked = entry.was_picked || (self.is_picked && address.len() == 1);
         CaptureFile { path, size: entry.size, format, host, job: None, is_picked, address }
     }
 
@@ -261,7 +262,7 @@ impl Visitor for Survey {
     }
 
     fn file(&mut self, entry: &Entry, content: Content, mut stream: Stream) {
-        let is_picked = self.is_picked && entry.address.len() == 1;
+        let is_picked = entry.was_picked || (self.is_picked && entry.address.len() == 1);
         let format = match content {
             // Raw weights have no mark of their own, and could look like anything.
             _ if ["variables.index", "variables.data-"]
@@ -286,7 +287,7 @@ impl Visitor for Survey {
             {
                 return self.pass_over(entry, "a timeline with no event yet".into(), "", false);
             }
-            Content::Zip | Content::Tar if !self.opens_archives => {
+            Content::Zip | Content::Tar | Content::Report if !self.opens_archives => {
                 return self.closed_archives.extend(entry.address.first());
             }
             _ => {

@@ -23,13 +23,14 @@ pub enum Page {
     Memory,
     System,
     Graph,
+    Compare,
     Health,
 }
 
 impl Page {
-    pub const ALL: [Page; 11] = {
+    pub const ALL: [Page; 12] = {
         use Page::*;
-        [Overview, Timeline, Ops, Layers, Kernels, Idle, Input, Memory, System, Graph, Health]
+        [Overview, Timeline, Ops, Layers, Kernels, Idle, Input, Memory, System, Graph, Compare, Health]
     };
 
     pub fn title(self) -> &'static str {
@@ -44,6 +45,7 @@ impl Page {
             Page::Memory => "Memory",
             Page::System => "System",
             Page::Graph => "Graph",
+            Page::Compare => "Compare",
             Page::Health => "Health",
         }
     }
@@ -73,10 +75,13 @@ pub struct Route {
     pub graph: Option<String>,
     pub item: Option<String>,
     pub options: Options,
+    /// On the Compare page: the other side's steps, and whether that side is the earlier one.
+    pub against: Option<StepRange>,
+    pub is_swapped: bool,
 }
 
 impl Route {
-    fn parse(hash: &str) -> Route {
+    pub fn parse(hash: &str) -> Route {
         let (path, query) = hash.split_once('?').unwrap_or((hash, ""));
         let parameters = UrlSearchParams::new_with_str(query).ok();
         let get = |name| parameters.as_ref()?.get(name);
@@ -104,6 +109,8 @@ impl Route {
             table: get("table"),
             graph: get("graph"),
             item: get("item"),
+            against: get("against").and_then(|steps| steps.parse().ok()),
+            is_swapped: get("swap").is_some(),
             options: Options {
                 side: get("side").and_then(|name| Side::BOTH.into_iter().find(|side| side.name() == name)),
                 with_idle: get("idle").is_some(),
@@ -134,6 +141,8 @@ impl Route {
             ("table", self.table.clone()),
             ("graph", self.graph.clone()),
             ("item", self.item.clone()),
+            ("against", self.against.map(|steps| steps.to_string())),
+            ("swap", self.is_swapped.then(|| "1".into())),
             ("side", self.options.side.map(|side| side.name().into())),
             ("idle", self.options.with_idle.then(|| "1".into())),
             ("allocator", self.options.allocator.clone()),

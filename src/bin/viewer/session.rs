@@ -254,7 +254,7 @@ impl Shelf {
     }
 }
 
-fn explain_death(cause: Option<String>) -> String {
+pub fn explain_death(cause: Option<String>) -> String {
     match cause {
         Some(cause) => format!("the worker that reads it stopped ({cause}). Try again, or use the command line."),
         None => "the worker that reads it ran out of memory; a browser allows it 4 GiB. Open fewer ranks or steps at \

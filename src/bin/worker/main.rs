@@ -8,7 +8,7 @@ use std::rc::Rc;
 
 use stepscope::query::protocol::{ToPage, ToWorker};
 use stepscope::query::{Engine, RunInfo};
-use stepscope::{import, source};
+use stepscope::{export, import, source};
 
 use link::post;
 use scheduler::Scheduler;
@@ -40,6 +40,9 @@ fn main() {
                     RunInfo::of(run)
                 })));
             }
+(ToWorker::Pack { files, run }, _) => {
+                post(&ToPage::Packed(export::report::pack_files(&files::inputs(files, &handles), &run.files)))
+}
             (ToWorker::Ask { channel, id, request }, Some(scheduler)) => scheduler.ask(channel, id, *request),
             (ToWorker::Cancel { channel }, Some(scheduler)) => scheduler.cancel(channel),
             _ => {}
