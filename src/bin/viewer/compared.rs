@@ -7,7 +7,7 @@ use leptos::task::spawn_local;
 use stepscope::query::protocol::{ToPage, ToWorker};
 use stepscope::source::RunFiles;
 
-use crate::client::{Client, News};
+use crate::client::{Client, Module, News};
 use crate::intake::Chosen;
 use crate::session::{Loaded, Session, Shelf, explain_death};
 
@@ -77,7 +77,7 @@ impl Compared {
         self.is_loading.set(true);
         let attempt = self.attempt.get_value();
         spawn_local(async move {
-            match Client::start().await {
+            match Client::start(Module::Worker).await {
                 _ if self.attempt.get_value() != attempt => {}
                 Ok(client) => {
                     self.loader.set_value(Some(Rc::clone(&client)));

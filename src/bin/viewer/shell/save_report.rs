@@ -10,12 +10,12 @@ use stepscope::export::report::{self, LARGEST, PackedFile};
 use stepscope::model::{Scope, units};
 use stepscope::query::PackScope;
 use stepscope::query::protocol::{ToPage, ToWorker};
-use stepscope::source::file_name;
+use stepscope::source::{RunFiles, file_name};
 use wasm_bindgen::prelude::*;
 use wasm_bindgen_futures::JsFuture;
 
 use crate::browser;
-use crate::client::{Client, News};
+use crate::client::{Client, Module, News};
 use crate::compared::Compared;
 use crate::open_run::OpenRun;
 use crate::route::{Page, Route};
@@ -31,9 +31,19 @@ const MOST_NAMED: usize = 200;
 
 type Packed = Result<Vec<PackedFile>, String>;
 
+/// Graphs hold a model's weights, so they go along only if the report is about one.
+fn files_of(loaded: &Loaded, page: Page) -> RunFiles {
+    let (catalogue, mut run) = (&loaded.shelf.catalogue, loaded.shelf.catalogue.runs[loaded.index].clone());
+    let graphs = catalogue.graphs.iter().filter(|_| page == Page::Graph || run.has_only_graphs());
+    let parts = graphs.flat_map(|files| files.variables.iter().chain([&files.graph]));
+    let parts: Vec<_> = parts.filter(|part| run.files.iter().all(|own| own.path != part.path)).cloned().collect();
+    run.files.extend(parts);
+    run
+}
+
 /// In a worker of its own, so that the page's questions are still answered.
-async fn pack(loaded: &Loaded) -> Packed {
-    let (client, shelf) = (Client::start().await?, &loaded.shelf);
+async fn pack(loaded: &Loaded, page: Page) -> Packed {
+    let (client, shelf) = (Client::start(Module::Worker).await?, &loaded.shelf);
     let outcome = Rc::new(std::cell::RefCell::new(Ok(Vec::new())));
     let done = Promise::new(&mut |resolve, _| {
         let outcome = Rc::clone(&outcome);
@@ -48,8 +58,8 @@ async fn pack(loaded: &Loaded) -> Packed {
             resolve.call0(&JsValue::NULL).ok();
         });
     });
-    let run = shelf.catalogue.runs[loaded.index].clone();
-    client.send(&ToWorker::Pack { files: shelf.chosen.files.clone(), run }, &shelf.chosen.handles);
+    let run = files_of(loaded, page);
+ client.send(&ToWorker::Pack { files: shelf.chosen.files.clone(), run }, &shelf.chosen.handles);
     JsFuture::from(done).await.ok();
     outcome.replace(Ok(Vec::new()))
 }
@@ -57,7 +67,7 @@ async fn pack(loaded: &Loaded) -> Packed {
 async fn page_with(own: Packed, other: Option<Loaded>, view: &Route) -> Result<Vec<u8>, String> {
     let mut files = own?;
     if let Some(other) = other {
-        let mut others = pack(&other).await?;
+        let mut others = pack(&other, view.page).await?;
         others.iter_mut().for_each(|file| file.listed.is_compared = true);
         files.append(&mut others);
     }
@@ -77,7 +87,8 @@ pub fn SaveReport() -> impl IntoView {
     let (wants_scope, is_saving, error) =
         (RwSignal::new(false), RwSignal::new(false), RwSignal::new(String::new()));
     let is_comparing = run.router.part(|route| route.page == Page::Compare);
-    let other = move || compared.loaded.get().filter(|_| is_comparing.get());
+    let page = run.router.part(|route| route.page);
+let other = move || compared.loaded.get().filter(|_| is_comparing.get());
     // Two ranges of one run need both.
     let has_scope =
         move || *run.scope.read() != Scope::default() && (!is_comparing.get() || other().is_some());
@@ -111,7 +122,7 @@ pub fn SaveReport() -> impl IntoView {
                 spawn_local(finish(files, other, view));
             });
         } else if let Some(loaded) = session.loaded.get_untracked() {
-            spawn_local(async move { finish(pack(&loaded).await, other, view).await });
+            spawn_local(async move { finish(pack(&loaded, view.page).await, other, view).await });
         }
     };
     let files = move || {
@@ -119,7 +130,7 @@ pub fn SaveReport() -> impl IntoView {
         let all: Vec<_> = own
             .into_iter()
             .chain(other())
-            .flat_map(|loaded| loaded.shelf.catalogue.runs[loaded.index].files.clone())
+            .flat_map(|loaded| files_of(&loaded, page.get()).files)
             .collect();
         let more = all.len().checked_sub(MOST_NAMED + 1).map(|more| format!("and {} more", more + 1));
         let names = all.into_iter().take(MOST_NAMED).map(|file| match file.size {
