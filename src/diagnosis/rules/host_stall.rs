@@ -29,7 +29,7 @@ const ADVICE: Advice = Advice {
 pub async fn check(case: &mut Case<'_>) -> Option<()> {
     let (run, ops) = (case.run, &case.activity[Doing::HostOp]);
     // With no ops on record everything would look like a pause, and in a short capture the profiler's start does.
-    (!ops.is_empty() && case.doubt().is_none()).then_some(())?;
+    ((case.side == Side::Device || !ops.is_empty()) && case.doubt().is_none()).then_some(())?;
     let quiet = case.lost.without(&case.activity[Doing::Sync]);
     let pauses: Intervals = quiet.without(&super::short_pauses(case, &quiet));
     let severity = case.severity(&case.by_step(&pauses), FROM)?;

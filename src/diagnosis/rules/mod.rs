@@ -29,6 +29,7 @@ mod warm_up;
 use super::case::Case;
 use super::finding::Evidence;
 use super::statistics::scaled;
+use crate::analysis::Side;
 use crate::model::{Intervals, MILLISECOND, Picos, StepRange};
 
 /// A pause of this share of the step has a cause of its own, and is not the dispatch of an op.
@@ -37,7 +38,9 @@ const LONG_PAUSE: f64 = 0.15;
 const HICCUP: Picos = 20 * MILLISECOND;
 
 fn short_pauses(case: &Case, time: &Intervals) -> Intervals {
-    let long = scaled(case.step_time, LONG_PAUSE).clamp(MILLISECOND, HICCUP);
+    // Handing one program to several devices takes some milliseconds.
+    let least = if case.side == Side::Device { 5 * MILLISECOND } else { MILLISECOND };
+    let long = scaled(case.step_time, LONG_PAUSE).clamp(least, HICCUP);
     time.spans().iter().copied().filter(|pause| pause.length() < long).collect()
 }
 
