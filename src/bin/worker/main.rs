@@ -40,9 +40,9 @@ fn main() {
                     RunInfo::of(run)
                 })));
             }
-(ToWorker::Pack { files, run }, _) => {
+            (ToWorker::Pack { files, run }, _) => {
                 post(&ToPage::Packed(export::report::pack_files(&files::inputs(files, &handles), &run.files)))
-}
+            }
             (ToWorker::Ask { channel, id, request }, Some(scheduler)) => scheduler.ask(channel, id, *request),
             (ToWorker::Cancel { channel }, Some(scheduler)) => scheduler.cancel(channel),
             _ => {}

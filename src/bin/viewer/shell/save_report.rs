@@ -36,7 +36,8 @@ fn files_of(loaded: &Loaded, page: Page) -> RunFiles {
     let (catalogue, mut run) = (&loaded.shelf.catalogue, loaded.shelf.catalogue.runs[loaded.index].clone());
     let graphs = catalogue.graphs.iter().filter(|_| page == Page::Graph || run.has_only_graphs());
     let parts = graphs.flat_map(|files| files.variables.iter().chain([&files.graph]));
-    let parts: Vec<_> = parts.filter(|part| run.files.iter().all(|own| own.path != part.path)).cloned().collect();
+    let parts: Vec<_> =
+        parts.filter(|part| run.files.iter().all(|own| own.path != part.path)).cloned().collect();
     run.files.extend(parts);
     run
 }
@@ -59,7 +60,7 @@ async fn pack(loaded: &Loaded, page: Page) -> Packed {
         });
     });
     let run = files_of(loaded, page);
- client.send(&ToWorker::Pack { files: shelf.chosen.files.clone(), run }, &shelf.chosen.handles);
+    client.send(&ToWorker::Pack { files: shelf.chosen.files.clone(), run }, &shelf.chosen.handles);
     JsFuture::from(done).await.ok();
     outcome.replace(Ok(Vec::new()))
 }
@@ -88,7 +89,7 @@ pub fn SaveReport() -> impl IntoView {
         (RwSignal::new(false), RwSignal::new(false), RwSignal::new(String::new()));
     let is_comparing = run.router.part(|route| route.page == Page::Compare);
     let page = run.router.part(|route| route.page);
-let other = move || compared.loaded.get().filter(|_| is_comparing.get());
+    let other = move || compared.loaded.get().filter(|_| is_comparing.get());
     // Two ranges of one run need both.
     let has_scope =
         move || *run.scope.read() != Scope::default() && (!is_comparing.get() || other().is_some());
@@ -127,11 +128,8 @@ let other = move || compared.loaded.get().filter(|_| is_comparing.get());
     };
     let files = move || {
         let own = session.loaded.get_untracked().filter(|_| !is_scoped());
-        let all: Vec<_> = own
-            .into_iter()
-            .chain(other())
-            .flat_map(|loaded| files_of(&loaded, page.get()).files)
-            .collect();
+        let all: Vec<_> =
+            own.into_iter().chain(other()).flat_map(|loaded| files_of(&loaded, page.get()).files).collect();
         let more = all.len().checked_sub(MOST_NAMED + 1).map(|more| format!("and {} more", more + 1));
         let names = all.into_iter().take(MOST_NAMED).map(|file| match file.size {
             0 => file.path,
