@@ -1,21 +1,29 @@
 //! One file, read: plain columns in the file's order, with no trace of its format.
 
+use serde::{Deserialize, Serialize};
+
 use super::ledger::Totals;
 use super::readings::Readings;
 use crate::model::{
     Allocator, Arguments, Column, Counter, EventNumber, Fact, Health, LabelId, Labels, LinkKind, MaybeIndex,
-    Picos, Span, Stated,
+    Picos, Program, Span, Stated,
 };
 
-#[derive(Default)]
+/// It travels between workers in a `parcel`, which carries the format and the arguments itself.
+/// Trace events fill none of the other fields that are skipped.
+#[derive(Default, Serialize, Deserialize)]
 pub struct Capture {
+    #[serde(skip)]
     pub format: &'static str,
     pub host: Option<String>,
     pub rank: Option<u32>,
+    /// How many ranks its job had.
+    pub world_size: Option<u32>,
     /// The file's clock at the capture's time 0, in picoseconds: Unix time if it is known.
     pub zero: i128,
     pub events: Events,
     pub labels: Labels,
+    #[serde(skip)]
     pub arguments: Arguments,
     pub tracks: Vec<TrackPlace>,
     /// Pairs of an effect and its cause.
@@ -31,19 +39,25 @@ pub struct Capture {
     /// By allocator, from the file's header.
     pub capacities: Vec<(String, u64)>,
     /// From a file whose allocations are not events of any track.
+    #[serde(skip)]
     pub allocators: Vec<Allocator>,
+    #[serde(skip)]
     pub readings: Readings,
     /// Begins and ends whose other halves may be in the worker's other files.
     pub loose_edges: Vec<LooseEdge>,
+    #[serde(skip)]
     pub stated: Stated,
     /// FLOP/s, by the name of a device's process.
     pub peak_rates: Vec<(String, f64)>,
+    pub peak_byte_rate: Option<f64>,
+    #[serde(skip)]
+    pub programs: Vec<Program>,
     pub environment: Vec<Fact>,
     pub health: Health,
 }
 
 /// Columns of equal length, indexed by `EventNumber`.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Events {
     pub start: Column<Picos>,
     pub duration: Column<Picos>,
@@ -52,7 +66,7 @@ pub struct Events {
     pub track: Column<MaybeIndex>,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct MemoryEvent {
     pub event: EventNumber,
     /// Negative for a free, unless the event's name says that it is one.
@@ -63,7 +77,7 @@ pub struct MemoryEvent {
 }
 
 /// Processes of one host with equal places are one process, also across files.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct ProcessPlace {
     /// Devices come first: they have few tracks, and are what the job is about.
     pub is_host: bool,
@@ -71,7 +85,7 @@ pub struct ProcessPlace {
     pub name: String,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct TrackPlace {
     pub process: ProcessPlace,
     pub order: i64,
@@ -80,7 +94,7 @@ pub struct TrackPlace {
     pub is_flat: bool,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct LooseEdge {
     pub event: EventNumber,
     pub track: u32,
@@ -88,14 +102,14 @@ pub struct LooseEdge {
 }
 
 /// A link whose ends can be found only once the slices are sorted.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Arrow {
     pub from: Anchor,
     pub to: Anchor,
     pub kind: LinkKind,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub enum Anchor {
     Event(EventNumber),
     /// The innermost slice around a moment of a track.
@@ -104,7 +118,7 @@ pub enum Anchor {
     Next(u32, Picos),
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct StepMark {
     pub kind: MarkKind,
     pub number: i64,
@@ -113,7 +127,7 @@ pub struct StepMark {
 }
 
 /// The most trusted first. A host uses the marks of one kind only.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum MarkKind {
     /// From a timeline of the whole job, which outlasts any detailed trace beside it.
     Job,
@@ -127,7 +141,7 @@ pub enum MarkKind {
 
 impl Capture {
     pub fn is_empty(&self) -> bool {
-        !self.has_events() && self.allocators.is_empty() && self.readings.is_empty() && self.stated.is_empty()
+        !self.has_events() && self.allocators.is_empty() && self.readings.is_empty() && self.stated.is_empty() && self.programs.is_empty()
     }
 
     pub fn has_events(&self) -> bool {

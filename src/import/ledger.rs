@@ -3,7 +3,7 @@
 use crate::model::{Allocator, Block, Coverage, Map, MaybeIndex, OrderedSet, Origin, Picos, Reserve, Sample};
 
 /// What an event says of its allocator's state after it.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, serde::Serialize, serde::Deserialize)]
 pub struct Totals {
     pub used: u64,
     reserved: u64,

@@ -11,7 +11,9 @@ mod draft;
 mod hlo;
 mod json;
 mod ledger;
+mod loading;
 mod metric_log;
+pub mod parcel;
 mod readings;
 mod snapshot;
 mod step_stats;
@@ -22,10 +24,10 @@ mod xplane;
 
 use std::io::Read;
 
-use crate::model::{Code, Health, Run, units};
-use crate::source::{self, CaptureFile, Fault, Format, Input, PassedOver, RunFiles, Stream};
-use assemble::Assembly;
+use crate::model::{Code, units};
+use crate::source::{CaptureFile, Fault, Format, Stream};
 use capture::Capture;
+pub use loading::{Clocks, Loading, load};
 
 /// Why one file gave nothing. Each completes a sentence that starts with the file's name.
 #[derive(Debug, thiserror::Error)]
@@ -71,39 +73,6 @@ fn read_whole(stream: &mut Stream) -> Result<Vec<u8>, Unusable> {
     if stream.peek(1).is_empty() { Ok(bytes) } else { Err(Unusable::TooLargeToHold) }
 }
 
-/// Reads one run. It fails only if no file is usable, with a line for each.
-pub fn load(inputs: &[Input], run: &RunFiles, passed_over: &[PassedOver]) -> Result<Run, String> {
-    let mut assembly = Assembly::default();
-    let mut failures = Vec::new();
-    let unreached = source::read_files(inputs, &run.files, |file, mut stream| {
-        let result = read(file, &mut stream).and_then(|capture| assembly.add(capture, file));
-        failures.extend(result.err().map(|why| format!("{} {why}", file.path).trim_end().to_owned()));
-    });
-    for (file, cause) in unreached {
-        failures.push(format!("{} could not be read: {cause}. Choose it again.", file.path));
-    }
-    if failures.len() == run.files.len() {
-        return Err(failures.join("\n"));
-    }
-    let is_of_graphs = run.has_only_graphs();
-    let mut run = assembly.finish(&run.name);
-    if !is_of_graphs
-        && run.slices.start.is_empty()
-        && run.counters.is_empty()
-        && run.allocators.is_empty()
-        && run.stated.is_empty()
-        && run.metrics.gauges.is_empty()
-    {
-        failures.push(format!(
-            "{} holds only empty summaries or timelines. Open the *.xplane.pb that they were made from, or all of the job's folder.",
-            run.name
-        ));
-        return Err(failures.join("\n"));
-    }
-    note_unread(&mut run.health, failures, passed_over);
-    Ok(run)
-}
-
 fn read(file: &CaptureFile, stream: &mut Stream) -> Result<Capture, Unusable> {
     let (format, worker) = (file.format, file.job.as_ref().and_then(|job| job.worker.as_deref()));
     let (mut capture, part) = match format {
@@ -118,6 +87,10 @@ fn read(file: &CaptureFile, stream: &mut Stream) -> Result<Capture, Unusable> {
         Format::BenchmarkLog => (summaries::read_benchmark_log(stream)?, "row"),
         // The graph tools read it when it is asked for.
         Format::Graph => return Ok(Capture { format: "TensorFlow graph", ..Capture::default() }),
+        Format::Program => {
+            let program = hlo::of_file(read_whole(stream)?).ok_or(Unusable::Malformed("a damaged XLA program".into()))?;
+            (Capture { format: "XLA program", programs: vec![program], ..Capture::default() }, "instruction")
+        }
         Format::Snapshot => (snapshot::read(stream)?, "segment"),
         Format::Summary(summary) => (summaries::read(summary, stream)?, "row"),
     };
@@ -143,19 +116,5 @@ fn read(file: &CaptureFile, stream: &mut Stream) -> Result<Capture, Unusable> {
     } else {
         let reasons: Vec<String> = capture.health.notes().iter().map(|note| note.message()).collect();
         Err(Unusable::NoEvents(reasons.join(" ")))
-    }
-}
-
-fn note_unread(health: &mut Health, failures: Vec<String>, passed_over: &[PassedOver]) {
-    let (problems, others): (Vec<_>, Vec<_>) = passed_over.iter().partition(|file| file.is_problem);
-    for failure in failures.into_iter().chain(problems.into_iter().map(PassedOver::explain)) {
-        health.note(Code::UnusableFile, 1, failure);
-    }
-    if !others.is_empty() {
-        const MOST_NAMED: usize = 10;
-        let names: Vec<&str> =
-            others.iter().take(MOST_NAMED).map(|file| source::file_name(&file.path)).collect();
-        let rest = if others.len() > MOST_NAMED { " and others" } else { "" };
-        health.note(Code::PassedOver, others.len() as u64, format!("They are {}{rest}.", names.join(", ")));
     }
 }

@@ -8,6 +8,7 @@ use std::ops::Range;
 use lz4_flex::block::{compress_into, get_maximum_output_size};
 use prost::encoding::{decode_varint, encode_varint};
 use serde::{Deserialize, Serialize};
+use serde_bytes::Bytes;
 
 use super::{EventNumber, Map};
 
@@ -25,10 +26,10 @@ pub trait ArgumentFormat {
     fn decode(&self, record: &[u8]) -> Vec<Argument>;
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct ArgumentBlocks {
     /// The number of each block's first record, and its compressed bytes.
-    sealed: Vec<(u32, Box<[u8]>)>,
+    sealed: Vec<(u32, Box<Bytes>)>,
     open: Vec<u8>,
     packed: Vec<u8>,
     first_open: u32,
@@ -54,8 +55,8 @@ impl ArgumentBlocks {
             // Through a buffer that is kept, since temporary ones would leave holes between the blocks.
             self.packed.resize(self.packed.len().max(get_maximum_output_size(self.open.len())), 0);
             let length = compress_into(&self.open, &mut self.packed).unwrap_or(0);
-            let block = [&(self.open.len() as u32).to_le_bytes(), &self.packed[..length]].concat().into();
-            self.sealed.push((self.first_open, block));
+            let block = [&(self.open.len() as u32).to_le_bytes(), &self.packed[..length]].concat();
+            self.sealed.push((self.first_open, block.into_boxed_slice().into()));
             self.open.clear();
             self.first_open = self.len;
         }
@@ -128,6 +129,11 @@ impl Arguments {
         for (_, blocks, format) in other.segments {
             self.append(blocks, format);
         }
+    }
+
+    /// For a journey to another worker, which must be told their format.
+    pub fn into_parts(self) -> (Vec<ArgumentBlocks>, Vec<(EventNumber, EventNumber)>) {
+        (self.segments.into_iter().map(|(_, blocks, _)| blocks).collect(), self.ends.into_iter().collect())
     }
 
     pub fn reader(&self) -> ArgumentReader<'_> {

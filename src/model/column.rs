@@ -3,6 +3,9 @@
 
 use std::ops::{Index, IndexMut, Range};
 
+use serde::de::{SeqAccess, Visitor};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
 const CHUNK_BITS: u32 = 13;
 const CHUNK: usize = 1 << CHUNK_BITS;
 
@@ -122,6 +125,34 @@ impl<T: Copy> FromIterator<T> for Column<T> {
         let mut column = Column::default();
         column.extend(values);
         column
+    }
+}
+
+impl<T: Copy + Serialize> Serialize for Column<T> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(self.iter())
+    }
+}
+
+impl<'de, T: Copy + Deserialize<'de>> Deserialize<'de> for Column<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_seq(Column::default())
+    }
+}
+
+/// It fills itself, with no `Vec` in between.
+impl<'de, T: Copy + Deserialize<'de>> Visitor<'de> for Column<T> {
+    type Value = Self;
+
+    fn expecting(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        out.write_str("a column")
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(mut self, mut values: A) -> Result<Self, A::Error> {
+        while let Some(value) = values.next_element()? {
+            self.push(value);
+        }
+        Ok(self)
     }
 }
 

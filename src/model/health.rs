@@ -97,6 +97,13 @@ codes! {
     UnalignedClock, Warning, "unaligned-clock",
         "A file's clock cannot be related to the others'. It was placed at the start of the run, so do not \
          compare moments across files.";
+    MissingRanks, Warning, "missing-ranks",
+        "The job had ranks whose captures are not here. The others are analysed, but the rank that they wait \
+         for may be a missing one.";
+    RepeatedRank, Warning, "repeated-rank", "A rank's capture is here twice. The second copy was not read.";
+    UnevenSteps, Warning, "uneven-steps",
+        "Ranks captured different steps. They are compared only in the steps that they share. Give all the same schedule.";
+    UnrelatedRuns, Warning, "unrelated-runs", "The folder seems to hold captures of more than one job.";
     SkippedLines, Warning, "skipped-lines",
         "Lines of a metrics file hold no sample that can be read, and were skipped.";
     UnreadableValue, Warning, "unreadable-value",
@@ -114,6 +121,8 @@ codes! {
     AssumedClock, Info, "assumed-clock",
         "A file does not state all of its clock, so its place in the run rests on a guess. A log's time zone \
          and offset can be set on the System page, or with --metrics-zone and --metrics-offset.";
+    ClockOffset, Info, "clock-offset",
+        "By the ends of their collectives, the hosts' clocks differ. The Distributed page has the offsets.";
     AssumedLayout, Info, "assumed-layout", "A log of metrics does not say all about its columns, so some of that was guessed.";
     OutOfMemory, Info, "out-of-memory",
         "An allocation failed for lack of memory. The Memory page shows what was held at the peak.";

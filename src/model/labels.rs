@@ -2,20 +2,22 @@
 
 use std::ops::Index;
 
+use serde::{Deserialize, Serialize};
+
 use super::{OrderedSet as Set, Role, Traits};
 
 /// The default is the empty text.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct TextId(pub u32);
 /// The default is that nothing is known.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct TraitsId(u32);
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct LabelId(pub u32);
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct OpId(pub u32);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Label {
     /// The name as the file has it.
     pub name: TextId,
@@ -28,7 +30,7 @@ pub struct Label {
     pub traits: TraitsId,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Op {
     pub name: TextId,
     /// Such as `MatMul` for `dense/MatMul`. Empty where the name is the type.
@@ -37,6 +39,7 @@ pub struct Op {
     pub program: TextId,
 }
 
+#[derive(Serialize, Deserialize)]
 pub struct Labels {
     texts: Set<Box<str>>,
     ops: Set<Op>,

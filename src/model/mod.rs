@@ -2,6 +2,7 @@
 
 mod arguments;
 mod cell;
+mod collective;
 mod column;
 pub mod diagram;
 pub mod graph;
@@ -12,9 +13,11 @@ mod memory;
 mod metrics;
 pub mod pace;
 mod part;
+mod program;
 mod role;
 mod run;
 mod scope;
+mod serving;
 mod sorting;
 mod stated;
 mod table;
@@ -24,6 +27,7 @@ pub mod units;
 
 pub use arguments::{Argument, ArgumentBlocks, ArgumentFormat, ArgumentReader, Arguments};
 pub use cell::{Cell, Unit};
+pub use collective::{ClockOffset, Collective, Member, Message, Pattern, Rank, RankId, Transfer};
 pub use column::Column;
 pub use health::{Code, Health, Level, Note};
 pub use intervals::Intervals;
@@ -31,17 +35,19 @@ pub use labels::{Label, LabelId, Labels, Op, OpId, TextId, TraitsId};
 pub use memory::{Allocator, Block, Coverage, Origin, Reserve, Sample};
 pub use metrics::{Gauge, Log, LogClock, Metric, Metrics, Series, Subject};
 pub use part::{Part, Parts};
+pub use program::{Allocation, Buffer, Computation, HeapChange, HeapEvent, Instruction, Module, Program};
 pub use role::Role;
 pub use run::{
     Counter, EventNumber, Fact, Framework, Host, HostId, Link, LinkKind, MaybeIndex, Process, Run, SliceId,
     Slices, Source, Step, StepBasis, StepSpan, Track, TrackId,
 };
 pub use scope::{Scope, StepRange, TrackScope};
+pub use serving::{Batch, Request, Serving, Stage};
 pub use sorting::Arrange;
 pub use stated::{Figure, Stated, StatedStep, StatedSum};
 pub use table::{Heading, Naming, Nesting, RowTarget, Table, TableBuilder};
 pub use time::{DAY, MICROSECOND, MILLISECOND, MINUTE, NANOSECOND, Picos, SECOND, Span, Total};
-pub use traits::{InputKind, LEVEL, Measures, Purpose, Real, Traits};
+pub use traits::{InputKind, LEVEL, Measures, Purpose, Real, Traits, Work};
 
 pub type Map<K, V> = foldhash::HashMap<K, V>;
 /// These keep the order of insertion.

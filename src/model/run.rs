@@ -5,7 +5,7 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Allocator, Arguments, Column, Health, Intervals, Label, LabelId, Labels, LogClock, Map, Metrics,
+    Allocator, Arguments, ClockOffset, Collective, Program, Rank, Serving, Transfer, Column, Health, Intervals, Label, LabelId, Labels, LogClock, Map, Metrics,
     NANOSECOND, OrderedSet, Picos, Role, Span, Stated, Traits,
 };
 
@@ -40,6 +40,15 @@ pub struct Run {
     pub counters: Vec<Counter>,
     pub allocators: Vec<Allocator>,
     pub metrics: Metrics,
+    pub programs: Vec<Program>,
+    /// In the order of the hosts.
+    pub ranks: Vec<Rank>,
+    /// In order of their first arrivals.
+    pub collectives: Vec<Collective>,
+    pub transfers: Vec<Transfer>,
+    pub serving: Serving,
+    /// Of a device's main memory, in bytes a second.
+    pub peak_byte_rate: Option<f64>,
     pub stated: Stated,
     pub environment: Vec<Fact>,
     /// For the wording of advice only. No figure may depend on it.
@@ -74,6 +83,8 @@ pub struct Host {
     pub rank: Option<u32>,
     /// When its ops and kernels were recorded, if its steps were recorded for longer.
     pub in_detail: Option<Intervals>,
+    /// None if it shares no collective with the others.
+    pub clock: Option<ClockOffset>,
 }
 
 /// A process of a host, or one of its devices.
@@ -114,7 +125,7 @@ pub struct Slices {
 }
 
 /// An `Option<u32>` in four bytes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct MaybeIndex(u32);
 
 impl MaybeIndex {
@@ -143,7 +154,7 @@ pub struct Link {
     pub kind: LinkKind,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum LinkKind {
     /// `from` launched `to`, or handed it its work.
     Cause,
@@ -182,6 +193,7 @@ pub enum StepBasis {
     Stated,
 }
 
+#[derive(Serialize, Deserialize)]
 pub struct Counter {
     pub process: u32,
     pub name: String,
@@ -190,7 +202,7 @@ pub struct Counter {
 }
 
 /// One line of the run's environment.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Fact {
     pub name: String,
     pub value: String,
@@ -206,6 +218,12 @@ impl Slices {
     /// The slice, its parent, and so on outwards.
     pub fn lineage(&self, slice: SliceId) -> impl Iterator<Item = SliceId> + '_ {
         std::iter::successors(Some(slice), |&slice| self.parent[slice].get())
+    }
+
+    /// The slice and all that lies inside it. `track` is the range of its track.
+    pub fn within(&self, slice: SliceId, track: &Range<SliceId>) -> Range<SliceId> {
+        let end = self.span(slice).end;
+        slice..self.start.partition_point(slice + 1..track.end, |start| start < end)
     }
 
     /// The slice, then its cause or else its parent, and so on: all that led to it, across tracks.
@@ -274,6 +292,14 @@ impl Run {
 
     pub fn track_of(&self, slice: SliceId) -> TrackId {
         self.tracks.partition_point(|track| track.slices.end <= slice) as TrackId
+    }
+
+    pub fn host_of(&self, slice: SliceId) -> HostId {
+        self.process_of(self.track_of(slice)).host
+    }
+
+    pub fn program(&self, name: &str) -> Option<&Program> {
+        self.programs.iter().find(|program| program.name == name)
     }
 
     pub fn track_ids(&self) -> Range<TrackId> {

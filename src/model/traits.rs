@@ -1,13 +1,15 @@
 //! What analyses need to know of a slice beyond its name and role. Importers work it out from the
 //! arguments, once for each label.
 
-use super::{OpId, TextId};
+use serde::{Deserialize, Serialize};
+
+use super::{Message, OpId, TextId};
 
 /// Parts the frames of a stack, and the levels of a path.
 pub const LEVEL: &str = "\n";
 
 /// Empty text is unknown. While a file is read, texts and ops are not interned yet.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Traits<Text = TextId, Op = OpId> {
     /// Of an op's inputs, or of the tensor that memory is allocated for.
     pub shapes: Text,
@@ -22,18 +24,27 @@ pub struct Traits<Text = TextId, Op = OpId> {
     pub block: Text,
     /// What kind of work the writer takes it for, where that tells more than its role.
     pub kind: Text,
+    /// For a compiled instruction: its program with its id, and the rest as in `Instruction`.
+    pub program: Text,
+    pub category: Text,
+    pub expression: Text,
+    pub twin: Text,
+    /// The ranks that take part in a collective, in any spelling.
+    pub group: Text,
     /// The framework's op that this was compiled from, launched by or allocated for.
     pub source: Option<Op>,
     pub measures: Measures,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Measures {
     /// Of one call.
     pub flops: Option<u64>,
     pub are_flops_estimated: bool,
     /// Copied, or read and written, by one call.
     pub bytes: Option<u64>,
+    pub work: Option<Work>,
+    pub message: Message,
     pub registers: Option<u32>,
     pub shared_bytes: Option<u32>,
     /// In per cent.
@@ -57,8 +68,16 @@ pub struct Measures {
     pub frees: bool,
 }
 
+/// All arithmetic of one call, elementwise too, and its traffic with the main memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Work {
+    pub flops: Option<u64>,
+    pub bytes: Option<u64>,
+    pub is_estimated: bool,
+}
+
 /// What the host's own time in a piece of input work is spent on.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum InputKind {
     Reading,
     ReadingAhead,
@@ -70,7 +89,7 @@ pub enum InputKind {
 }
 
 /// What a slice is for, where findings need more than its role.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Purpose {
     /// Turning Python into a graph, as opposed to compiling one.
     Tracing,
@@ -87,7 +106,7 @@ pub enum Purpose {
 }
 
 /// A number that can be part of a key.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Real(u32);
 
 impl Real {
@@ -100,37 +119,21 @@ impl Real {
     }
 }
 
-impl<Text: Default, Op> Default for Traits<Text, Op> {
-    fn default() -> Self {
-        let [shapes, stack, path, allocator, region, grid, block, kind] = Default::default();
-        Traits {
-            shapes,
-            stack,
-            path,
-            allocator,
-            region,
-            grid,
-            block,
-            kind,
-            source: None,
-            measures: Measures::default(),
-        }
+impl<Text, Op> Traits<Text, Op> {
+    fn of(texts: [Text; 13], source: Option<Op>, measures: Measures) -> Self {
+        let [shapes, stack, path, allocator, region, grid, block, kind, program, category, expression, twin, group] = texts;
+        Traits { shapes, stack, path, allocator, region, grid, block, kind, program, category, expression, twin, group, source, measures }
+    }
+
+    pub fn convert(self, source: Option<OpId>, text: impl FnMut(Text) -> TextId) -> Traits {
+        let Traits { shapes, stack, path, allocator, region, grid, block, kind, program, category, expression, twin, group, .. } = self;
+        let texts = [shapes, stack, path, allocator, region, grid, block, kind, program, category, expression, twin, group];
+        Traits::of(texts.map(text), source, self.measures)
     }
 }
 
-impl<Text, Op> Traits<Text, Op> {
-    pub fn convert(self, source: Option<OpId>, text: impl FnMut(Text) -> TextId) -> Traits {
-        let texts = [
-            self.shapes,
-            self.stack,
-            self.path,
-            self.allocator,
-            self.region,
-            self.grid,
-            self.block,
-            self.kind,
-        ];
-        let [shapes, stack, path, allocator, region, grid, block, kind] = texts.map(text);
-        Traits { shapes, stack, path, allocator, region, grid, block, kind, source, measures: self.measures }
+impl<Text: Default, Op> Default for Traits<Text, Op> {
+    fn default() -> Self {
+        Traits::of(Default::default(), None, Measures::default())
     }
 }

@@ -11,8 +11,7 @@ use super::sniff::{Content, HEAD_BYTES, is_benchmark_log};
 use super::trace_head::{TraceHead, value_of};
 use super::walk::{Address, Entry, Visitor, is_side_file, walk};
 use super::{Fault, Format, GraphFormat, Input, JobPlace, Stream, file_name, folder};
-use crate::model::Arrange;
-use crate::model::units;
+use crate::model::{Arrange, Code, Health, units};
 
 /// How many unusable files a refusal names.
 const MOST_NAMED: usize = 8;
@@ -124,6 +123,23 @@ pub fn survey(inputs: &[Input]) -> Catalogue {
 }
 
 impl Catalogue {
+    /// What lies in the folders of a run's ranks, and is no part of it.
+    pub fn notes_on(&self, run: &RunFiles) -> Health {
+        let traces = |run: &RunFiles| run.files.iter().filter(|file| file.format == Format::TraceEvents && file.job.is_none()).map(|file| file.path.clone()).collect::<Vec<_>>();
+        let (own, mut notes) = (traces(run), Health::default());
+        let is_beside = |path: &String| own.iter().any(|own| folder(own) == folder(path));
+        for file in self.passed_over.iter().filter(|file| file.what == grouping::COPY_OF_A_RANK && is_beside(&file.path)) {
+            notes.note(Code::RepeatedRank, 1, format!("It is {}.", file.path));
+        }
+        for other in self.runs.iter().filter(|other| other.name != run.name) {
+            let theirs = traces(other);
+            if own.len().max(theirs.len()) > 1 && theirs.iter().any(is_beside) {
+                notes.note(Code::UnrelatedRuns, 1, format!("{} is a run by itself.", other.name));
+            }
+        }
+        notes
+    }
+
     /// Why there is nothing to open.
     pub fn refusal(&self) -> String {
         let problems = self.passed_over.iter().filter(|file| file.is_problem).count();
@@ -144,6 +160,12 @@ impl Catalogue {
 }
 
 impl RunFiles {
+    pub fn in_reading_order(&self) -> Vec<CaptureFile> {
+        let mut files = self.files.clone();
+        files.arrange_by(|a, b| a.address.cmp(&b.address));
+        files
+    }
+
     /// About how many bytes opening the run reads.
     pub fn size(&self) -> u64 {
         self.files.iter().fold(0, |sum, file| sum.saturating_add(file.size))
@@ -151,6 +173,10 @@ impl RunFiles {
 }
 
 impl CaptureFile {
+    pub fn is_in_archive(&self) -> bool {
+        self.address.len() > 1
+    }
+
     /// The place among the inputs of the file, or of the archive that holds it.
     pub fn input(&self) -> u32 {
         self.address.first().copied().unwrap_or(0)

@@ -50,7 +50,6 @@ fn by_product(name: &str) -> Option<(&'static str, &'static str)> {
         "pod_viewer.",
         "op_profile.",
         "memory_viewer.",
-        ".hlo_proto.pb",
     ];
     summaries.iter().any(|part| name.contains(part)).then_some((
         "a summary that TensorBoard made from a capture, and is empty or of a kind that is not read",

@@ -15,6 +15,8 @@ const WORKERS_START_WITHIN_SECONDS: f64 = 5.0;
 /// Ranks state their job's size, which is surer evidence, so their clocks may be further apart.
 const RANKS_START_WITHIN_SECONDS: f64 = 120.0;
 
+pub const COPY_OF_A_RANK: &str = "a second copy of a rank's capture";
+
 pub struct Candidate {
     pub file: CaptureFile,
     pub head: TraceHead,
@@ -45,9 +47,10 @@ pub fn group(
     candidates.arrange_by(|a, b| a.file.path.cmp(&b.file.path));
     let is_log = |candidate: &mut Candidate| candidate.file.format == Format::MetricLog;
     let logs: Vec<CaptureFile> = candidates.extract_if(.., is_log).map(|candidate| candidate.file).collect();
-    let mut repeats = Vec::new();
+    let (mut repeats, mut copies) = (Vec::new(), Vec::new());
     for mut files in by_folder(std::mem::take(&mut candidates)).into_values() {
         repeats.extend(take_repeats(&mut files));
+        copies.extend(take_copies(&mut files));
         candidates.extend(files);
     }
     let (jobs, merged) = sagemaker::take_jobs(&mut candidates, notes);
@@ -84,6 +87,7 @@ pub fn group(
         runs,
         repeats
             .chain(merged.into_iter().map(|file| (file, "a merged copy of the job's timelines")))
+            .chain(copies.into_iter().map(|file| (file, COPY_OF_A_RANK)))
             .collect(),
     )
 }
@@ -125,6 +129,9 @@ fn take_repeats(files: &mut Vec<Candidate>) -> Vec<CaptureFile> {
     let xplanes = files.iter().filter(|candidate| candidate.file.format.is_xplane());
     let hosts: Vec<String> = xplanes.map(|candidate| candidate.file.host.clone()).collect();
     let is_repeat = |Candidate { file, head }: &mut Candidate| {
+        if file.format == Format::Program {
+ return !hosts.is_empty();
+ }
         let is_summary = matches!(file.format, Format::Summary(_));
         let names_its_host =
             file_name(&file.path).contains(".trace.json") || (is_summary && !file.host.is_empty());
@@ -134,10 +141,18 @@ fn take_repeats(files: &mut Vec<Candidate>) -> Vec<CaptureFile> {
     files.extract_if(.., is_repeat).map(|candidate| candidate.file).collect()
 }
 
+/// Beside other ranks, a copy is a slip. By itself it may be meant as a second run.
+fn take_copies(files: &mut Vec<Candidate>) -> Vec<CaptureFile> {
+    let ranks: BTreeSet<u32> = files.iter().filter_map(|candidate| candidate.head.rank).collect();
+    let mut seen = BTreeSet::new();
+    let is_copy = |Candidate { head, .. }: &mut Candidate| ranks.len() > 1 && head.rank.is_some() && !seen.insert(head.fingerprint);
+    files.extract_if(.., is_copy).map(|candidate| candidate.file).collect()
+}
+
 fn group_folder(path: &str, mut files: Vec<Candidate>) -> Vec<Group> {
     let is_session = folder(path).ends_with("plugins/profile");
     let is_companion =
-        |candidate: &mut Candidate| matches!(candidate.file.format, Format::Summary(_) | Format::Snapshot);
+        |candidate: &mut Candidate| matches!(candidate.file.format, Format::Summary(_) | Format::Snapshot | Format::Program);
     let companions: Vec<Candidate> = files.extract_if(.., is_companion).collect();
     let mut processes: Vec<Group> = Vec::new();
     for candidate in files {
@@ -157,6 +172,7 @@ fn group_folder(path: &str, mut files: Vec<Candidate>) -> Vec<Group> {
     for mut companion in companions {
         let home = match companion.file.format {
             Format::Snapshot => groups.first_mut().filter(|_| has_one_run),
+            Format::Program => groups.first_mut(),
             _ => groups.iter_mut().find(|group| group.kind == Kind::Hosts),
         };
         match home {
@@ -164,7 +180,8 @@ fn group_folder(path: &str, mut files: Vec<Candidate>) -> Vec<Group> {
                 if companion.file.host.is_empty() {
                     companion.file.host.clone_from(&group.files[0].file.host);
                 }
-                group.members.extend((group.kind == Kind::Hosts).then(|| companion.file.host.clone()));
+                let is_host = group.kind == Kind::Hosts && companion.file.format != Format::Program;
+                group.members.extend(is_host.then(|| companion.file.host.clone()));
                 group.files.push(companion);
             }
             None => groups.push(Group::of(companion, is_session, file_name(path))),

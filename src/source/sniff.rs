@@ -37,6 +37,8 @@ pub enum Format {
     BenchmarkLog,
     /// A TensorFlow graph, or a part of the checkpoint that goes with one.
     Graph,
+    /// One of XLA's compiled programs.
+    Program,
 }
 
 /// What a profiler worked out from a capture and stored.
@@ -172,6 +174,7 @@ fn binary_format(head: &[u8]) -> Option<Format> {
             Format::Snapshot
         }
         _ if is_xplane(head) => Format::XPlane,
+        _ if is_program(first_entry) => Format::Program,
         _ if lists_devices().is_some() => Format::TraceProto,
         _ if enter(first_entry, 1).and_then(|device| enter(device, 1)).is_some_and(is_device) => {
             Format::StepStats
@@ -207,6 +210,17 @@ fn is_xplane(mut head: &[u8]) -> bool {
     let is_known =
         ["/", "#", "Task Environment", "Host", "Syscalls"].iter().any(|p| name.starts_with(p.as_bytes()));
     is_text(name) && (is_known || matches!(plane.first(), Some(0x1a)))
+}
+
+/// A module opens with its name, that of its entry, and a computation that has a name and then instructions.
+fn is_program(mut module: &[u8]) -> bool {
+    let mut opens_so = || {
+        let ((1, _, name), (2, _, entry)) = (field(&mut module)?, field(&mut module)?) else { return None };
+        let mut computation = enter(module, 3)?;
+        let (1, _, own) = field(&mut computation)? else { return None };
+        Some([name, entry, own, enter(enter(computation, 2)?, 1)?].into_iter().all(is_text))
+    };
+    opens_so().unwrap_or(false)
 }
 
 fn is_text(bytes: &[u8]) -> bool {

@@ -1,7 +1,9 @@
 //! Joins a run's captures: one clock, one set of tracks, then nesting, links and steps.
 
+mod alignment;
 mod checks;
 mod clocks;
+mod collectives;
 mod context;
 mod edges;
 mod infer;
@@ -9,13 +11,16 @@ mod logs;
 mod memory;
 mod metrics;
 mod order;
+mod ranks;
+mod serving;
 mod stated;
 mod steps;
 mod tracks;
+mod transfers;
 
 use std::ops::Range;
 
-use super::Unusable;
+use super::{Clocks, Unusable};
 use super::capture::{
     Anchor, Arrow, Capture, Events, LooseEdge, MemoryEvent, ProcessPlace, StepMark, TrackPlace,
 };
@@ -40,6 +45,7 @@ pub struct Assembly {
     memory_limits: memory::Limits,
     samples: metrics::Pool,
     parts: Vec<Part>,
+    world_size: Option<u32>,
 }
 
 /// What is left of a capture once its columns are in the assembly's. Its numbers and times are
@@ -94,6 +100,13 @@ impl Assembly {
         self.causes.extend(capture.causes.drain().map(|(effect, cause)| (first + effect, first + cause)));
         self.run.arguments.absorb(capture.arguments);
         self.run.health.absorb(capture.health, &file.path);
+        self.world_size = self.world_size.max(capture.world_size);
+        self.run.peak_byte_rate = self.run.peak_byte_rate.or(capture.peak_byte_rate);
+        for program in capture.programs {
+            if self.run.program(&program.name).is_none() {
+                self.run.programs.push(program);
+            }
+        }
         for fact in capture.environment {
             if !self.run.environment.contains(&fact) {
                 self.run.environment.push(fact);
@@ -133,9 +146,11 @@ impl Assembly {
         Ok(())
     }
 
-    pub fn finish(mut self, name: &str) -> Run {
+    pub fn finish(mut self, name: &str, clocks: Clocks) -> Run {
         self.run.name = name.into();
         let hosts = self.name_hosts();
+        // A job's files and its samples share one wall clock.
+        let may_align = clocks == Clocks::Aligned && self.parts.iter().all(|part| part.file.job.is_none());
         clocks::place(&mut self.run, &mut self.parts, hosts);
         self.samples.build(&mut self.run, &self.parts);
         let track_ids = tracks::build(&mut self.run, &mut self.parts);
@@ -199,6 +214,13 @@ impl Assembly {
         steps::build(&mut run, marks);
         context::complete(&mut run);
         stated::keep_needed(&mut run);
+        run.ranks = ranks::list(&run);
+        run.collectives = collectives::find(&run);
+        alignment::align(&mut run, may_align);
+        collectives::sort(&mut run);
+        run.transfers = transfers::find(&run);
+        run.serving = serving::find(&run);
+        ranks::check(&mut run, self.world_size);
         checks::check(&mut run);
         run.framework = super::conventions::framework(&run);
         run
@@ -209,12 +231,12 @@ impl Assembly {
         fn key(part: &Part) -> (Option<u32>, &str) {
             (part.rank, if part.rank.is_some() { "" } else { &part.file.host })
         }
-        // A snapshot or a log does not say whose it is, and adds no host to a run that has one.
-        let is_guest = |part: &Part| matches!(part.file.format, Format::Snapshot | Format::MetricLog);
+        // A snapshot, a log or a program does not say whose it is, and adds no host to a run that has one.
+        let is_guest = |part: &Part| matches!(part.file.format, Format::Snapshot | Format::MetricLog | Format::Program);
         let is_alone = self.parts.iter().all(is_guest);
         let mut hosts: Vec<&Part> = self.parts.iter().filter(|part| is_alone || !is_guest(part)).collect();
         hosts.arrange_by(|a, b| key(a).cmp(&key(b)));
-        hosts.dedup_by(|a, b| key(a) == key(b));
+        hosts.dedup_by(|a, b| key(a) == key(b) || a.file.format == Format::Program);
         let is_unique =
             |name: &&String| hosts.iter().filter(|part| part.stated_host.as_ref() == Some(name)).count() == 1;
         let host = |part: &&Part| {
@@ -223,7 +245,7 @@ impl Assembly {
                 (None, None) if part.file.host.is_empty() => "localhost".into(),
                 (None, stated) => stated.unwrap_or(&part.file.host).clone(),
             };
-            Host { name, rank: part.rank, in_detail: None }
+            Host { name, rank: part.rank, in_detail: None, clock: None }
         };
         self.run.hosts = hosts.iter().map(host).collect();
         self.parts

@@ -2,7 +2,7 @@
 
 use super::{
     Lane, Verdict, contains_any, copy_role, device_call_role, flops, kernel_role, kernels, starts_with_any,
-    step_number,
+    step_number, work,
 };
 use crate::import::capture::ProcessPlace;
 use crate::import::draft::{Entity, Key, Sketch};
@@ -163,6 +163,7 @@ pub fn describe(sketch: &Sketch, lane: Lane, verdict: &mut Verdict) {
     let stated = sketch.parse(Key::Flops).filter(|flops| *flops > 0);
     measures.flops = stated.or_else(|| flops::of_pytorch(name, &shapes, &lists(Key::Constants)));
     measures.are_flops_estimated = stated.is_none();
+    measures.work = work::estimate(short, &shapes, sketch.text(Key::Types).unwrap_or_default(), measures.flops.filter(|_| measures.suits_tensor_cores));
     let batch = match short {
         "embedding" => shapes.get(1),
         "linear" | "conv1d" | "conv2d" | "conv3d" => shapes.first(),

@@ -1,6 +1,8 @@
 //! What each writer means by its track names, categories and event names.
 
+mod collectives;
 mod flops;
+mod instructions;
 mod kernels;
 mod kineto;
 pub mod phases;
@@ -10,6 +12,7 @@ mod scopes;
 mod tf1;
 mod tsl;
 mod tsl_traits;
+mod work;
 
 use super::capture::{ProcessPlace, TrackPlace};
 use super::draft::{Entity, Sketch};
@@ -136,6 +139,7 @@ pub fn classify(sketch: &Sketch, lane: Lane, programs: &Programs) -> Verdict {
         _ => kineto::describe(sketch, lane, &mut verdict),
     }
     kernels::describe(sketch, &mut verdict);
+    collectives::describe(sketch, &mut verdict);
     verdict.traits.measures.purpose = purposes::of(sketch, &verdict);
     if !sketch.display_name.is_empty() && !verdict.role.is_kernel() {
         verdict.title = Some(sketch.display_name.into());

@@ -1,6 +1,6 @@
 //! SageMaker's timelines, in which a `pid` numbers a phase of the work and not a process.
 
-use super::{Lane, Verdict, contains_any, kineto, starts_with_any};
+use super::{Lane, Verdict, collectives, contains_any, kineto, starts_with_any};
 use crate::import::capture::{ProcessPlace, TrackPlace};
 use crate::import::draft::{Entity, Key, Sketch};
 use crate::model::{InputKind, Role};
@@ -67,7 +67,9 @@ pub fn classify(sketch: &Sketch) -> Verdict {
             .filter(|verdict| verdict.role != Role::Step)
             .unwrap_or(Verdict::named_op(Role::Op, name))
     } else {
-        return of_a_tensor(name, phase);
+        let mut verdict = of_a_tensor(name, phase);
+        collectives::describe(sketch, &mut verdict);
+        return verdict;
     };
     verdict.traits.kind = phase.into();
     verdict.traits.measures.is_backward = phase.starts_with("Backward");

@@ -1,10 +1,10 @@
 //! The traits of TensorFlow's and JAX's events, and of the rows of their stored summaries.
 
 use super::tsl::{framework_op, hands_batch_on};
-use super::{OpName, Verdict, contains_any, flops, kernel_role, kernels, pipeline, scopes, starts_with_any};
-use crate::import::draft::{Key, Sketch, parse_id};
+use super::{OpName, Verdict, contains_any, flops, instructions, kernel_role, kernels, pipeline, scopes, starts_with_any, work};
+use crate::import::draft::{Key, Sketch};
 use crate::import::hlo::Programs;
-use crate::model::{InputKind, LEVEL, Role};
+use crate::model::{InputKind, Role};
 
 /// Parts of the types of the ops that Tensor Cores can run.
 const MATRIX_TYPES: [&str; 9] = [
@@ -44,11 +44,12 @@ pub fn describe(sketch: &Sketch, programs: &Programs, verdict: &mut Verdict) {
     let Some(op) = verdict.op.clone() else { return };
     verdict.traits.shapes = sketch.text(Key::Shapes).unwrap_or_default().into();
     if sketch.has(Key::HloOp) || sketch.has(Key::HloCategory) {
-        describe_instruction(sketch, &op, programs, verdict);
+        instructions::describe(sketch, &op, programs, verdict);
     } else if verdict.role == Role::Op {
         let (shapes, measures) = (flops::read_lists(&verdict.traits.shapes), &mut verdict.traits.measures);
         (measures.flops, measures.are_flops_estimated) =
             (flops::of_tensorflow(&op.kind, &shapes, sketch.text(Key::Equation)), true);
+        measures.work = work::estimate(&op.kind, &shapes, &verdict.traits.shapes, measures.flops);
     }
     describe_op(verdict);
 }
@@ -68,55 +69,6 @@ fn describe_op(verdict: &mut Verdict) {
     if starts_with_any(&op.kind, &["InfeedEnqueue", "MemcpyHToD"]) || hands_batch_on(&op) {
         traits.measures.input = Some(InputKind::Enqueueing);
     }
-}
-
-fn describe_instruction(sketch: &Sketch, op: &OpName, programs: &Programs, verdict: &mut Verdict) {
-    let program = sketch.text(Key::ProgramId).and_then(|id| parse_id(id.as_bytes()));
-    let described = programs.describe(program, &op.program, &op.name).unwrap_or_default();
-    let traits = &mut verdict.traits;
-    let typed = |name: &str, kind: &str| {
-        framework_op(&format!("{name}:{kind}"))
-            .or_else(|| framework_op(&format!("{}:", name.split(':').next()?)))
-    };
-    traits.source = typed(&described.op_name, &described.op_type)
-        .or_else(|| typed(sketch.text(Key::NodeName)?, ""))
-        .or_else(|| framework_op(sketch.text(Key::FrameworkOp)?));
-
-    // It lists the innermost frame first.
-    let stated_stack = sketch.text(Key::Stack).or(sketch.text(Key::SourceLine));
-    traits.stack =
-        stated_stack.map_or(described.stack, |stack| stack.lines().rev().collect::<Vec<_>>().join(LEVEL));
-    let expression = sketch.text(Key::LongName).unwrap_or(sketch.name);
-    let operands = if described.operands.is_empty() {
-        operands_in(expression).join(";")
-    } else {
-        described.operands.join(";")
-    };
-    if !operands.is_empty() {
-        traits.shapes = format!("({operands})");
-    }
-    let stated = sketch.parse(Key::ModelFlops).filter(|flops| *flops > 0).or(sketch.parse(Key::Flops));
-    let measures = &mut traits.measures;
-    // The figures of a loop or a call are those of the ops inside it, which are slices too.
-    if !["while", "call", "conditional"].contains(&op.kind.as_str()) {
-        (measures.flops, measures.are_flops_estimated) = (stated.or(described.flops), stated.is_none());
-        measures.bytes = sketch.parse(Key::Bytes);
-    }
-    measures.suits_tensor_cores = described.flops.is_some();
-}
-
-/// The shapes after the opcode in `%sum = f32[8]{0} add(f32[8]{0} %a, f32[8]{0} %b)`.
-fn operands_in(expression: &str) -> Vec<&str> {
-    let is_opcode = |word: &&str| {
-        word.split_once('(').is_some_and(|(opcode, _)| {
-            !opcode.is_empty() && opcode.bytes().all(|byte| byte.is_ascii_lowercase() || byte == b'-')
-        })
-    };
-    let words = expression.split(' ').skip_while(|word| !is_opcode(word));
-    words
-        .filter_map(|word| word[..=word.find(']')?].rsplit('(').next())
-        .filter(|shape| !shape.contains('='))
-        .collect()
 }
 
 fn describe_allocation(sketch: &Sketch, allocator: &str, verdict: &mut Verdict) {

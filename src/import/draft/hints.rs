@@ -30,10 +30,15 @@ pub enum Key {
     DeviceType,
     Region,
     FunctionCall,
+    Traffic,
+    Collective,
+    Elements,
+    GroupSize,
     // These can be lists.
     Shapes,
     Types,
     Constants,
+    Members,
     Grid,
     Block,
     // Only their presence matters.
@@ -74,6 +79,7 @@ const TEXT_BITS: u64 = (1 << TEXT_KEYS) - 1;
 /// The hints whose presence alone can change a role.
 pub const TELLING: u64 = (Key::Correlation.bit() << 1) - 1;
 const KEYS: usize = Key::Fragmentation as usize + 1;
+const _: () = assert!(KEYS <= 64, "each key is a bit");
 
 impl Key {
     pub fn named(name: &[u8]) -> Option<Key> {
@@ -104,8 +110,13 @@ impl Key {
             b"Device Type" => Key::DeviceType,
             b"region_type" => Key::Region,
             b"shape" | b"Input Dims" | b"Input dims" => Key::Shapes,
-            b"data_type" | b"Input type" => Key::Types,
+            b"data_type" | b"Input type" | b"dtype" => Key::Types,
             b"Concrete Inputs" => Key::Constants,
+            b"memory_access_breakdown" => Key::Traffic,
+            b"Collective name" => Key::Collective,
+            b"Out msg nelems" => Key::Elements,
+            b"Group size" | b"dcn_collective_info" => Key::GroupSize,
+            b"Process Group Ranks" => Key::Members,
             b"grid" => Key::Grid,
             b"block" => Key::Block,
             b"tf_function_call" => Key::FunctionCall,

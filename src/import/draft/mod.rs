@@ -137,6 +137,7 @@ impl Draft {
         self.label_events(&lanes);
         self.capture.marks = self.steps.into_marks(&self.capture, &lanes);
         self.capture.causes = self.links.into_causes(&self.capture, &lanes, &self.tracks);
+        self.capture.programs = self.programs.into_all();
         self.capture
     }
 

@@ -246,7 +246,7 @@ impl Collector {
 
     pub fn finish(self) -> Capture {
         let mut draft = self.draft;
-        draft.capture.format = if draft.worker.is_some() { "timeline of phases" } else { "trace events" };
+        draft.capture.format = if draft.worker.is_some() { "timeline of phases" } else { super::FORMAT };
         draft.capture.arguments.append(self.arguments, Box::new(JsonArguments));
         let with_tracks: foldhash::HashSet<String> =
             draft.tracks.iter().map(|(process, _)| draft.processes[*process as usize].id.clone()).collect();

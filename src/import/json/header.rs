@@ -65,6 +65,7 @@ impl Header {
         let job = self.get("distributedInfo");
         draft.has_kineto_header = self.get("schemaVersion") != Value::Null;
         draft.capture.rank = job.get("rank").parse();
+        draft.capture.world_size = job.get("world_size").parse();
         if self.get("metadata").get("highres-ticks") != Value::Null {
             draft.fact("Profiler", "TensorFlow or JAX");
         } else if draft.has_kineto_header {

@@ -16,6 +16,9 @@ use super::Unusable;
 use super::capture::Capture;
 use crate::source::Stream;
 pub use scan::Value;
+pub use text::JsonArguments;
+
+pub const FORMAT: &str = "trace events";
 
 /// `worker` is known from the name of a timeline of phases.
 pub fn read(stream: &mut Stream, worker: Option<&str>) -> Result<Capture, Unusable> {

@@ -3,6 +3,7 @@
 use super::event::{Event, Value};
 use super::proto::{EventMetadata, Stat, stat};
 use crate::import::draft::{Hints, Key, Naming, parse_id};
+use crate::import::hlo;
 use crate::import::wire::lossy;
 use crate::model::{Argument, ArgumentFormat, Map, units};
 
@@ -73,7 +74,11 @@ impl Names {
     pub fn naming(&self, id: i64) -> Naming {
         let metadata = self.events.get(&id);
         let stats = metadata.iter().flat_map(|metadata| &metadata.stats);
-        let hint = |stat: &Stat| Some((self.stats.get(&stat.metadata_id)?.1?, self.text(value_of(stat))));
+        let hint = |stat: &Stat| match (self.stats.get(&stat.metadata_id)?.1?, &stat.value) {
+            (Key::Traffic, Some(stat::Value::Blob(blob))) => Some((Key::Traffic, hlo::main_memory_traffic(blob)?.to_string())),
+            (Key::GroupSize, Some(stat::Value::Blob(blob))) => Some((Key::GroupSize, hlo::group_size(blob)?.to_string())),
+            (key, _) => Some((key, self.text(value_of(stat)))),
+        };
         let mut shared: Vec<(Key, String)> = stats.filter_map(hint).collect();
         let program = shared.iter().find(|(key, _)| *key == Key::ProgramId);
         let program = program.and_then(|(_, id)| self.programs.get(&(parse_id(id.as_bytes())? as u64)));

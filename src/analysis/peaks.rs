@@ -1,0 +1,47 @@
+//! The highest rates of the run's device.
+
+use super::Options;
+use super::work::Peaks;
+use crate::model::Run;
+
+/// From the makers' data sheets: a part of the name, dense 16-bit TFLOP/s with 32-bit sums, and GB/s.
+/// The first that matches counts. Of a card with two chips, one is a device.
+const DATA_SHEETS: [(&str, f64, f64); 21] = [
+    ("V100-PCIE", 112.0, 900.0),
+    ("V100", 125.0, 900.0),
+    ("Tesla T4", 65.0, 320.0),
+    ("A100-SXM4-80GB", 312.0, 2039.0),
+    ("A100 80GB PCIe", 312.0, 1935.0),
+    ("A100", 312.0, 1555.0),
+    ("A10G", 70.0, 600.0),
+    ("NVIDIA A10", 125.0, 600.0),
+    ("L40S", 362.0, 864.0),
+    ("NVIDIA L40", 181.0, 864.0),
+    ("NVIDIA L4", 121.0, 300.0),
+    ("H100 PCIe", 756.0, 2000.0),
+    ("H100 NVL", 835.0, 3900.0),
+    ("H100", 989.0, 3350.0),
+    ("H800", 989.0, 3350.0),
+    ("H200", 989.0, 4800.0),
+    ("B200", 2250.0, 8000.0),
+    ("RTX 3090", 71.0, 936.0),
+    ("RTX 4090", 165.0, 1008.0),
+    ("MI250X", 191.5, 1638.0),
+    ("MI300X", 1307.0, 5300.0),
+];
+
+pub fn device(run: &Run) -> Option<&str> {
+    run.environment.iter().find(|fact| fact.name == "Device" && run.has_device()).map(|fact| fact.value.as_str())
+}
+
+/// With where each comes from. The user's go before the capture's, and those before a data sheet's.
+pub fn of(run: &Run, options: &Options) -> (Peaks, [&'static str; 2]) {
+    let sheet = device(run).and_then(|device| DATA_SHEETS.iter().find(|(name, ..)| device.contains(name)));
+    let first = |given: Option<u64>, stated: Option<f64>, listed: Option<f64>| {
+        let all = [(given.map(|rate| rate as f64), "given"), (stated, "capture"), (listed, "data sheet")];
+        all.into_iter().find(|(rate, _)| rate.is_some_and(|rate| rate > 0.0)).unwrap_or((None, ""))
+    };
+    let (flop_rate, flop_basis) = first(options.peak_flop_rate, run.processes.iter().find_map(|own| own.peak_rate), sheet.map(|sheet| sheet.1 * 1e12));
+    let (byte_rate, byte_basis) = first(options.peak_byte_rate, run.peak_byte_rate, sheet.map(|sheet| sheet.2 * 1e9));
+    (Peaks { flop_rate, byte_rate }, [flop_basis, byte_basis])
+}

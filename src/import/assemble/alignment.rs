@@ -1,0 +1,110 @@
+//! Puts hosts on one clock by their collectives, which end at nearly the same moment on all ranks.
+
+use super::LONGEST_RUN;
+use crate::model::{Arrange, ClockOffset, Code, MINUTE, Member, NANOSECOND, Picos, Run, Span, Step, units};
+
+/// For errors that are normally distributed, about two standard deviations.
+const MEDIAN_DEVIATIONS: Picos = 3;
+/// Clocks that are kept in time differ by far less.
+const LARGEST_LIKELY_OFFSET: Picos = 10 * MINUTE;
+
+pub fn align(run: &mut Run, may_move: bool) {
+    estimate(run);
+    let certain = |clock: Option<ClockOffset>| clock.filter(|clock| clock.estimate.abs() > clock.uncertainty).map_or(0, |clock| clock.estimate);
+    let offsets: Vec<Picos> = run.hosts.iter().map(|host| certain(host.clock)).collect();
+    let Some((host, &largest)) = run.hosts.iter().zip(&offsets).filter(|(_, offset)| **offset != 0).max_by_key(|(_, offset)| offset.abs()) else { return };
+    let words = format!("That of {} is {} {}", host.name, units::duration(largest.abs()), if largest > 0 { "behind" } else { "ahead" });
+    if largest.abs() > LARGEST_LIKELY_OFFSET && !run.health.has(Code::UnalignedClock) {
+        run.health.note(Code::UnrelatedRuns, 1, format!("The ranks' clocks are far apart. {words}."));
+    }
+    let is_moved = may_move && shift(run, &offsets).is_some();
+    let count = offsets.iter().filter(|offset| **offset != 0).count() as u64;
+    run.health.note(Code::ClockOffset, count, format!("{words}{}.", if is_moved { ", and was corrected" } else { ", and was left so" }));
+    for (host, offset) in run.hosts.iter_mut().zip(offsets) {
+        host.clock.iter_mut().for_each(|clock| clock.is_applied = is_moved && offset != 0);
+    }
+}
+
+/// From the first host with a partner on, in rounds, since a host can be in no group with it.
+fn estimate(run: &mut Run) {
+    let host = |member: &Member| run.ranks[member.rank as usize].host as usize;
+    let across_hosts = |members: &[Member]| members.iter().any(|member| host(member) != host(&members[0]));
+    let joint: Vec<&[Member]> = run.collectives.iter().filter(|own| own.message.joins_all() && across_hosts(&own.members)).map(|own| &own.members[..]).collect();
+    let mut clocks: Vec<Option<ClockOffset>> = vec![None; run.hosts.len()];
+    let Some(first) = joint.iter().copied().flatten().map(host).min() else { return };
+    clocks[first] = Some(ClockOffset::default());
+    loop {
+        // Each with the collective's shortest time, by which the true ends differ at most.
+        let mut samples: Vec<Vec<(Picos, Picos)>> = vec![Vec::new(); clocks.len()];
+        for members in &joint {
+            let end = |member: &Member| run.slices.span(member.slice).end;
+            let Some(known) = members.iter().find_map(|member| Some(end(member).saturating_add(clocks[host(member)]?.estimate))) else { continue };
+            let shortest = members.iter().map(|member| run.slices.duration[member.slice]).min().unwrap_or(0);
+            let unknown = members.iter().filter(|member| clocks[host(member)].is_none());
+            unknown.for_each(|member| samples[host(member)].push((known.saturating_sub(end(member)).clamp(-LONGEST_RUN, LONGEST_RUN), shortest)));
+        }
+        if samples.iter().all(Vec::is_empty) {
+            break;
+        }
+        for (clock, samples) in clocks.iter_mut().zip(samples).filter(|(_, samples)| !samples.is_empty()) {
+            let estimate = median(samples.iter().map(|(offset, _)| *offset).collect());
+            let deviation = median(samples.iter().map(|(offset, _)| offset.saturating_sub(estimate).saturating_abs()).collect());
+            let shortest = samples.iter().map(|(_, shortest)| *shortest).min().unwrap_or(0);
+            *clock = Some(ClockOffset { estimate, uncertainty: deviation.saturating_mul(MEDIAN_DEVIATIONS).max(shortest), collectives: samples.len(), is_applied: false });
+        }
+    }
+    run.hosts.iter_mut().zip(clocks).for_each(|(host, clock)| host.clock = clock);
+}
+
+fn median(mut times: Vec<Picos>) -> Picos {
+    times.sort_unstable();
+    times[times.len() / 2]
+}
+
+/// Time 0 stays the first moment of any capture. None, and no change, if the run would be too long.
+fn shift(run: &mut Run, offsets: &[Picos]) -> Option<()> {
+    let timed = run.sources.iter().filter(|source| source.extent != Span::default());
+    let extent = timed.map(|source| source.extent.shifted(offsets[source.host as usize])).reduce(Span::hull)?;
+    (extent.length() <= LONGEST_RUN && extent.end < Picos::MAX).then_some(())?;
+    let by = |host: u32| offsets[host as usize].saturating_sub(extent.start);
+    let moved = |time: Picos, by: Picos| time.saturating_add(by).clamp(-LONGEST_RUN, LONGEST_RUN);
+    run.extent = extent.shifted(-extent.start);
+    run.origin_unix_nanos = run.origin_unix_nanos.map(|origin| origin.saturating_add(extent.start / NANOSECOND));
+    for source in run.sources.iter_mut().filter(|source| source.extent != Span::default()) {
+        (source.offset, source.extent) = (moved(source.offset, by(source.host)), source.extent.shifted(by(source.host)));
+    }
+    for track in &run.tracks {
+        let by = by(run.processes[track.process as usize].host);
+        run.slices.start.update(track.slices.clone(), |start| *start = moved(*start, by));
+    }
+    for counter in &mut run.counters {
+        let by = by(run.processes[counter.process as usize].host);
+        counter.samples.iter_mut().for_each(|(time, _)| *time = moved(*time, by));
+    }
+    for allocator in run.allocators.iter_mut().filter(|allocator| allocator.has_times) {
+        let by = allocator.host.map_or(-extent.start, by);
+        allocator.samples.update(0..allocator.samples.len(), |sample| sample.time = moved(sample.time, by));
+    }
+    for series in run.metrics.gauges.iter_mut().flat_map(|gauge| &mut gauge.series) {
+        series.times = series.times.iter().map(|time| time.saturating_sub(extent.start)).collect();
+    }
+    for span in run.steps.iter_mut().flat_map(|step| &mut step.spans) {
+        (span.marked, span.whole) = (span.marked.shifted(by(span.host)), span.whole.shifted(by(span.host)));
+    }
+    reorder_steps(run);
+    Some(())
+}
+
+/// A step that only some hosts have can have moved past another.
+fn reorder_steps(run: &mut Run) {
+    let start = |step: &Step| step.spans.iter().map(|span| span.marked.start).min();
+    if run.steps.is_sorted_by_key(start) {
+        return;
+    }
+    let mut steps: Vec<(usize, Step)> = run.steps.drain(..).enumerate().collect();
+    steps.arrange_by_key(|(_, step)| start(step));
+    let mut places = vec![0; steps.len()];
+    (0..).zip(&steps).for_each(|(new, (old, _))| places[*old] = new);
+    run.slices.step.update(0..run.slices.step.len(), |step| *step = step.get().map(|old| places[old as usize]).into());
+    run.steps = steps.into_iter().map(|(_, step)| step).collect();
+}

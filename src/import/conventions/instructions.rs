@@ -1,0 +1,70 @@
+//! The traits of a compiled instruction, from its event and from its program.
+
+use super::tsl::framework_op;
+use super::{OpName, Verdict};
+use crate::import::draft::{Key, Sketch, parse_id};
+use crate::import::hlo::Programs;
+use crate::model::{Instruction, LEVEL, Role, Work};
+
+pub fn describe(sketch: &Sketch, op: &OpName, programs: &Programs, verdict: &mut Verdict) {
+    let id = sketch.text(Key::ProgramId).and_then(|id| parse_id(id.as_bytes()));
+    let program = programs.find(id, &op.program);
+    let found = program.and_then(|program| program.module()).and_then(|module| Some((module, module.find(&op.name)?)));
+    let (unknown, traits) = (Instruction::default(), &mut verdict.traits);
+    let own = found.map_or(&unknown, |(_, own)| own);
+    let typed = |name: &str, kind: &str| {
+        framework_op(&format!("{name}:{kind}")).or_else(|| framework_op(&format!("{}:", name.split(':').next()?)))
+    };
+    traits.source = typed(&own.op_name, &own.op_type)
+        .or_else(|| typed(sketch.text(Key::NodeName)?, ""))
+        .or_else(|| framework_op(sketch.text(Key::FrameworkOp)?));
+    // It lists the innermost frame first.
+    let stated_stack = sketch.text(Key::Stack).or(sketch.text(Key::SourceLine));
+    traits.stack = stated_stack.map_or(own.stack.to_string(), |stack| stack.lines().rev().collect::<Vec<_>>().join(LEVEL));
+
+    let stated_text = sketch.text(Key::LongName).unwrap_or(sketch.name);
+    let operands = match found.filter(|_| !own.operands.is_empty()) {
+        Some((module, _)) => own.operands.iter().map(|at| module.instructions[*at].plain_shape.as_str()).collect(),
+        None => operands_in(stated_text),
+    };
+    if !operands.is_empty() {
+        traits.shapes = format!("({})", operands.join(";"));
+    }
+    traits.expression = match found {
+        _ if stated_text.starts_with('%') => stated_text.into(),
+        Some((module, own)) => module.expression(own),
+        None => String::new(),
+    };
+    let name = if op.program.is_empty() { "unnamed" } else { &op.program };
+    traits.program = program.map_or_else(|| id.map_or(name.into(), |id| format!("{name}({})", id as u64)), |program| program.name.clone());
+    let category = found.map_or(&op.kind, |(_, own)| &own.category);
+    (traits.category, traits.twin) = (sketch.text(Key::HloCategory).unwrap_or(category).into(), own.twin.clone());
+
+    let stated = sketch.parse(Key::ModelFlops).filter(|flops| *flops > 0).or(sketch.parse(Key::Flops));
+    let measures = &mut traits.measures;
+    // The figures of a loop or a call are those of the ops inside it, which are slices too.
+    if !["while", "call", "conditional"].contains(&op.kind.as_str()) {
+        (measures.flops, measures.are_flops_estimated) = (stated.or(own.matrix_flops), stated.is_none());
+        measures.bytes = sketch.parse(Key::Bytes);
+        let bytes = sketch.parse(Key::Traffic).or(measures.bytes);
+        measures.work = stated.and(bytes).map(|_| Work { flops: stated, bytes, is_estimated: false }).or(own.work);
+    }
+    measures.suits_tensor_cores = own.matrix_flops.is_some();
+    if matches!(verdict.role, Role::Collective | Role::CollectiveKernel) {
+        measures.message.bytes = found.map(|_| own.message_bytes);
+    }
+}
+
+/// The shapes after the opcode in `%sum = f32[8]{0} add(f32[8]{0} %a, f32[8]{0} %b)`.
+fn operands_in(expression: &str) -> Vec<&str> {
+    let is_opcode = |word: &&str| {
+        word.split_once('(').is_some_and(|(opcode, _)| {
+            !opcode.is_empty() && opcode.bytes().all(|byte| byte.is_ascii_lowercase() || byte == b'-')
+        })
+    };
+    let words = expression.split(' ').skip_while(|word| !is_opcode(word));
+    words
+        .filter_map(|word| word[..=word.find(']')?].rsplit('(').next())
+        .filter(|shape| !shape.contains('='))
+        .collect()
+}
