@@ -65,9 +65,13 @@ pub fn doing(run: &Run, slice: SliceId, is_device: bool) -> Option<Doing> {
 
 impl Activity {
     pub async fn of(run: &Run, host: HostId, window: Span) -> Activity {
+        Activity::within(run, &Scope { hosts: vec![host], range: Some(window), ..Scope::default() }).await
+    }
+
+    pub async fn within(run: &Run, scope: &Scope) -> Activity {
         let (mut all, mut pace) = (<[Vec<Intervals>; KINDS]>::default(), Pace::default());
         let mut readbacks = Vec::new();
-        for track in (Scope { hosts: vec![host], range: Some(window), ..Scope::default() }).by_track(run) {
+        for track in scope.by_track(run) {
             let mut own = Activity::default();
             let add = |slice, span: Span| {
                 if let Some(doing) = doing(run, slice, track.is_device) {

@@ -1,7 +1,7 @@
 //! Puts each moment of a step down to one kind of work, over all threads and devices of a host.
 
 use crate::model::pace::Pace;
-use crate::model::{HostId, InputKind, Intervals, Part, Parts, Picos, Role, Run, Scope, Span, TrackScope};
+use crate::model::{InputKind, Intervals, Part, Parts, Picos, Role, Run, Scope, Span, TrackScope};
 
 /// A moment goes to the first of these that is active. So input and communication count only where
 /// no computation hides them, and the host only where the device waits.
@@ -39,10 +39,10 @@ const SLICES_PER_BATCH: usize = 1 << 16;
 
 type ByPart<T> = [T; Part::ALL.len()];
 
-/// The parts of each of a host's `spans`. They add up to the span.
-pub async fn parts(run: &Run, host: HostId, spans: &[Span], pace: &mut Pace) -> Vec<Parts> {
+/// The parts of each of the `spans`, on the tracks of `place`. They add up to the span.
+pub async fn parts(run: &Run, place: Scope, spans: &[Span], pace: &mut Pace) -> Vec<Parts> {
     let hull = |spans: &[Span]| spans.iter().copied().reduce(Span::hull).unwrap_or_default();
-    let mut tracks = Scope { hosts: vec![host], range: Some(hull(spans)), ..Scope::default() }.by_track(run);
+    let mut tracks = Scope { range: Some(hull(spans)), ..place }.by_track(run);
     let slices: usize = tracks.iter().map(|track| run.track(track.id).slices.len()).sum();
     let batch_length = spans.len().div_ceil(slices.div_ceil(SLICES_PER_BATCH).max(1)).max(1);
     let hulls: Vec<Span> = spans.chunks(batch_length).map(hull).collect();

@@ -7,7 +7,7 @@ use crate::model::pace::Pace;
 use crate::model::{Arrange, Intervals, MICROSECOND, Naming, Picos, Role, Run, SliceId, Span, TrackId};
 
 /// Queued kernels follow each other within this. Holistic Trace Analysis draws the same line.
-const LONGEST_HANDOVER: Picos = 30 * MICROSECOND;
+pub(super) const LONGEST_HANDOVER: Picos = 30 * MICROSECOND;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Cause {

@@ -40,7 +40,7 @@ pub async fn table<'run>(run: &'run Run, scope: &Scope, family: Option<Family>) 
         track.visit(&mut pace, keep).await;
     }
     let paths: Rc<[String]> = run.track_ids().map(|track| run.track_path(track)).collect();
-    let step = |&slice: &SliceId| run.slices.step[slice].get().map(|step| run.steps[step as usize].number);
+    let step = |&slice: &SliceId| run.step_number(slice);
     Table::of(slices)
         .text(("name", "Name", "As the capture has it."), |&slice| run.name(slice))
         .text(("track", "Track", "Its process and thread, or device and stream."), move |&slice| {

@@ -58,7 +58,8 @@ pub async fn table<'run>(run: &'run Run, scope: &Scope) -> Table<'run> {
     let mut pace = Pace::default();
     for (host, rows) in by_host {
         let spans: Vec<Span> = rows.iter().filter_map(|row| Some(row.span?.whole)).collect();
-        for (row, parts) in rows.into_iter().zip(breakdown::parts(run, host, &spans, &mut pace).await) {
+        let place = Scope { hosts: vec![host], ..Scope::default() };
+        for (row, parts) in rows.into_iter().zip(breakdown::parts(run, place, &spans, &mut pace).await) {
             row.parts = parts;
         }
     }

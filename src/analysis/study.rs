@@ -28,6 +28,12 @@ pub struct Options {
     /// Of system metrics, by name. Both are empty for all.
     pub nodes: Vec<String>,
     pub metrics: Vec<String>,
+    /// A compiled program, by default the one that ran longest; and one of its memory spaces.
+    pub program: Option<String>,
+    pub space: i64,
+    /// A second, in the place of what is known of the device.
+    pub peak_flop_rate: Option<u64>,
+    pub peak_byte_rate: Option<u64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

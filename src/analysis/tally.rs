@@ -27,6 +27,8 @@ pub struct Sums {
     /// None if it has no kernels.
     pub tensor_core_time: Option<Total>,
     pub suits_tensor_cores: bool,
+    /// Its calls, or those of its kernels that name it. One that the scope cuts counts in part.
+    pub portions: f64,
 }
 
 #[derive(Default)]
@@ -68,6 +70,7 @@ impl Sums {
             .zip(other.sides)
             .for_each(|(own, other)| own.add(other.calls, other.total, other.own));
         self.driver += other.driver;
+        self.portions += other.portions;
         for (own, other) in [(&mut self.flops, other.flops), (&mut self.bytes, other.bytes)] {
             add_amount(own, other.map(|(amount, _)| amount), other.unwrap_or_default().1);
         }
@@ -140,6 +143,7 @@ impl Tally {
         for sum in stored.iter().filter(|sum| scope.has_host(sum.host)) {
             let sums = &mut tally.sums[sum.label.0 as usize];
             sums.sides[usize::from(sum.is_device)].add(sum.calls, sum.total, sum.own);
+            sums.portions += sum.calls as f64;
             add_amount(&mut sums.flops, sum.flops, sum.total);
             add_amount(&mut sums.bytes, sum.bytes, sum.total);
             sums.add_kernels(sum.tensor_core_time.filter(|_| sum.is_device).map(Total::from), false);
@@ -176,15 +180,17 @@ impl Counter<'_> {
         if op.is_none() {
             let around = run.slices.lineage(slice).find(|&outer| run.label(outer).op.is_some());
             around.into_iter().for_each(|op| self.sums_of(op).driver += Total::from(own));
-        } else if only_child.is_some_and(|child| run.label(child).op == op) {
+        } else if let Some(child) = only_child.filter(|&child| run.label(child).op == op) {
             // An op that only passes on to itself, as dispatchers do, is one call.
             let (inner, inner_total, inner_own) = self.latest;
             let times = &mut self.sums[inner].sides[side as usize];
             times.calls -= 1;
             times.add(0, -inner_total, -inner_own);
             own += inner_own;
+            self.sums[inner].portions -= share_in_scope(run, child, inner_total);
         }
         self.sums[row].sides[side as usize].add(1, total, own);
+        self.sums[row].portions += share_in_scope(run, slice, total);
         self.latest = (row, total, own);
         self.add_work(slice, row, total);
     }
@@ -220,6 +226,9 @@ impl Counter<'_> {
         self.sums[owner].sides[Side::Device as usize].add(1, time, time);
         self.sums[owner].add_kernels(tensor_core_time, measures.suits_tensor_cores);
         self.add_work(slice, owner, time);
+        if label.op.is_some() {
+            self.sums[owner].portions += share_in_scope(run, slice, time);
+        }
         while let Some(outer) = next_op() {
             let sums = self.sums_of(outer);
             sums.sides[Side::Device as usize].add(0, time, 0);

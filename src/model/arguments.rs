@@ -8,7 +8,7 @@ use std::ops::Range;
 use lz4_flex::block::{compress_into, get_maximum_output_size};
 use prost::encoding::{decode_varint, encode_varint};
 use serde::{Deserialize, Serialize};
-use serde_bytes::Bytes;
+use serde_bytes::ByteBuf;
 
 use super::{EventNumber, Map};
 
@@ -29,7 +29,7 @@ pub trait ArgumentFormat {
 #[derive(Default, Serialize, Deserialize)]
 pub struct ArgumentBlocks {
     /// The number of each block's first record, and its compressed bytes.
-    sealed: Vec<(u32, Box<Bytes>)>,
+    sealed: Vec<(u32, ByteBuf)>,
     open: Vec<u8>,
     packed: Vec<u8>,
     first_open: u32,
@@ -56,7 +56,7 @@ impl ArgumentBlocks {
             self.packed.resize(self.packed.len().max(get_maximum_output_size(self.open.len())), 0);
             let length = compress_into(&self.open, &mut self.packed).unwrap_or(0);
             let block = [&(self.open.len() as u32).to_le_bytes(), &self.packed[..length]].concat();
-            self.sealed.push((self.first_open, block.into_boxed_slice().into()));
+            self.sealed.push((self.first_open, ByteBuf::from(block.into_boxed_slice().into_vec())));
             self.open.clear();
             self.first_open = self.len;
         }

@@ -52,7 +52,7 @@ pub struct Origin {
 }
 
 /// What `Sample::reserved` is.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
 pub enum Reserve {
     #[default]
     Unknown,

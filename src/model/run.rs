@@ -294,6 +294,10 @@ impl Run {
         self.tracks.partition_point(|track| track.slices.end <= slice) as TrackId
     }
 
+    pub fn step_number(&self, slice: SliceId) -> Option<i64> {
+        self.slices.step[slice].get().map(|step| self.steps[step as usize].number)
+    }
+
     pub fn host_of(&self, slice: SliceId) -> HostId {
         self.process_of(self.track_of(slice)).host
     }

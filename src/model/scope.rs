@@ -9,7 +9,7 @@ use std::rc::Rc;
 use serde::{Deserialize, Serialize};
 
 use super::pace::Pace;
-use super::{HostId, Intervals, Picos, Run, SliceId, Span, Step, StepSpan, TrackId};
+use super::{HostId, Intervals, Picos, Rank, Run, SliceId, Span, Step, StepSpan, TrackId};
 
 /// The default is the whole run.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -18,7 +18,7 @@ pub struct Scope {
     pub hosts: Vec<HostId>,
     pub steps: Option<StepRange>,
     pub range: Option<Span>,
-    /// Sorted. Only an area selection names tracks.
+    /// Sorted. Of what a user can choose, only an area selection names tracks.
     pub tracks: Option<Vec<TrackId>>,
 }
 
@@ -59,6 +59,21 @@ impl std::fmt::Display for StepRange {
 }
 
 impl Scope {
+    /// The threads of a rank's host, and the streams of its own device.
+    pub fn of_rank(run: &Run, rank: &Rank) -> Scope {
+        let is_own = |&track: &TrackId| {
+            let process = run.process_of(track);
+            process.host == rank.host && (!process.is_device || Some(run.track(track).process) == rank.device)
+        };
+        Scope { hosts: vec![rank.host], tracks: Some(run.track_ids().filter(is_own).collect()), ..Scope::default() }
+    }
+
+    /// Whether something that lasts for `span` and is in the step of `slice` is listed, on whichever host.
+    pub fn has_moment(&self, run: &Run, slice: SliceId, span: Span) -> bool {
+        let step = run.step_number(slice);
+        self.steps.is_none_or(|steps| step.is_some_and(|step| steps.contains(step))) && span.clip(self.window()).is_some()
+    }
+
     pub fn has_host(&self, host: HostId) -> bool {
         self.hosts.is_empty() || self.hosts.contains(&host)
     }
@@ -68,7 +83,7 @@ impl Scope {
         self.steps.is_none() && self.range.is_none()
     }
 
-    fn window(&self) -> Span {
+    pub fn window(&self) -> Span {
         self.range.unwrap_or(Span::ALL)
     }
 
@@ -87,7 +102,7 @@ impl Scope {
         self.numbered_steps(run).filter_map(typical).collect()
     }
 
-    fn numbered_steps<'run>(&self, run: &'run Run) -> impl Iterator<Item = &'run Step> + use<'run> {
+    pub fn numbered_steps<'run>(&self, run: &'run Run) -> impl Iterator<Item = &'run Step> + use<'run> {
         let range = self.steps;
         run.steps.iter().filter(move |step| range.is_none_or(|range| range.contains(step.number)))
     }

@@ -152,6 +152,13 @@ pub fn three_digits(value: f64) -> String {
     format!("{value:.decimals$}")
 }
 
+
+/// A number of `unit`s, as a whole number above 0.
+pub fn parse_rate(text: &str, unit: f64) -> Option<u64> {
+    let rate = (text.trim().parse::<f64>().ok()? * unit).round();
+    (1.0..u64::MAX as f64).contains(&rate).then_some(rate as u64)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -6,12 +6,12 @@ use std::rc::Rc;
 
 use super::{
     Compare, ExportTable, ExportTrace, GetActivity, GetCurves, GetDetails, GetDigest, GetFindings, GetFlame,
-    GetHeatMap, GetHistogram, GetLanes, GetMetricCurves, GetNeighbour, GetOutline, GetRows, GetViewport,
+    GetHeatMap, GetHistogram, GetLanes, GetMetricCurves, GetNeighbour, GetNeighbourhood, GetOutline, GetProgramName, GetProgramText, GetRows, GetViewport,
     HitTest, LARGEST_EXPORT, PackScope, Request, Response, Search, TableName, TablePage, TableRow, TableView,
 };
 use crate::analysis::ops::Grouping;
 use crate::analysis::slices::Family;
-use crate::analysis::{Options, Study, system};
+use crate::analysis::{Options, Study, programs, system};
 use crate::diagnosis::compare::{self, Comparison};
 use crate::diagnosis::digest::{Aspect, Digest};
 use crate::model::{Run, Scope, Table};
@@ -67,8 +67,16 @@ impl<'run> Engine<'run> {
             }
             Request::GetCurves(GetCurves { view, framing }) => Response::GetCurves(match view.name {
                 TableName::Queues => analysis::launches::curves(study, &view.scope, framing).await,
+                TableName::ProgramMemoryCurve => programs::memory::curves(study, &view.scope, &view.options, framing).await,
                 _ => analysis::memory::curves(run, &view.scope, &view.options, framing),
             }),
+            Request::GetProgramName(GetProgramName { scope, options }) => {
+                Response::GetProgramName(programs::chosen(study, &scope, &options).await.map(|(program, _)| program.name.clone()))
+            }
+            Request::GetProgramText(GetProgramText { scope, options }) => Response::GetProgramText(programs::listing::text(study, &scope, &options).await),
+            Request::GetNeighbourhood(GetNeighbourhood { scope, options, focus }) => {
+                Response::GetNeighbourhood(programs::neighbourhood::of(study, &scope, &options, &focus).await.map(Box::new))
+            }
             Request::GetOutline(GetOutline { scope, options }) => {
                 Response::GetOutline(system::outline(study, &scope, &options).await)
             }
@@ -206,6 +214,29 @@ impl<'run> Engine<'run> {
             MemoryLive => memory::live(run, scope, options),
             MemoryOps => memory::ops(run, scope, options),
             MemoryMoment => memory::moment(run, scope, options),
+            HloOps => programs::profile::table(study, scope, options).await,
+            OpProfile => programs::profile::tree(study, scope, options).await,
+            Programs => programs::table(study, scope).await,
+            Instructions => programs::listing::table(study, scope, options).await,
+            ProgramMemory => programs::memory::spaces(study, scope, options).await,
+            ProgramMemoryCurve => programs::memory::samples(study, scope, options).await,
+            Buffers => programs::memory::live(study, scope, options).await,
+            Roofline => roofline::table(study, scope, options).await,
+            RooflineSummary => roofline::summary(study, scope, options).await,
+            Ranks => distributed::ranks::table(run, scope).await,
+            RankSteps => distributed::ranks::steps(run, scope).await,
+            Collectives => distributed::calls::table(run, scope),
+            CollectiveRanks => distributed::calls::by_rank(run, scope),
+            Lateness => distributed::lateness::table(run, scope).await,
+            Clocks => distributed::clocks(run, scope),
+            MultiSlice => distributed::transfers::table(run, scope),
+            CriticalPath => critical_path::table(run, scope).await,
+            CriticalSlices => critical_path::listing(run, scope).await,
+            Models => serving::models(run, scope),
+            Latency => serving::latency(run, scope),
+            Requests => serving::requests(run, scope),
+            Batches => serving::batches(run, scope),
+            BatchSizes => serving::batch_sizes(run, scope),
             ChangedParts | ChangedOps | ChangedKernels | ChangedLayers => {
                 compare::table(self.compared.borrow().each_ref(), name.aspect().unwrap_or(Aspect::Parts))
             }

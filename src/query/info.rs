@@ -22,10 +22,20 @@ pub struct RunInfo {
     pub recorded: Vec<Span>,
     pub has_device: bool,
     pub allocators: Vec<String>,
+    /// Whether any slice is a compiled instruction, whose program need not be in the capture.
+    pub has_instructions: bool,
+    pub has_programs: bool,
+    pub has_collectives: bool,
+    pub has_transfers: bool,
+    pub has_requests: bool,
     pub health: Vec<Note>,
 }
 
 impl RunInfo {
+    pub fn has_only_programs(&self) -> bool {
+        self.has_programs && self.slices == 0 && self.steps == 0 && self.samples == 0
+    }
+
     pub fn of(run: &Run) -> RunInfo {
         let hosts: Vec<String> = run.hosts.iter().map(|host| host.name.clone()).collect();
         let sources = run.sources.iter();
@@ -45,6 +55,11 @@ impl RunInfo {
             recorded: run.recorded(|_| true).spans().into(),
             has_device: run.has_device(),
             allocators: run.allocators.iter().map(|allocator| memory::name(run, allocator)).collect(),
+            has_instructions: run.labels.ids().any(|label| !run.labels.traits(label).program.is_empty()),
+            has_programs: !run.programs.is_empty(),
+            has_collectives: !run.collectives.is_empty(),
+            has_transfers: !run.transfers.is_empty(),
+            has_requests: !run.serving.requests.is_empty(),
             health: run.health.notes(),
         }
     }

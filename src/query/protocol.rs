@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 use super::graph_requests::GraphRequest;
 use super::{Request, Response, RunInfo};
 use crate::export::report::PackedFile;
-use crate::source::{Catalogue, RunFiles};
+use crate::import::Clocks;
+use crate::source::{CaptureFile, Catalogue, RunFiles};
 
 /// A file that travels beside a message, as a `File`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -18,11 +19,23 @@ pub struct ChosenFile {
 #[derive(Debug, Serialize, Deserialize)]
 pub enum ToWorker {
     Survey(Vec<ChosenFile>),
+    /// Begins a load. `Take`s may follow, and `FinishLoad` does.
     Load {
         files: Vec<ChosenFile>,
         catalogue: Catalogue,
         run: usize,
+        clocks: Clocks,
     },
+    Take {
+        input: u32,
+        #[serde(with = "serde_bytes")]
+        parcel: Vec<u8>,
+    },
+    FinishLoad,
+    /// Makes it a reader for another worker's load.
+    Help(Vec<ChosenFile>),
+    /// A reader answers with an encoded `Take` in a bare buffer, which the page passes on unread.
+    Read(CaptureFile),
     /// Reads a run's files for a report.
     Pack {
         files: Vec<ChosenFile>,

@@ -9,6 +9,7 @@ use crate::analysis::Options;
 use crate::analysis::curves::{Curves, Framing};
 use crate::analysis::flame::Flame;
 use crate::analysis::lanes::Lanes;
+use crate::analysis::programs::neighbourhood::{Focus, Neighbourhood};
 use crate::analysis::slices::Family;
 use crate::analysis::system::Outline;
 use crate::analysis::system::heat::HeatMap;
@@ -72,6 +73,9 @@ questions! {
     ExportTable { view: TableView, format: export::Format } -> Vec<u8>;
     GetFlame { view: TableView, focus: Option<u32> } -> Flame;
     GetCurves { view: TableView, framing: Framing } -> Curves;
+    GetProgramName { scope: Scope, options: Options } -> Option<String>;
+    GetProgramText { scope: Scope, options: Options } -> String;
+    GetNeighbourhood { scope: Scope, options: Options, focus: Focus } -> Option<Box<Neighbourhood>>;
     GetOutline { scope: Scope, options: Options } -> Outline;
     GetMetricCurves { scope: Scope, options: Options, metric: Option<usize>, framing: Framing } -> Curves;
     GetHeatMap { scope: Scope, options: Options, metric: usize, framing: Framing } -> HeatMap;

@@ -1,12 +1,13 @@
-//! Finds slices by name, in the whole run.
+//! Finds slices by name, in the whole run or on a critical path.
 
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
 use super::{Place, ZoomIndex};
+use crate::analysis::critical_path::{self, Piece};
 use crate::model::pace::Pace;
-use crate::model::{HostId, Label, Picos, Run, Scope, SliceId};
+use crate::model::{HostId, Label, Picos, Role, Run, Scope, SliceId};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Needle {
@@ -15,6 +16,8 @@ pub struct Needle {
     pub is_exact: bool,
     /// Empty for all.
     pub hosts: Vec<HostId>,
+    /// Only the slices on the critical path of this scope.
+    pub path_of: Option<Scope>,
 }
 
 /// Where to go from. It wraps around at the ends.
@@ -53,13 +56,20 @@ impl Matches {
             matching.push(is_match(label));
             pace.worked(8).await;
         }
+        let mut is_on_path = vec![false; needle.path_of.as_ref().map_or(0, |_| run.slices.start.len() as usize)];
+        if let Some(scope) = &needle.path_of {
+            // A step's marker would only repeat the scope.
+            let mut mark = |piece: Piece| piece.slice.into_iter().for_each(|slice| is_on_path[slice as usize] = run.role(slice) != Role::Step);
+            critical_path::pieces(run, scope, &mut mark).await;
+        }
+        let is_found = |slice: SliceId| matching[run.slices.label[slice].0 as usize] && is_on_path.get(slice as usize) != Some(&false);
         let mut positions = Vec::new();
         for track in (Scope { hosts: needle.hosts.clone(), ..Scope::default() }).by_track(run) {
             // A track has the same range of positions as of slices.
             for piece in Pace::pieces(run.track(track.id).slices.clone()) {
                 pace.worked(piece.len()).await;
                 positions.extend(
-                    piece.filter(|&at| matching[run.slices.label[index.order[at as usize]].0 as usize]),
+                    piece.filter(|&at| is_found(index.order[at as usize])),
                 );
             }
         }

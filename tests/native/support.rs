@@ -48,7 +48,7 @@ pub fn try_open_all(inputs: &[Input]) -> Result<Run, String> {
     let catalogue = source::survey(inputs);
     match catalogue.runs.as_slice() {
         [] => Err(catalogue.refusal()),
-        [run] => stepscope::import::load(inputs, run, &catalogue.passed_over),
+        [run] => stepscope::import::load(inputs, &catalogue, run),
         runs => panic!("several runs: {runs:?}"),
     }
 }

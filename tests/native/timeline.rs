@@ -16,7 +16,7 @@ use crate::support::*;
 const MICROS: Grid = Grid { first_pixel: 0, pixel_length: MICROSECOND, width: 300 };
 
 fn needle(text: &str, is_exact: bool) -> Needle {
-    Needle { text: text.into(), is_exact, hosts: Vec::new() }
+    Needle { text: text.into(), is_exact, hosts: Vec::new(), path_of: None }
 }
 
 proptest! {

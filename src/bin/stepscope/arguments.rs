@@ -99,9 +99,21 @@ pub struct TableArguments {
     /// For memory-live: the moment, if not the peak
     #[arg(long, value_name = "TIME", value_parser = moment)]
     pub at: Option<Moment>,
-    /// The same by the number of a sample, as in memory-curve
+    /// The same by the number of a sample, as in memory-curve; for buffers, as in program-memory-curve
     #[arg(long, value_name = "NUMBER", conflicts_with = "at")]
     pub sample: Option<u32>,
+    /// For instructions, buffers and program-memory: the program, if not the one that ran longest
+    #[arg(long, value_name = "NAME")]
+    pub program: Option<String>,
+    /// For buffers and program-memory-curve: the memory space
+    #[arg(long, value_name = "NUMBER", default_value_t = 0)]
+    pub space: i64,
+    /// For roofline and hlo-ops: one device's highest rate, in TFLOP/s
+    #[arg(long, value_name = "RATE", value_parser = |text: &str| rate(text, 1e12))]
+    pub peak_tflops: Option<u64>,
+    /// The bandwidth of its memory, in GB/s
+    #[arg(long, value_name = "RATE", value_parser = |text: &str| rate(text, 1e9))]
+    pub peak_gbps: Option<u64>,
 }
 
 #[derive(Args)]
@@ -139,6 +151,9 @@ pub struct ScopeArguments {
     /// Move logs of metrics later by this much, such as 1.5s, or earlier, such as -200ms
     #[arg(long, value_name = "TIME", value_parser = offset, allow_hyphen_values = true)]
     pub metrics_offset: Option<Picos>,
+    /// Leave the hosts' clocks as recorded, and do not align them by their collectives
+    #[arg(long)]
+    pub own_clocks: bool,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -168,6 +183,10 @@ fn table_name() -> impl TypedValueParser<Value = TableName> {
 
 fn zone(text: &str) -> Result<i32, &'static str> {
     units::parse_zone(text).ok_or("give UTC or an offset from it, such as +02:00 or -08:00")
+}
+
+fn rate(text: &str, unit: f64) -> Result<u64, &'static str> {
+    units::parse_rate(text, unit).ok_or("give a number above 0, such as 312")
 }
 
 fn offset(text: &str) -> Result<Picos, &'static str> {

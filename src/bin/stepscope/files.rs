@@ -5,12 +5,15 @@ use std::fs::{self, File};
 use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::mpsc;
+use std::thread;
 
 use indicatif::{ProgressBar, ProgressStyle};
 use stepscope::export::printable;
-use stepscope::import;
+use stepscope::import::{Clocks, Loading, parcel};
 use stepscope::model::Run;
-use stepscope::source::{self, Catalogue, Input, ReadSeek, RunFiles};
+use stepscope::source::{self, CaptureFile, Catalogue, Input, ReadSeek, RunFiles};
 use walkdir::WalkDir;
 
 use crate::{Failure, output};
@@ -18,21 +21,26 @@ use crate::{Failure, output};
 pub struct Files {
     pub inputs: Vec<Input>,
     catalogue: Catalogue,
+    found: Vec<Found>,
     /// It draws only if standard error is a terminal.
     bar: ProgressBar,
 }
+
+/// A file's path and size, and whether it was named by itself.
+type Found = (PathBuf, u64, bool);
 
 impl Files {
     pub fn survey(paths: &[PathBuf]) -> Result<Files, Failure> {
         let style = ProgressStyle::with_template("{msg:.40!} {wide_bar} {bytes}/{total_bytes}");
         let bar = ProgressBar::no_length().with_style(style.unwrap_or(ProgressStyle::default_bar()));
-        let (mut inputs, mut seen) = (Vec::new(), HashSet::new());
+        let (mut all, mut seen) = (Vec::new(), HashSet::new());
         for path in paths {
             let found = find(path).into_iter();
             // A file that is named twice, or linked to, is still one file.
             let found = found.filter(|(file, _)| seen.insert(fs::canonicalize(file).unwrap_or(file.clone())));
-            inputs.extend(found.map(|(file, size)| input(&file, size, file == *path, &bar)));
+            all.extend(found.map(|(file, size)| (file.clone(), size, file == *path)));
         }
+        let inputs = inputs(&all, &bar);
         bar.set_length(inputs.iter().map(|input| input.size).sum());
         bar.set_message("Looking for captures");
         let catalogue = source::survey(&inputs);
@@ -40,7 +48,7 @@ impl Files {
         if catalogue.runs.is_empty() {
             return Err(Failure::Input(catalogue.refusal()));
         }
-        Ok(Files { inputs, catalogue, bar })
+        Ok(Files { inputs, catalogue, found: all, bar })
     }
 
     /// All runs, or the one that `wanted` names.
@@ -65,13 +73,34 @@ impl Files {
         Failure::Usage(format!("{why} Choose one with --run:{names}"))
     }
 
-    pub fn load(&self, run: &RunFiles) -> Result<Run, String> {
+    pub fn load(&self, run: &RunFiles, clocks: Clocks) -> Result<Run, String> {
         self.bar.reset();
         self.bar.set_length(run.size());
         self.bar.set_message(printable(source::file_name(&run.name)).into_owned());
-        let result = import::load(&self.inputs, run, &self.catalogue.passed_over);
+        let mut loading = Loading::new(&self.catalogue, run, clocks);
+        self.read_side_by_side(&parcel::files_to_share(run), &mut loading);
+        let result = loading.finish(&self.inputs);
         self.bar.finish_and_clear();
         result
+    }
+
+    fn read_side_by_side(&self, files: &[CaptureFile], loading: &mut Loading) {
+        let (next, (sender, parcels)) = (AtomicUsize::new(0), mpsc::sync_channel(1));
+        let (found, bar, next) = (&self.found, &self.bar, &next);
+        thread::scope(|threads| {
+            for _ in 0..parcel::reader_count(files.len(), thread::available_parallelism().map_or(1, usize::from)) {
+                let sender = sender.clone();
+                let read = move || {
+                    let inputs = inputs(found, bar);
+                    let mut own = std::iter::from_fn(|| files.get(next.fetch_add(1, Ordering::Relaxed)));
+                    own.try_for_each(|file| sender.send((file.input(), parcel::pack(&inputs, file))))
+                };
+                // Where there are no threads to be had, the load reads the files itself.
+                thread::Builder::new().spawn_scoped(threads, read).ok();
+            }
+            drop(sender);
+            parcels.into_iter().for_each(|(input, parcel)| loading.take(&self.inputs, input, parcel));
+        });
     }
 }
 
@@ -92,6 +121,10 @@ fn find(path: &Path) -> Vec<(PathBuf, u64)> {
         }
     };
     WalkDir::new(path).follow_links(true).sort_by_file_name().into_iter().filter_map(file).collect()
+}
+
+fn inputs(found: &[Found], bar: &ProgressBar) -> Vec<Input> {
+    found.iter().map(|(file, size, is_picked)| input(file, *size, *is_picked, bar)).collect()
 }
 
 fn input(file: &Path, size: u64, is_picked: bool, bar: &ProgressBar) -> Input {

@@ -4,6 +4,7 @@ use std::io::{self, Write};
 
 use serde::Serialize;
 use stepscope::export::printable;
+use stepscope::import::Clocks;
 use stepscope::model::{Code, MICROSECOND, Note, StepBasis, units};
 use stepscope::query::RunInfo;
 
@@ -44,7 +45,7 @@ pub fn run(arguments: &InfoArguments) -> Result<(), Failure> {
     let files = Files::survey(&arguments.paths)?;
     let (mut runs, mut failures) = (Vec::new(), Vec::new());
     for run in files.runs(arguments.run.as_deref())? {
-        match files.load(run) {
+        match files.load(run, Clocks::Aligned) {
             Ok(run) => runs.push(RunInfo::of(&run)),
             Err(why) => failures.push(why),
         }

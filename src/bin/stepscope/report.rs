@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 use stepscope::export::report::{self, PackedFile};
+use stepscope::import::Clocks;
 use stepscope::model::pace::finish;
 use stepscope::model::{Picos, units};
 use stepscope::source::CaptureFile;
@@ -52,6 +53,7 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
     let packed = if is_whole {
         view.extend(flags.metrics_zone.map(|zone| format!("zone={}", units::zone(zone).replace('+', "%2B"))));
         view.extend(flags.metrics_offset.map(|offset| format!("offset={}", time(offset))));
+        view.extend(flags.own_clocks.then(|| "clocks=own".into()));
         whole(&files, flags)?
     } else {
         let run = flags.load(&files)?;
@@ -69,7 +71,7 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
 /// All runs, unless one is named.
 fn whole(files: &Files, flags: &ScopeArguments) -> Result<Vec<PackedFile>, Failure> {
     let runs = files.runs(flags.run.as_deref())?;
-    let failures: Vec<String> = runs.iter().map_while(|run| files.load(run).err()).collect();
+    let failures: Vec<String> = runs.iter().map_while(|run| files.load(run, Clocks::Aligned).err()).collect();
     if failures.len() == runs.len() {
         return Err(Failure::Input(failures.join("\n")));
     }

@@ -1,5 +1,6 @@
 //! From the flags that commands share to a run and a scope in it.
 
+use stepscope::import::Clocks;
 use stepscope::model::{HostId, Level, LogClock, NANOSECOND, Picos, Run, Scope, Span};
 
 use crate::arguments::{Moment, ScopeArguments};
@@ -20,7 +21,7 @@ impl ScopeArguments {
             }
             ref runs => return Err(files.choose_a_run(&format!("There are {} runs.", runs.len()))),
         };
-        let run = files.load(run).map_err(Failure::Input)?;
+        let run = files.load(run, if self.own_clocks { Clocks::AsRecorded } else { Clocks::Aligned }).map_err(Failure::Input)?;
         for note in run.health.notes().iter().filter(|note| note.code.level() > Level::Info) {
             output::tell("warning", &note.message());
         }

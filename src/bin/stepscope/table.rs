@@ -14,7 +14,7 @@ pub fn run(arguments: &TableArguments) -> Result<(), Failure> {
     let Some(name) = arguments.name.filter(|_| !arguments.list) else {
         let mut tables = TableName::PUBLIC.iter();
         return Ok(output::print(|out| {
-            tables.try_for_each(|(table, what)| writeln!(out, "{:16} {what}", table.name()))
+            tables.try_for_each(|(table, what)| writeln!(out, "{:20} {what}", table.name()))
         })?);
     };
     let run = arguments.scope.load(&Files::survey(&arguments.paths)?)?;
@@ -26,6 +26,7 @@ pub fn run(arguments: &TableArguments) -> Result<(), Failure> {
     let bears_on_it = |note: &&Note| match note.code {
         Code::InferredSteps | Code::NoSteps => uses_steps,
         Code::AssumedLayout => uses_samples,
+        Code::ClockOffset => matches!(name, TableName::Ranks | TableName::Collectives | TableName::CollectiveRanks | TableName::Lateness),
         _ => false,
     };
     run.health.notes().iter().filter(bears_on_it).for_each(|note| output::tell("warning", &note.message()));
@@ -77,6 +78,9 @@ fn options(arguments: &TableArguments, run: &Run) -> Result<Options, Failure> {
             metrics.join(", ")
         )));
     }
+    if let Some(name) = arguments.program.as_ref().filter(|name| analysis::programs::named(run, name).is_none()) {
+        return Err(Failure::Usage(format!("No one program of the run is called {name}. `stepscope table programs` lists them.")));
+    }
     let time = arguments.at.map(|moment| arguments.scope.offset(run, moment)).transpose()?;
     Ok(Options {
         side: arguments.side.map(|side| analysis::Side::of(matches!(side, Side::Device))),
@@ -86,5 +90,9 @@ fn options(arguments: &TableArguments, run: &Run) -> Result<Options, Failure> {
         clock: arguments.scope.clock(),
         nodes: Vec::new(),
         metrics: arguments.metric.clone(),
+        program: arguments.program.clone(),
+        space: arguments.space,
+        peak_flop_rate: arguments.peak_tflops,
+        peak_byte_rate: arguments.peak_gbps,
     })
 }

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::rc::{Rc, Weak};
 
 use gloo::events::{EventListener, EventListenerOptions};
-use js_sys::{Array, Uint8Array};
+use js_sys::{Array, ArrayBuffer, Uint8Array};
 use leptos::prelude::*;
 use stepscope::query::graph_requests::GraphQuestion;
 use stepscope::query::protocol::{self, ToPage, ToWorker};
@@ -28,6 +28,8 @@ pub enum Module {
 
 pub enum News {
     Message(ToPage),
+    /// For another worker: see `ToWorker::Read`.
+    Parcel(ArrayBuffer),
     /// With the cause, if it was a bug. Running out of memory leaves none.
     Died(Option<String>),
 }
@@ -43,6 +45,8 @@ pub struct Client {
     is_dead: Cell<bool>,
     /// Whether any answer is outstanding.
     pub is_busy: ArcRwSignal<bool>,
+    /// Workers that must not outlive it.
+    pub helpers: RefCell<Vec<Rc<Client>>>,
     _listeners: [EventListener; 2],
 }
 
@@ -68,6 +72,7 @@ impl Client {
                 on_news: RefCell::new(Rc::new(drop)),
                 is_dead: Cell::new(false),
                 is_busy: ArcRwSignal::new(false),
+                helpers: RefCell::default(),
             }
         }))
     }
@@ -81,6 +86,11 @@ impl Client {
         if self.worker.post_message(&Array::of2(&bytes, files)).is_err() {
             self.die(Some("a message could not be sent".into()));
         }
+    }
+
+    pub fn pass_on(&self, parcel: &ArrayBuffer) {
+        // If it is lost, the worker reads that file itself.
+        self.worker.post_message_with_transfer(&Array::of2(parcel, &Array::new()), &Array::of1(parcel)).ok();
     }
 
     pub fn new_id(&self) -> u32 {
@@ -144,7 +154,11 @@ impl Client {
     }
 
     fn receive(&self, event: &web_sys::Event) {
-        match protocol::decode(&Uint8Array::new(&event.unchecked_ref::<MessageEvent>().data()).to_vec()) {
+        let data = match event.unchecked_ref::<MessageEvent>().data().dyn_into() {
+            Ok(parcel) => return self.tell(News::Parcel(parcel)),
+            Err(data) => data,
+        };
+        match protocol::decode(&Uint8Array::new(&data).to_vec()) {
             Some(ToPage::Answer { channel, id, response }) => {
                 let is_current =
                     self.waiting.borrow().get(&channel).is_some_and(|(awaited, _)| *awaited == id);

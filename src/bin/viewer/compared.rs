@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use leptos::prelude::*;
 use leptos::task::spawn_local;
+use stepscope::import::Clocks;
 use stepscope::query::protocol::{ToPage, ToWorker};
 use stepscope::source::RunFiles;
 
@@ -47,13 +48,13 @@ impl Compared {
 
     pub fn switch(self, shelf: Rc<Shelf>, index: usize) {
         self.with_new_worker(move |client| {
-            let (files, catalogue) = (shelf.chosen.files.clone(), shelf.catalogue.clone());
-            client.send(&ToWorker::Load { files, catalogue, run: index }, &shelf.chosen.handles);
+            let clocks = Clocks::Aligned;
+            crate::readers::load(client, &shelf, index, clocks, drop);
             client.on_news(move |news| match (news, self.loader.get_value()) {
                 (News::Message(ToPage::Loaded(Ok(info))), Some(client)) => {
                     self.cancel();
                     let (id, shelf) = (self.attempt.get_value(), Rc::clone(&shelf));
-                    self.loaded.set(Some(Loaded { id, client, info, shelf, index }));
+                    self.loaded.set(Some(Loaded { id, client, info, shelf, index, clocks }));
                 }
                 (News::Message(ToPage::Loaded(Err(why))), _) => self.fail(why),
                 (other, _) => self.follow(other),
@@ -72,7 +73,7 @@ impl Compared {
         self.loaded.set(None);
     }
 
-    fn with_new_worker(self, start: impl FnOnce(&Client) + 'static) {
+    fn with_new_worker(self, start: impl FnOnce(&Rc<Client>) + 'static) {
         self.cancel();
         self.is_loading.set(true);
         let attempt = self.attempt.get_value();

@@ -138,6 +138,7 @@ const stepscopeHost = {
     return document.getElementById(id) && new File([packedBlock(id)], name);
   },
 
+  cores: () => navigator.hardwareConcurrency || 1,
   reportFiles: () => [...document.querySelectorAll(".report-file")].map(reportFile),
   pristinePage: () => pristine?.outerHTML ?? "",
 

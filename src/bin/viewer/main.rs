@@ -7,6 +7,7 @@ mod intake;
 mod keys;
 mod open_run;
 mod pages;
+mod readers;
 mod report;
 mod route;
 mod session;

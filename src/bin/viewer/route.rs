@@ -4,6 +4,7 @@
 
 use leptos::prelude::*;
 use stepscope::analysis::{At, Options, Side};
+use stepscope::import::Clocks;
 use stepscope::model::{EventNumber, LogClock, Span, StepRange, units};
 use wasm_bindgen::JsValue;
 use web_sys::{MouseEvent, UrlSearchParams};
@@ -21,6 +22,10 @@ pub enum Page {
     Idle,
     Input,
     Memory,
+    Roofline,
+    Xla,
+    Distributed,
+    Inference,
     System,
     Graph,
     Compare,
@@ -28,9 +33,9 @@ pub enum Page {
 }
 
 impl Page {
-    pub const ALL: [Page; 12] = {
+    pub const ALL: [Page; 16] = {
         use Page::*;
-        [Overview, Timeline, Ops, Layers, Kernels, Idle, Input, Memory, System, Graph, Compare, Health]
+        [Overview, Timeline, Ops, Layers, Kernels, Idle, Input, Memory, Roofline, Xla, Distributed, Inference, System, Graph, Compare, Health]
     };
 
     pub fn title(self) -> &'static str {
@@ -43,6 +48,10 @@ impl Page {
             Page::Idle => "Idle",
             Page::Input => "Input",
             Page::Memory => "Memory",
+            Page::Roofline => "Roofline",
+            Page::Xla => "XLA",
+            Page::Distributed => "Distributed",
+            Page::Inference => "Inference",
             Page::System => "System",
             Page::Graph => "Graph",
             Page::Compare => "Compare",
@@ -67,11 +76,14 @@ pub struct Route {
     /// What the timeline searches for: a part of a name, or with `is_exact` a whole one.
     pub find: String,
     pub is_exact: bool,
+    /// Whether the timeline shows the scope's critical path.
+    pub shows_path: bool,
+    pub clocks: Clocks,
     /// What the page's table is filtered by.
     pub filter: String,
     /// The name of the table that the page shows, where it has several.
     pub table: Option<String>,
-    /// The file of the graph that is shown, and the node or group that is chosen in it.
+    /// The file of the graph that is shown, and the node, group or instruction that is chosen.
     pub graph: Option<String>,
     pub item: Option<String>,
     pub options: Options,
@@ -105,6 +117,8 @@ impl Route {
             event: get("event").and_then(|event| event.parse().ok()),
             find: get("name").or(get("find")).unwrap_or_default(),
             is_exact: get("name").is_some(),
+            shows_path: get("path").is_some(),
+            clocks: if get("clocks").as_deref() == Some("own") { Clocks::AsRecorded } else { Clocks::Aligned },
             filter: get("filter").unwrap_or_default(),
             table: get("table"),
             graph: get("graph"),
@@ -122,6 +136,10 @@ impl Route {
                 },
                 nodes: all("node"),
                 metrics: all("metric"),
+                program: get("program"),
+                space: get("space").and_then(|space| space.parse().ok()).unwrap_or(0),
+                peak_flop_rate: get("tflops").and_then(|rate| units::parse_rate(&rate, 1e12)),
+                peak_byte_rate: get("gbps").and_then(|rate| units::parse_rate(&rate, 1e9)),
             },
         }
     }
@@ -137,6 +155,8 @@ impl Route {
             ("to", self.range.map(|range| time(range.end))),
             ("event", self.event.map(|event| event.to_string())),
             (if self.is_exact { "name" } else { "find" }, text(&self.find)),
+            ("path", self.shows_path.then(|| "1".into())),
+            ("clocks", (self.clocks == Clocks::AsRecorded).then(|| "own".into())),
             ("filter", text(&self.filter)),
             ("table", self.table.clone()),
             ("graph", self.graph.clone()),
@@ -146,6 +166,10 @@ impl Route {
             ("side", self.options.side.map(|side| side.name().into())),
             ("idle", self.options.with_idle.then(|| "1".into())),
             ("allocator", self.options.allocator.clone()),
+            ("program", self.options.program.clone()),
+            ("space", (self.options.space != 0).then(|| self.options.space.to_string())),
+            ("tflops", self.options.peak_flop_rate.map(|rate| (rate as f64 / 1e12).to_string())),
+            ("gbps", self.options.peak_byte_rate.map(|rate| (rate as f64 / 1e9).to_string())),
             ("zone", self.options.clock.zone.map(units::zone)),
             ("offset", Some(self.options.clock.offset).filter(|offset| *offset != 0).map(time)),
             (
@@ -175,13 +199,16 @@ impl Route {
     /// A graph goes with every run, so its tab stays.
     pub fn for_another_run(&self) -> Route {
         let table = self.table.clone().filter(|_| self.page == Page::Graph);
-        Route { page: self.page, table, graph: self.graph.clone(), ..Route::default() }
+        Route { page: self.page, table, graph: self.graph.clone(), clocks: self.clocks, ..Route::default() }
     }
 
     /// The same scope and selection on another page.
     pub fn on(&self, page: Page) -> Route {
-        let options = Options { clock: self.options.clock, ..Options::default() };
-        Route { page, filter: String::new(), table: None, options, ..self.clone() }
+        let Options { clock, peak_flop_rate, peak_byte_rate, .. } = self.options;
+        let options = Options { clock, peak_flop_rate, peak_byte_rate, ..Options::default() };
+        // The two pages that have items mean different things by them.
+        let item = self.item.clone().filter(|_| (page == Page::Xla) == (self.page == Page::Xla));
+        Route { page, filter: String::new(), table: None, item, options, ..self.clone() }
     }
 }
 

@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use leptos::prelude::*;
 use leptos::task::spawn_local;
+use stepscope::import::Clocks;
 use stepscope::query::RunInfo;
 use stepscope::query::protocol::{ToPage, ToWorker};
 use stepscope::source::{Catalogue, PassedOver, RunFiles};
@@ -28,6 +29,7 @@ pub struct Loaded {
     pub info: RunInfo,
     pub shelf: Rc<Shelf>,
     pub index: usize,
+    pub clocks: Clocks,
 }
 
 #[derive(Clone)]
@@ -126,7 +128,7 @@ impl Session {
         self.publish();
     }
 
-    fn with_new_worker(self, loading: Loading, start: impl FnOnce(&Client) + 'static) {
+    fn with_new_worker(self, loading: Loading, start: impl FnOnce(&Rc<Client>) + 'static) {
         self.cancel();
         self.error.set(None);
         self.show(loading);
@@ -167,12 +169,12 @@ impl Session {
         }
     }
 
-    fn load(self, client: &Client, shelf: Rc<Shelf>, index: usize, may_try_others: bool) {
+    fn load(self, client: &Rc<Client>, shelf: Rc<Shelf>, index: usize, may_try_others: bool) {
         self.show(shelf.loading(index));
-        let (files, catalogue) = (shelf.chosen.files.clone(), shelf.catalogue.clone());
-        client.send(&ToWorker::Load { files, catalogue, run: index }, &shelf.chosen.handles);
+        let clocks = self.router.now().clocks;
+        crate::readers::load(client, &shelf, index, clocks, move |bytes| self.advance(bytes));
         client.on_news(move |news| match news {
-            News::Message(ToPage::Loaded(Ok(info))) => self.adopt(info, Rc::clone(&shelf), index),
+            News::Message(ToPage::Loaded(Ok(info))) => self.adopt(info, Rc::clone(&shelf), index, clocks),
             News::Message(ToPage::Loaded(Err(why))) if may_try_others => {
                 let mut shelf = Shelf::clone(&shelf);
                 let run = shelf.catalogue.runs.remove(index);
@@ -190,13 +192,18 @@ impl Session {
 
     fn follow(self, news: News, name: &str) {
         match news {
-            News::Message(ToPage::Progress(bytes)) => self.bytes_read.set(bytes),
+            News::Message(ToPage::Progress(bytes)) => self.advance(bytes),
             News::Died(cause) => self.fail(format!("{name} could not be opened: {}", explain_death(cause))),
-            News::Message(_) => {}
+            News::Message(_) | News::Parcel(_) => {}
         }
     }
 
-    fn adopt(self, info: RunInfo, shelf: Rc<Shelf>, index: usize) {
+    /// The run's worker and its readers count apart.
+    fn advance(self, bytes: u64) {
+        self.bytes_read.update(|read| *read = bytes.max(*read));
+    }
+
+    fn adopt(self, info: RunInfo, shelf: Rc<Shelf>, index: usize, clocks: Clocks) {
         let Some(client) = self.loader.try_update_value(Option::take).flatten() else { return };
         let name = info.name.clone();
         client.on_news(move |news| {
@@ -207,14 +214,16 @@ impl Session {
             }
         });
         // A link's scope and selection are meant for the first run that is opened, not for later ones.
-        let is_another = self.loaded.with_untracked(|old| old.as_ref().is_some_and(|old| old.info != info));
+        let differs = |old: &Loaded| old.info != info && !(Rc::ptr_eq(&old.shelf, &shelf) && old.index == index);
+        let is_another = self.loaded.with_untracked(|old| old.as_ref().is_some_and(differs));
         let run = (shelf.catalogue.runs.len() > 1).then(|| info.name.clone());
         self.router.replace(|route| {
             let kept = if is_another { route.for_another_run() } else { route.clone() };
-            let page = if shelf.catalogue.runs[index].has_only_graphs() && kept.page != Page::Health {
-                Page::Graph
-            } else {
-                kept.page
+            let page = match kept.page {
+                Page::Health => Page::Health,
+                _ if shelf.catalogue.runs[index].has_only_graphs() => Page::Graph,
+                _ if info.has_only_programs() => Page::Xla,
+                page => page,
             };
             *route = Route { run, page, ..kept };
         });
@@ -222,7 +231,7 @@ impl Session {
         document().set_title(&format!("{} · Stepscope", info.name));
         self.is_drawn.set_value(false);
         self.is_lost.set(false);
-        self.loaded.set(Some(Loaded { id: self.attempt.get_value(), client, info, shelf, index }));
+        self.loaded.set(Some(Loaded { id: self.attempt.get_value(), client, info, shelf, index, clocks }));
         self.loading.set(None);
         self.publish();
     }

@@ -15,6 +15,13 @@ pub fn post(message: &ToPage) {
     global().post_message_with_transfer(&bytes, &Array::of1(&bytes.buffer())).ok();
 }
 
+/// For another worker, by way of the page.
+#[allow(dead_code, reason = "the runner shares this file")]
+pub fn pass_on(message: &ToWorker) {
+    let buffer = Uint8Array::from(protocol::encode(message).as_slice()).buffer();
+    global().post_message_with_transfer(&buffer, &Array::of1(&buffer)).ok();
+}
+
 /// `handle` gets each message, and the files that go with it.
 pub fn listen(mut handle: impl FnMut(ToWorker, Array) + 'static) {
     std::panic::set_hook(Box::new(|panic| post(&ToPage::Panicked(panic.to_string()))));

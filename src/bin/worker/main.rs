@@ -8,7 +8,8 @@ use std::rc::Rc;
 
 use stepscope::query::protocol::{ToPage, ToWorker};
 use stepscope::query::{Engine, RunInfo};
-use stepscope::{export, import, source};
+use stepscope::import::{Loading, parcel};
+use stepscope::{export, source};
 
 use link::post;
 use scheduler::Scheduler;
@@ -23,16 +24,26 @@ fn reserve_heap() {
 
 fn main() {
     let mut scheduler: Option<Rc<Scheduler>> = None;
+    let (mut inputs, mut loading) = (Vec::new(), None);
     link::listen(move |message, handles| {
         match (message, &scheduler) {
             (ToWorker::Survey(files), _) => {
                 post(&ToPage::Surveyed(source::survey(&files::inputs(files, &handles))))
             }
-            (ToWorker::Load { files, catalogue, run }, _) => {
+            (ToWorker::Load { files, catalogue, run, clocks }, _) => {
                 reserve_heap();
-                let inputs = files::inputs(files, &handles);
-                let files = catalogue.runs.get(run).ok_or_else(|| "There is no such run.".to_owned());
-                let loaded = files.and_then(|files| import::load(&inputs, files, &catalogue.passed_over));
+                inputs = files::inputs(files, &handles);
+                loading = catalogue.runs.get(run).map(|run| Loading::new(&catalogue, run, clocks));
+            }
+            (ToWorker::Take { input, parcel }, _) => {
+                if let Some(loading) = &mut loading {
+                    loading.take(&inputs, input, parcel);
+                }
+            }
+            (ToWorker::Help(files), _) => inputs = files::inputs(files, &handles),
+            (ToWorker::Read(file), _) => link::pass_on(&ToWorker::Take { input: file.input(), parcel: parcel::pack(&inputs, &file) }),
+            (ToWorker::FinishLoad, _) => {
+                let loaded = loading.take().map_or(Err("There is no such run.".into()), |loading| loading.finish(&inputs));
                 post(&ToPage::Loaded(loaded.map(|run| {
                     // The run lives as long as the worker does.
                     let run = &*Box::leak(Box::new(run));

@@ -66,7 +66,7 @@ impl Pool {
             // A log beside a capture does not say on which of its hosts it was made.
             if !hosts.contains_key(&node) && (log.is_none() || !has_capture) {
                 hosts.insert(node.clone(), run.hosts.len() as HostId);
-                run.hosts.push(Host { name: node.clone(), rank: None, in_detail: None });
+                run.hosts.push(Host { name: node.clone(), rank: None, in_detail: None, clock: None });
             }
             let (host, interval) = (hosts.get(&node).copied(), usual_interval(&series));
             run.metrics.gauges.push(Gauge { metric: places[&metric], node, host, log, interval, series });

@@ -54,8 +54,13 @@ struct Finder<'run> {
 
 pub fn find(run: &Run) -> Serving {
     let names = || run.labels.ids().map(|label| run.labels.name(label));
-    let Some(kind) = REQUESTS.into_iter().find(|kind| names().any(|name| name.starts_with(kind))) else { return Serving::default() };
-    let marks: Vec<Mark> = names().map(|name| if name.starts_with(kind) { Mark::Request } else { mark(name) }).collect();
+    let own = annotated_as_requests(run);
+    let kind = REQUESTS.into_iter().find(|kind| own.is_empty() && names().any(|name| name.starts_with(kind)));
+    if own.is_empty() && kind.is_none() {
+        return Serving::default();
+    }
+    let is_request = |name: &str| own.contains(&name) || kind.is_some_and(|kind| name.starts_with(kind));
+    let marks: Vec<Mark> = names().map(|name| if is_request(name) { Mark::Request } else { mark(name) }).collect();
     let mark_of = |slice: SliceId| marks[run.slices.label[slice].0 as usize];
     let mut finder = Finder { run, reader: run.arguments.reader(), groups: OrderedMap::default() };
     let has_device = run.has_device();
@@ -83,6 +88,18 @@ pub fn find(run: &Run) -> Serving {
     finder.groups.sort_by_cached_key(|root, _| run.slices.start[*root]);
     let (batches, requests): (Vec<SliceId>, Vec<SliceId>) = finder.groups.keys().partition(|root| mark_of(**root) == Mark::Batch);
     finder.join(&requests, &batches)
+}
+
+/// The names of the annotations whose first call has `_r=-1`, by which any server can mark its requests.
+fn annotated_as_requests(run: &Run) -> Vec<&str> {
+    /// Each costs the unpacking of a block of arguments.
+    const NAMES_LOOKED_AT: usize = 256;
+    let mut is_new: Vec<bool> = run.labels.iter().map(|label| label.role == Role::Annotation && label.category.is_empty()).collect();
+    let (count, mut reader) = (is_new.iter().filter(|is_new| **is_new).count(), run.arguments.reader());
+    let slices = run.tracks_on(false).flat_map(|track| track.slices.clone());
+    let firsts = slices.filter(|slice| std::mem::take(&mut is_new[run.slices.label[*slice].0 as usize])).take(count.min(NAMES_LOOKED_AT));
+    let mut is_root = |slice: &SliceId| reader.of(run.slices.event[*slice as usize]).iter().any(|own| own.key == "_r" && own.value == "-1");
+    firsts.filter(&mut is_root).map(|slice| run.name(slice)).collect()
 }
 
 impl Finder<'_> {

@@ -105,7 +105,7 @@ fn without_scratch(result: &Shape) -> &Shape {
 
 fn of_products(own: &Instruction, operands: &[&Shape], result: &Shape) -> Option<u64> {
     let (&[left, right, ..], result, target) = (operands, without_scratch(result), own.call_target.as_str()) else { return None };
-    let product = |sizes: &mut dyn Iterator<Item = Option<u64>>| sizes.try_fold(2u64, |all, size| all.checked_mul(size?));
+    let product = |mut sizes: &mut dyn Iterator<Item = Option<u64>>| Iterator::try_fold(&mut sizes, 2u64, |all, size| all.checked_mul(size?));
     if let Some(axes) = &own.convolution {
         let (input, filter, output) = match () {
             () if target.contains("BackwardInput") => (result, right, left),

@@ -2,10 +2,12 @@
 
 mod compare;
 mod details;
+mod distributed;
 mod findings;
 mod graph;
 mod health;
 mod idle;
+mod inference;
 mod input;
 mod kernels;
 mod layers;
@@ -13,15 +15,17 @@ mod memory;
 mod ops;
 mod overview;
 mod parts;
+mod roofline;
 mod system;
 mod timeline;
+mod xla;
 
 use leptos::prelude::*;
 
 use crate::open_run::OpenRun;
 use crate::route::Page;
 
-const NO_EVENTS: &str = "These files hold totals, memory, system metrics or graphs only, and no events to draw. \
+const NO_EVENTS: &str = "These files hold totals, memory, system metrics, graphs or programs only, and no events to draw. \
     Open them together with the capture's `*.xplane.pb` or trace JSON.";
 
 pub fn show(page: Page) -> AnyView {
@@ -40,6 +44,10 @@ pub fn show(page: Page) -> AnyView {
         }
         Page::Overview if has_totals_only && has_samples => findings::above(system::page()),
         Page::System => system::page(),
+        Page::Roofline => roofline::page(),
+        Page::Xla => xla::page(),
+        Page::Distributed => distributed::page(),
+        Page::Inference => inference::page(),
         Page::Graph => graph::page(),
         Page::Overview => view! { <overview::Overview /> }.into_any(),
         Page::Timeline if !has_events => parts::needs("Timeline", NO_EVENTS),

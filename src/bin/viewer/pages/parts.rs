@@ -3,11 +3,13 @@
 use std::sync::Arc;
 
 use leptos::prelude::*;
+use stepscope::analysis::Options;
 use stepscope::analysis::curves::Framing;
 use stepscope::model::{Scope, Span};
 use stepscope::query::{GetCurves, TableName, TablePage, TableView};
 
 use crate::open_run::OpenRun;
+use crate::route::{Link, Page, Route};
 use crate::widgets::chart::{Chart, Lines, Pick, Range, Series, StepBars, drawing};
 use crate::widgets::table::DataTable;
 
@@ -94,7 +96,7 @@ impl CurveChart {
     pub fn show(self) -> AnyView {
         let (run, CurveChart { id, title, hint, axis, name, on_click }) = (expect_context::<OpenRun>(), self);
         let zoom = RwSignal::new(None::<Range>);
-        let subject = Memo::new(move |_| (run.scope.get(), run.options.read().allocator.clone()));
+        let subject = Memo::new(move |_| (run.scope.get(), Options { at: None, ..run.options.get() }));
         Effect::new(move || {
             subject.track();
             zoom.set(None);
@@ -130,4 +132,16 @@ impl CurveChart {
         };
         view! { <Chart id title hint picture on_pick zoom /> }.into_any()
     }
+}
+
+pub fn facts(facts: Vec<(String, String)>) -> AnyView {
+    view! { <dl class="facts">{facts.into_iter().map(|(name, value)| view! { <dt>{name}</dt><dd>{value}</dd> }).collect_view()}</dl> }.into_any()
+}
+
+/// Each with its key, its name and a note.
+pub fn links(title: String, list: Vec<[String; 3]>) -> AnyView {
+    let link = |[key, name, note]: [String; 3]| {
+        view! { <li><Link to=move |route| Route { item: Some(key.clone()), table: route.table.clone().filter(|_| route.page == Page::Xla), ..route.clone() }>{name}</Link><small>{note}</small></li> }
+    };
+    view! { <h3>{title}</h3><ul class="nodes">{list.into_iter().map(link).collect_view()}</ul> }.into_any()
 }

@@ -21,9 +21,10 @@ pub fn TimelinePage() -> impl IntoView {
     let run: OpenRun = expect_context();
     let (router, timeline) = (run.router, Timeline::new(run));
     let needle = router.part(move |route| {
-        (!route.find.is_empty()).then(|| Needle {
+        (!route.find.is_empty() || route.shows_path).then(|| Needle {
             text: route.find.clone(),
-            is_exact: route.is_exact,
+            is_exact: route.is_exact && !route.find.is_empty(),
+            path_of: route.shows_path.then(|| run.scope.get()),
             hosts: run.hosts.get(),
         })
     });
@@ -45,6 +46,7 @@ pub fn TimelinePage() -> impl IntoView {
         Some(Action::Clear) => router.go(|route| match () {
             () if route.event.is_some() => route.event = None,
             () if !route.find.is_empty() => route.find.clear(),
+            () if route.shows_path => route.shows_path = false,
             () => route.scope_to_range(None),
         }),
         _ => {}
@@ -56,6 +58,7 @@ pub fn TimelinePage() -> impl IntoView {
         Scope { tracks, ..scope }
     });
     let shows_area = Memo::new(move |_| run.scope.read().range.is_some() && selection.read().is_none());
+    let shows_path = router.part(|route| route.shows_path);
     let legend_entry = |(name, role)| view! { <span><Swatch colour=theme::of_role(role) />{name}</span> };
     view! {
         <div class="timeline-page">
@@ -63,6 +66,8 @@ pub fn TimelinePage() -> impl IntoView {
                 <SearchBox needle selection timeline />
                 <input type="search" id="track-filter" placeholder="Filter tracks" aria-label="Filter tracks"
                     on:input=move |event| track_filter.set(event_target_value(&event)) />
+                <button id="show-path" title="Dim all that the steps in the scope did not wait for" aria-pressed=move || shows_path.get().to_string()
+                    on:click=move |_| router.go(|route| route.shows_path = !route.shows_path)>"Critical path"</button>
                 <button title="Fold or unfold all groups" on:click=move |_| timeline.toggle_groups()>"Fold"</button>
                 <button title="Zoom out (S)" aria-label="Zoom out" on:click=move |_| timeline.zoom(2.0)>"−"</button>
                 <button title="Zoom in (W)" aria-label="Zoom in" on:click=move |_| timeline.zoom(0.5)>"+"</button>

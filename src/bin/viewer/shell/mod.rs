@@ -7,6 +7,8 @@ mod scope_bar;
 mod start;
 mod top_bar;
 
+use std::rc::Rc;
+
 use gloo::timers::callback::Interval;
 use leptos::prelude::*;
 use web_sys::KeyboardEvent;
@@ -64,7 +66,19 @@ fn Workspace(loaded: Loaded) -> impl IntoView {
     let (is_asking, bench) =
         (ReadSignal::from(loaded.client.is_busy.read_only()), expect_context::<Workbench>());
     let is_busy = Signal::derive(move || is_asking.get() || bench.is_busy());
-    let has_only_graphs = loaded.shelf.catalogue.runs[loaded.index].has_only_graphs();
+    let is_timeless = loaded.shelf.catalogue.runs[loaded.index].has_only_graphs() || loaded.info.has_only_programs();
+
+    // Clocks are set while a run loads.
+    let (clocks, own) = (router.part(|route| route.clocks), (Rc::clone(&loaded.shelf), loaded.index, loaded.clocks));
+    Effect::new(move |was_other: Option<bool>| {
+        let is_other = clocks.get() != own.2;
+        match was_other {
+            _ if is_other => session.switch(Rc::clone(&own.0), own.1),
+            Some(true) => session.cancel(),
+            _ => {}
+        }
+        is_other
+    });
 
     // The first view is drawn when it has nothing more to ask. One answer can lead to another
     // question, so this looks a moment later and not as each answer arrives.
@@ -86,7 +100,7 @@ fn Workspace(loaded: Loaded) -> impl IntoView {
         view! { <Link to=move |route| route.on(target) attr:aria-current=current>{target.title()}</Link> }
     };
     view! {
-        <div class="workspace" class:busy=is_busy class:timeless=has_only_graphs>
+        <div class="workspace" class:busy=is_busy class:timeless=is_timeless>
             <nav aria-label="Pages">
                 <Brand />
                 {Page::ALL.map(link)}

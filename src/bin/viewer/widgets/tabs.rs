@@ -10,7 +10,7 @@ use crate::route::{Link, Route, Router};
 /// A table, and the title of its tab. The first of a page's is shown by default.
 pub type Tab = (TableName, &'static str);
 
-fn tab(title: &str, is_current: Signal<bool>, change: Box<dyn Fn(&mut Route) + Send + Sync>) -> AnyView {
+pub fn tab(title: &str, is_current: Signal<bool>, change: Box<dyn Fn(&mut Route) + Send + Sync>) -> AnyView {
     let title = title.to_owned();
     let to = move |route: &Route| {
         let mut route = route.clone();
@@ -20,7 +20,7 @@ fn tab(title: &str, is_current: Signal<bool>, change: Box<dyn Fn(&mut Route) + S
     view! { <Link to attr:aria-current=move || is_current.get().then_some("true")>{title}</Link> }.into_any()
 }
 
-fn group(label: &'static str, tabs: Vec<AnyView>) -> AnyView {
+pub fn group(label: &'static str, tabs: Vec<AnyView>) -> AnyView {
     view! { <div class="tabs" role="group" aria-label=label>{tabs}</div> }.into_any()
 }
 

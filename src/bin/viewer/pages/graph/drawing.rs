@@ -9,6 +9,7 @@ use stepscope::query::graph_requests::{DescribeNode, DrawGraph, FindNodes, SetTi
 use stepscope::query::{TableName, TablePage};
 
 use crate::open_run::OpenRun;
+use crate::pages::parts::{facts, links};
 use crate::route::{Link, Page, Route};
 use crate::widgets::diagram::{Choice, DiagramView};
 use crate::workbench::{Topic, Workbench};
@@ -134,16 +135,4 @@ fn times(ops: &TablePage) -> SetTimes {
             .filter_map(|(row, time)| Some((ops.cell(row, "name").as_str()?.into(), time)))
             .collect(),
     }
-}
-
-pub fn facts(facts: Vec<(String, String)>) -> AnyView {
-    view! { <dl class="facts">{facts.into_iter().map(|(name, value)| view! { <dt>{name}</dt><dd>{value}</dd> }).collect_view()}</dl> }.into_any()
-}
-
-/// Each with its key, its name and a note.
-pub fn links(title: String, list: Vec<[String; 3]>) -> AnyView {
-    let link = |[key, name, note]: [String; 3]| {
-        view! { <li><Link to=move |route| Route { item: Some(key.clone()), table: None, ..route.clone() }>{name}</Link><small>{note}</small></li> }
-    };
-    view! { <h3>{title}</h3><ul class="nodes">{list.into_iter().map(link).collect_view()}</ul> }.into_any()
 }

@@ -4,7 +4,7 @@ use leptos::prelude::*;
 use stepscope::model::graph::{Endpoint, Opened};
 use stepscope::model::units;
 
-use super::drawing::links;
+use crate::pages::parts::links;
 use super::forms::{card, copy_button, grid, problem};
 use crate::widgets::figure;
 

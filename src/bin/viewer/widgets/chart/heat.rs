@@ -11,7 +11,6 @@ use crate::theme::{self, Colour};
 
 /// Room for the scale.
 const TOP: f64 = 24.0;
-const SCALE_WIDTH: f64 = 128.0;
 const LABEL_HEIGHT: f64 = 14.0;
 
 pub struct Heat {
@@ -66,17 +65,6 @@ impl Heat {
             )
             .ok()
     }
-
-    fn paint_scale(&self, frame: &Frame, pen: &Pen) {
-        let [least, most] =
-            [self.map.range.0, self.map.range.1].map(|value| units::reading(value, &self.unit));
-        let left = (frame.size.width - RIGHT - pen.width_of(&most) - 6.0 - SCALE_WIDTH).round();
-        for x in (0..SCALE_WIDTH as u32).map(f64::from) {
-            pen.fill(theme::of_heat(x / SCALE_WIDTH), (left + x, left + x + 1.0), (6.0, 16.0));
-        }
-        pen.write(&least, (left - 6.0, 11.0), "right", pen.theme.muted, 200.0);
-        pen.write(&most, (left + SCALE_WIDTH + 6.0, 11.0), "left", pen.theme.muted, 200.0);
-    }
 }
 
 impl Picture for Heat {
@@ -91,7 +79,7 @@ impl Picture for Heat {
     fn draw(&self, frame: &Frame, pen: &Pen) -> Option<()> {
         pen.axes(frame.size, (frame.left, RIGHT), Axis::of_time(frame), Axis::UNLABELLED)?;
         pen.fill(pen.theme.surface, (0.0, frame.size.width), (0.0, TOP));
-        self.paint_scale(frame, pen);
+        pen.scale(frame, [self.map.range.0, self.map.range.1].map(|value| units::reading(value, &self.unit)));
         self.paint_cells(frame, pen)?;
         let (rows, mut free_from) = (&self.map.rows, 0.0);
         let has_many_nodes = rows.iter().any(|(node, _)| *node != rows[0].0);

@@ -2,10 +2,12 @@
 
 mod curves;
 mod flame;
+mod grid;
 mod heat;
 mod histogram;
 mod lanes;
 mod picture;
+mod roofline;
 mod shares;
 mod steps;
 
@@ -22,10 +24,12 @@ use crate::theme::{Colour, Theme};
 use picture::{Frame, LEFT, Pen, Picture, RIGHT};
 
 pub use curves::Lines;
+pub use grid::Grid;
 pub use heat::Heat;
 pub use histogram::Spread;
 pub use lanes::Events;
 pub use picture::{Range, Series};
+pub use roofline::{Dot, Roofline};
 pub use shares::Shares;
 pub use steps::StepBars;
 

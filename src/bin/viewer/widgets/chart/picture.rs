@@ -6,7 +6,7 @@ use stepscope::model::{NANOSECOND, Unit, units};
 use web_sys::{CanvasRenderingContext2d, HtmlCanvasElement};
 
 use crate::browser::{self, Size};
-use crate::theme::{Colour, FONT_FAMILY, Theme};
+use crate::theme::{self, Colour, FONT_FAMILY, Theme};
 
 pub const LEFT: f64 = 58.0;
 pub const RIGHT: f64 = 14.0;
@@ -194,6 +194,34 @@ impl Pen {
         self.context.set_font(&format!("12px {FONT_FAMILY}"));
         if let Some(text) = browser::shortened(&self.context, text, width) {
             self.context.fill_text_with_max_width(&text, x, y, width).ok();
+        }
+    }
+
+    /// The scale of `theme::of_heat` at the top right, between the words for its ends.
+    pub fn scale(&self, frame: &Frame, [least, most]: [String; 2]) {
+        const WIDTH: f64 = 128.0;
+        let left = (frame.size.width - RIGHT - self.width_of(&most) - 6.0 - WIDTH).round();
+        for x in (0..WIDTH as u32).map(f64::from) {
+            self.fill(theme::of_heat(x / WIDTH), (left + x, left + x + 1.0), (6.0, 16.0));
+        }
+        self.write(&least, (left - 6.0, 11.0), "right", self.theme.muted, 200.0);
+        self.write(&most, (left + WIDTH + 6.0, 11.0), "left", self.theme.muted, 200.0);
+    }
+
+    /// They need not be evenly spaced, so each is put under its own bar.
+    pub fn step_numbers(&self, frame: &Frame, numbers: &[i64]) {
+        let longest = numbers.last().map_or(1, |number| number.to_string().len());
+        let every = ((longest as f64 * 7.0 + 16.0) / frame.scale()).ceil().max(1.0) as usize;
+        for bar in ((frame.view.0 as usize).next_multiple_of(every)..numbers.len()).step_by(every) {
+            if (frame.view.0..frame.view.1).contains(&(bar as f64 + 0.5)) {
+                self.write(
+                    &numbers[bar].to_string(),
+                    (frame.x(bar as f64 + 0.5), frame.floor() + 13.0),
+                    "center",
+                    self.theme.muted,
+                    200.0,
+                );
+            }
         }
     }
 

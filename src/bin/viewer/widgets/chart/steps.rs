@@ -60,20 +60,7 @@ impl Picture for StepBars {
                 floor = ceiling;
             }
         }
-        // Step numbers need not be evenly spaced, so each label is put under its own bar.
-        let longest = self.numbers.last().map_or(1, |number| number.to_string().len());
-        let every = ((longest as f64 * 7.0 + 16.0) / width).ceil().max(1.0) as usize;
-        for bar in ((frame.view.0 as usize).next_multiple_of(every)..self.numbers.len()).step_by(every) {
-            if (frame.view.0..frame.view.1).contains(&(bar as f64 + 0.5)) {
-                pen.write(
-                    &self.numbers[bar].to_string(),
-                    (frame.x(bar as f64 + 0.5), frame.floor() + 13.0),
-                    "center",
-                    pen.theme.muted,
-                    200.0,
-                );
-            }
-        }
+        pen.step_numbers(frame, &self.numbers);
         Some(())
     }
 

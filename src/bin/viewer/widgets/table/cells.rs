@@ -21,6 +21,8 @@ pub struct Reading {
     pub whole: RwSignal<Option<String>>,
     /// Whether the rows are ops, and there is a graph to find them in.
     pub has_graph: bool,
+    /// Whether they are instructions, and their programs can be drawn.
+    pub has_programs: bool,
 }
 
 pub fn shown_columns(page: &TablePage, only: &[&str]) -> Vec<(usize, Heading)> {
@@ -58,8 +60,9 @@ fn width_of(column: usize, heading: &Heading) -> usize {
     match (heading.unit, heading.key.as_str()) {
         (Unit::Text, _) if column == 0 => LEAST_NAME_WIDTH,
         (Unit::Text, "side") => 70,
-        (Unit::Text, "kind" | "role" | "type" | "cause") => 130,
-        (Unit::Text, "op" | "source" | "shape" | "shapes" | "stack" | "next" | "track" | "meaning") => {
+        (Unit::Text, "kind" | "role" | "type" | "cause" | "category" | "bottleneck") => 140,
+        (Unit::Text, "expression") => 3 * LONG_TEXT_WIDTH,
+        (Unit::Text, "op" | "source" | "shape" | "shapes" | "stack" | "next" | "track" | "meaning" | "program" | "computation") => {
             LONG_TEXT_WIDTH
         }
         (Unit::Text | Unit::Percent | Unit::Flops | Unit::FlopRate, _) => {
@@ -112,6 +115,11 @@ pub fn row_view(row: &TableRow, columns: &[(usize, Heading)], reading: Reading) 
             let item = Some(name.to_owned());
             view! { <Link to=move |route| Route { item: item.clone(), ..route.on(Page::Graph) } attr:class="to-graph">"graph"</Link> }
         });
+        let to_program = cell.as_str().filter(|_| is_first && reading.has_programs).map(|name| {
+            let program = columns.iter().find(|(_, heading)| heading.key == "program").and_then(|(at, _)| row.cells[*at].as_str());
+            let (name, program) = (name.to_owned(), program.map(String::from));
+            view! { <Link to=move |route| in_program(route, &name, &program) attr:class="to-graph">"graph"</Link> }
+        });
         let content = match (cell, row.target.clone().filter(|_| is_first)) {
             (_, Some(target)) => {
                 view! { <Link to=move |route| on_timeline(route, &target)>{text}</Link> }.into_any()
@@ -122,7 +130,7 @@ pub fn row_view(row: &TableRow, columns: &[(usize, Heading)], reading: Reading) 
             }
             _ => view! { <p>{text}</p> }.into_any(),
         };
-        view! { <td class:number=heading.unit != Unit::Text title=exact>{branch.map(|branch| fold_button(branch, reading))}{more}{to_graph}{content}</td> }
+        view! { <td class:number=heading.unit != Unit::Text title=exact>{branch.map(|branch| fold_button(branch, reading))}{more}{to_graph}{to_program}{content}</td> }
     };
     view! { <tr>{columns.iter().map(cell_view).collect_view()}</tr> }
 }
@@ -138,6 +146,12 @@ fn fold_button(branch: Branch, reading: Reading) -> impl IntoView {
         <button class="fold" aria-label="Fold or unfold" aria-expanded=branch.is_open.map(|is_open| is_open.to_string())
             disabled=branch.is_open.is_none() style:margin-left=format!("{}px", indent(branch)) on:click=flip></button>
     }
+}
+
+fn in_program(route: &Route, name: &str, program: &Option<String>) -> Route {
+    let mut to = Route { item: Some(name.into()), table: Some("graph".into()), ..route.on(Page::Xla) };
+    to.options.program = program.clone().or(route.options.program.clone());
+    to
 }
 
 fn on_timeline(route: &Route, target: &RowTarget) -> Route {

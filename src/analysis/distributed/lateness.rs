@@ -1,0 +1,22 @@
+//! What the last rank was doing while the others waited for it.
+
+use super::{collectives, rank, wait};
+use crate::analysis::critical_path::{Sums, Walker};
+use crate::model::{Arrange, Picos, Run, Scope, Span, Table};
+
+pub async fn table<'run>(run: &'run Run, scope: &Scope) -> Table<'run> {
+    let mut late: Vec<_> = collectives(run, scope).filter(|own| own.members.len() > 1 && scope.has_host(rank(run, own.last()).host)).collect();
+    late.arrange_by_key(|own| run.slices.start[own.last().opening]);
+    // Collectives overlap, and a moment of a rank counts once.
+    let (mut counted_until, mut sums, mut walker) = (vec![Picos::MIN; run.ranks.len()], Sums::default(), Walker::new(run));
+    for collective in late {
+        let last = collective.last();
+        let waits = collective.members.iter().map(|member| wait(run, collective, *member)).filter(|wait| wait.length() > 0);
+        let Some(waited) = waits.reduce(Span::hull) else { continue };
+        let start = waited.start.max(std::mem::replace(&mut counted_until[last.rank as usize], waited.end));
+        let Some(window) = Span::new(start, waited.end).clip(scope.window()) else { continue };
+        let hosts = Scope { hosts: vec![rank(run, last).host], ..Scope::default() };
+        walker.up_to_slice(last.opening, window, &hosts, &mut |piece| sums.add(run, piece)).await;
+    }
+    sums.table(run, "How long others waited while this held the rank up.")
+}

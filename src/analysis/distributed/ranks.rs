@@ -1,0 +1,145 @@
+//! What each rank did with its time, in all and step by step.
+
+use super::{collectives, stay, wait};
+use crate::analysis::activity::{Activity, Doing};
+use crate::analysis::breakdown;
+use crate::model::pace::Pace;
+use crate::model::{Arrange, Intervals, Map, Part, Parts, Picos, Rank, RankId, RowTarget, Run, Scope, Span, Table, Total};
+
+const RANK: (&str, &str, &str) = ("rank", "Number", "As the job numbers it, or else its place among the hosts and devices.");
+const NAME: (&str, &str, &str) = ("name", "Rank", "A host or, where that has several devices, one of those.");
+const WAIT_HELP: &str = "In collectives at which another rank had not yet arrived.";
+const ALONE: &str = "No collective was matched across ranks.";
+
+/// One rank's part in the collectives.
+#[derive(Clone, Default)]
+struct Dealings {
+    stays: Vec<Span>,
+    /// By the rank that came last.
+    waits: Map<RankId, Vec<Span>>,
+    matched: u64,
+    arrived_last: u64,
+}
+
+impl Dealings {
+    async fn by_rank(run: &Run, scope: &Scope) -> Vec<Dealings> {
+        let (mut all, mut pace) = (vec![Dealings::default(); run.ranks.len()], Pace::default());
+        for collective in collectives(run, scope) {
+            let (last, is_matched) = (collective.last().rank, collective.members.len() > 1);
+            all[last as usize].arrived_last += u64::from(is_matched);
+            for &member in &collective.members {
+                let own = &mut all[member.rank as usize];
+                own.stays.push(stay(run, member));
+                own.matched += u64::from(is_matched);
+                own.waits.entry(last).or_default().extend(wait(run, collective, member).clip(scope.window()));
+            }
+            pace.worked(8 * collective.members.len()).await;
+        }
+        all
+    }
+
+    /// Collectives can overlap, and a moment of waiting counts once.
+    fn waited(&self) -> Option<Intervals> {
+        (self.matched > 0).then(|| self.waits.values().flatten().copied().collect())
+    }
+}
+
+struct Row<'run> {
+    rank: &'run Rank,
+    /// Computing; that or communicating; any work; and all of the time.
+    levels: [Picos; 4],
+    hidden: Picos,
+    matched: u64,
+    arrived_last: u64,
+    kept_waiting: Total,
+    waited: Option<Picos>,
+}
+
+pub async fn table<'run>(run: &'run Run, scope: &Scope) -> Table<'run> {
+    let (dealings, mut rows) = (Dealings::by_rank(run, scope).await, Vec::new());
+    let mut kept_waiting = vec![0; run.ranks.len()];
+    for (last, waits) in dealings.iter().flat_map(|own| &own.waits) {
+        kept_waiting[*last as usize] += Total::from(Intervals::from_iter(waits.iter().copied()).length());
+    }
+    for ((rank, own), kept_waiting) in run.ranks.iter().zip(dealings).zip(kept_waiting) {
+        let time = scope.time_on(run, rank.host);
+        if !scope.has_host(rank.host) || time.is_empty() {
+            continue;
+        }
+        let range = time.spans().iter().copied().reduce(Span::hull);
+        let activity = Activity::within(run, &Scope { range, ..Scope::of_rank(run, rank) }).await;
+        let compute = activity[if rank.device.is_some() { Doing::DeviceCompute } else { Doing::HostOp }].intersection(&time);
+        let communication = Intervals::from_iter(own.stays.iter().copied()).intersection(&time);
+        let either = compute.union(&communication);
+        let any = either.union(&activity.any_of(&[Doing::DeviceCopy, Doing::Transfer]).intersection(&time));
+        rows.push(Row {
+            rank,
+            levels: [&compute, &either, &any, &time].map(Intervals::length),
+            hidden: communication.intersection(&compute).length(),
+            matched: own.matched,
+            arrived_last: own.arrived_last,
+            kept_waiting,
+            waited: own.waited().map(|waited| waited.length()),
+        });
+    }
+    let exposed = |row: &Row| row.levels[1] - row.levels[0];
+    Table::of(rows)
+        .text(NAME, |row| row.rank.name.as_str())
+        .number(RANK, |row| i64::from(row.rank.number))
+        .time(("compute_us", "Computing", "Its device ran a kernel or an op. With no device, its host ran an op."), |row| row.levels[0])
+        .time(("communication_us", "Communicating", "It was in a collective and did not compute."), exposed)
+        .time(("copy_us", "Copying", "It did neither, and copied memory."), |row| row.levels[2] - row.levels[1])
+        .time(("idle_us", "Idle", "It did none of these."), |row| row.levels[3] - row.levels[2])
+        .count(("arrived_last", "Came last", "At how many of the matched collectives it arrived last."), |row| row.arrived_last)
+        .count(("matched", "Out of", "Its collectives that were matched across ranks."), |row| row.matched)
+        .time(("kept_waiting_us", "Kept waiting", "How long the others waited in those, summed over them."), |row| row.kept_waiting)
+        .maybe_time(("wait_us", "Waited", WAIT_HELP), |row| row.waited)
+        .or_absent(ALONE)
+        .share(("hidden_percent", "Hidden", "The share of its time in collectives in which it also computed."), move |row| {
+            Some((row.hidden.into(), (row.hidden + exposed(row)).into()))
+        })
+        .time(("hidden_us", "Hidden time", "That time."), |row| row.hidden)
+        .time(("span_us", "Span", "The recorded part of the scope's range if it has one, else its steps."), |row| row.levels[3])
+        .build()
+}
+
+struct StepRow<'run> {
+    rank: &'run Rank,
+    /// The step's place in the scope, since numbers can come round again.
+    place: usize,
+    step: i64,
+    span: Span,
+    parts: Parts,
+    waited: Option<Picos>,
+}
+
+pub async fn steps<'run>(run: &'run Run, scope: &Scope) -> Table<'run> {
+    let (mut rows, mut pace) = (Vec::new(), Pace::default());
+    let dealings = Dealings::by_rank(run, &Scope::default()).await;
+    for (rank, own) in run.ranks.iter().zip(dealings).filter(|(rank, _)| scope.has_host(rank.host)) {
+        let steps = scope.numbered_steps(run).enumerate().filter_map(|(place, step)| Some((place, step.number, step.on_host(rank.host)?.whole)));
+        let steps: Vec<_> = steps.filter(|(.., span)| span.clip(scope.window()).is_some()).collect();
+        let (spans, waits): (Vec<Span>, _) = (steps.iter().map(|(.., span)| *span).collect(), own.waited());
+        let parts = breakdown::parts(run, Scope::of_rank(run, rank), &spans, &mut pace).await;
+        rows.extend(steps.into_iter().zip(parts).map(|((place, step, span), parts)| {
+            StepRow { rank, place, step, span, parts, waited: waits.as_ref().map(|waits| waits.length_within(span)) }
+        }));
+    }
+    rows.arrange_by_key(|row| row.place);
+    let mut table = Table::of(rows)
+        .number(("step", "Step", "Its number."), |row| row.step)
+        .text(NAME, |row| row.rank.name.as_str())
+        .number(RANK, |row| i64::from(row.rank.number))
+        .time(("start_us", "Start", "From the start of the run."), |row| row.span.start)
+        .time(("duration_us", "Duration", "The step on that rank's host."), |row| row.span.length())
+        .time(("own_us", "Own time", "The duration without its waits for other ranks."), |row| row.span.length() - row.waited.unwrap_or(0))
+        .maybe_time(("wait_us", "Waited", WAIT_HELP), |row| row.waited)
+        .or_absent(ALONE)
+        .text(("bottleneck", "Largest part", "The longest of the parts."), |row| {
+            Part::ALL.into_iter().rev().max_by_key(|part| row.parts[*part as usize]).map_or("", |part| part.naming().1)
+        });
+    for part in Part::ALL {
+        table = table.time(part.naming(), move |row| row.parts[part as usize]);
+    }
+    table.leading_to(|row| RowTarget::Step(row.step)).build()
+}

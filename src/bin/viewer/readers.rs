@@ -1,0 +1,85 @@
+//! Loads a run in its worker, with other workers reading its files side by side.
+
+use std::cell::{Cell, RefCell};
+use std::collections::VecDeque;
+use std::rc::{Rc, Weak};
+
+use js_sys::Array;
+use leptos::task::spawn_local;
+use stepscope::import::{Clocks, parcel};
+use stepscope::query::protocol::ToWorker;
+use stepscope::source::CaptureFile;
+use wasm_bindgen::prelude::*;
+
+use crate::client::{Client, Module, News};
+use crate::session::Shelf;
+
+#[wasm_bindgen(js_namespace = stepscopeHost)]
+extern "C" {
+    fn cores() -> usize;
+}
+
+struct Crew {
+    owner: Weak<Client>,
+    unread: RefCell<VecDeque<CaptureFile>>,
+    working: Cell<usize>,
+    bytes_read: Cell<u64>,
+    on_progress: Box<dyn Fn(u64)>,
+}
+
+/// The readers end with the load, or with their owner.
+pub fn load(owner: &Rc<Client>, shelf: &Rc<Shelf>, run: usize, clocks: Clocks, on_progress: impl Fn(u64) + 'static) {
+    let (files, catalogue) = (shelf.chosen.files.clone(), shelf.catalogue.clone());
+    let shared = parcel::files_to_share(&catalogue.runs[run]);
+    owner.send(&ToWorker::Load { files, catalogue, run, clocks }, &shelf.chosen.handles);
+    let count = parcel::reader_count(shared.len(), cores());
+    if count == 0 {
+        return owner.send(&ToWorker::FinishLoad, &Array::new());
+    }
+    let crew = Rc::new(Crew {
+        owner: Rc::downgrade(owner),
+        unread: RefCell::new(shared.into()),
+        working: Cell::new(count),
+        bytes_read: Cell::new(0),
+        on_progress: Box::new(on_progress),
+    });
+    (0..count).for_each(|_| spawn_local(Rc::clone(&crew).hire(Rc::clone(shelf))));
+}
+
+impl Crew {
+    async fn hire(self: Rc<Crew>, shelf: Rc<Shelf>) {
+        let (Ok(reader), Some(owner)) = (Client::start(Module::Worker).await, self.owner.upgrade()) else { return self.retire() };
+        reader.send(&ToWorker::Help(shelf.chosen.files.clone()), &shelf.chosen.handles);
+        owner.helpers.borrow_mut().push(Rc::clone(&reader));
+        let (size, own) = (Cell::new(self.assign(&reader)), Rc::downgrade(&reader));
+        reader.on_news(move |news| match (news, own.upgrade(), self.owner.upgrade()) {
+            (News::Parcel(parcel), Some(reader), Some(owner)) => {
+                owner.pass_on(&parcel);
+                self.bytes_read.update(|bytes| bytes + size.replace(self.assign(&reader)).unwrap_or(0));
+                (self.on_progress)(self.bytes_read.get());
+            }
+            // The owner reads whatever did not come.
+            (News::Died(_), ..) if size.take().is_some() => self.retire(),
+            _ => {}
+        });
+    }
+
+    /// Returns the size of the file, if one was left.
+    fn assign(&self, reader: &Client) -> Option<u64> {
+        let Some(file) = self.unread.borrow_mut().pop_front() else {
+            self.retire();
+            return None;
+        };
+        let size = file.size;
+        reader.send(&ToWorker::Read(file), &Array::new());
+        Some(size)
+    }
+
+    fn retire(&self) {
+        self.working.update(|count| count - 1);
+        if let Some(owner) = self.owner.upgrade().filter(|_| self.working.get() == 0) {
+            owner.send(&ToWorker::FinishLoad, &Array::new());
+            owner.helpers.take();
+        }
+    }
+}
