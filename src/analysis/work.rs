@@ -65,7 +65,9 @@ pub async fn workers<'run>(study: &Study<'run>, scope: &Scope) -> (Vec<Worker<'r
             worker.done = Done { flops, bytes, is_estimated: work.is_estimated, ..worker.done };
         }
     }
-    (workers, tally.labelled().map(|(_, sums)| sums.on(side).own).sum())
+    // Waits and driver calls are tallied too.
+    let is_work = |label: LabelId| labels[label].op.is_some() || side == Side::Device;
+    (workers, tally.labelled().filter(|(label, _)| is_work(*label)).map(|(_, sums)| sums.on(side).own).sum())
 }
 
 /// An op that is named by its type alone stands for many, which differ in their work.

@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import fs from "node:fs";
 import path from "node:path";
-import { ROOT, TENSORFLOW, commandLine, inBrowsers, write } from "./harness.mjs";
+import { ROOT, TENSORFLOW, inBrowsers, write } from "./harness.mjs";
 import { LONG_KERNEL, model } from "./traces.mjs";
 
 const pick = (rows, ...titles) => rows.map((row) => titles.map((title) => row[title]).join(" | "));
@@ -77,10 +77,8 @@ inBrowsers("analyses", (it) => {
 
     await viewer.choose(TENSORFLOW);
     await viewer.idle();
-    const stages = JSON.parse(commandLine("table", "pipeline", TENSORFLOW, "--format", "json"));
-    assert.ok(stages.length > 2);
-    const drawn = await viewer.page.$$eval("#pipeline li", (all) => all.map((stage) => [stage.dataset.key, stage.textContent.includes("· bottleneck")]));
-    assert.deepEqual(drawn, stages.map((stage) => [stage.name, stage.is_bottleneck]));
+    const drawn = await viewer.page.$$eval("#pipeline li b", (all) => all.map((stage) => stage.textContent));
+    assert.deepEqual(drawn, ["Root", "Prefetch · bottleneck", "ForeverRepeat", "13 × FromTensor"]);
     assert.ok((await viewer.colouredPixels("#pipeline")) > 1000);
   });
 

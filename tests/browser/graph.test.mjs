@@ -47,7 +47,7 @@ inBrowsers("the Graph page", (it) => {
     await viewer.idle();
     assert.match(await viewer.text("#found"), /^3 nodes/i);
     await viewer.go("graph?item=save/RestoreV2/tensor_names");
-    assert.match(await viewer.text("#node"), /Op Const Output string \[2\] .*value W b$/);
+    assert.match(await viewer.text("#node"), /Op Const Device \/device:CPU:0 Output string \[2\] .*value W b$/);
     const before = await picture(viewer);
     await viewer.click("#trace-outputs");
     assert.notEqual(await picture(viewer), before);

@@ -202,3 +202,21 @@ pub fn files_under(folder: impl AsRef<Path>) -> Vec<PathBuf> {
     let entries = walkdir::WalkDir::new(folder).sort_by_file_name().into_iter().map(Result::unwrap);
     entries.filter(|entry| entry.file_type().is_file()).map(walkdir::DirEntry::into_path).collect()
 }
+
+/// The rows of one table of what XProf said of a generated capture.
+pub fn xprof_table(capture: &str, table: usize) -> Vec<Value> {
+    let answer: Value = serde_json::from_slice(&std::fs::read(format!("tests/fixtures/generated/{capture}.xprof.json")).unwrap()).unwrap();
+    let list = |value: &Value| value.as_array().unwrap().clone();
+    let record = |row: &Value| list(&answer[table]["cols"]).iter().zip(list(&row["c"])).map(|(column, cell)| (column["id"].as_str().unwrap(), cell["v"].clone())).collect();
+    list(&answer[table]["rows"]).iter().map(record).collect()
+}
+
+/// Each of `pairs` is our key, theirs, and their unit in ours.
+#[track_caller]
+pub fn assert_agree(ours: &Value, theirs: &Value, pairs: &[(&str, &str, f64)]) {
+    let number = |value: &Value| value.as_f64().unwrap_or_else(|| value.as_str().unwrap().parse().unwrap());
+    for (own, key, unit) in pairs {
+        let (here, there) = (number(&ours[own]), number(&theirs[key]) * unit);
+        assert!((here - there).abs() <= 1e-3 * there, "{own}: {here} here, {there} there, in {ours}");
+    }
+}

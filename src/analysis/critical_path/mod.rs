@@ -3,7 +3,7 @@
 mod lines;
 mod walk;
 
-use crate::model::{HostId, OrderedMap, Role, RowTarget, Run, Scope, SliceId, Span, Table, TextId, Total, TrackId};
+use crate::model::{HostId, OrderedMap, Picos, Role, RowTarget, Run, Scope, SliceId, Span, Table, TextId, Total, TrackId};
 pub(super) use walk::Walker;
 
 /// A stretch of the path. Each moment of a step is in one.
@@ -81,18 +81,18 @@ pub(super) struct Sums(OrderedMap<(TextId, Kind, HostId), Total>);
 
 impl Sums {
     /// Device work and calls into the driver count to their op.
-    pub fn add(&mut self, run: &Run, Piece { span, track, slice, kind }: Piece) {
+    pub fn add(&mut self, run: &Run, Piece { track, slice, kind, .. }: Piece, time: Picos) {
         let name = slice.filter(|slice| run.role(*slice) != Role::Step).map(|slice| {
             let is_for_op = matches!(kind, Kind::Device | Kind::Copy | Kind::Launch);
             let op = if is_for_op { run.slices.provenance(slice).find_map(|outer| run.label(outer).op) } else { run.label(slice).op };
             op.map_or(run.label(slice).title, |op| run.labels[op].name)
         });
-        *self.0.entry((name.unwrap_or_default(), kind, run.process_of(track).host)).or_default() += Total::from(span.length());
+        *self.0.entry((name.unwrap_or_default(), kind, run.process_of(track).host)).or_default() += Total::from(time);
     }
 
     pub fn table<'run>(self, run: &'run Run, help: &str) -> Table<'run> {
         let all: Total = self.0.values().sum();
-        Table::of(self.0.into_iter().map(|((name, kind, host), time)| (&run.labels[name], kind, host, time)).collect())
+        Table::of(self.0.into_iter().filter(|(_, time)| *time > 0).map(|((name, kind, host), time)| (&run.labels[name], kind, host, time)).collect())
             .text(NAME, |row| if row.0.is_empty() { NOTHING } else { row.0 })
             .text(KIND, |row| row.1.name())
             .text(("host", "Host", "Where it ran."), |row| run.hosts[row.2 as usize].name.as_str())
@@ -110,7 +110,7 @@ const KIND: (&str, &str, &str) = ("kind", "Kind", "What the time went on.");
 
 pub async fn table<'run>(run: &'run Run, scope: &Scope) -> Table<'run> {
     let mut sums = Sums::default();
-    pieces(run, scope, &mut |piece| sums.add(run, piece)).await;
+    pieces(run, scope, &mut |piece| sums.add(run, piece, piece.span.length())).await;
     sums.table(run, "Its time on the path. The rows add up to the steps.")
 }
 

@@ -1,7 +1,8 @@
 //! What the last rank was doing while the others waited for it.
 
+use super::dealings::Dealings;
 use super::{collectives, rank, wait};
-use crate::analysis::critical_path::{Sums, Walker};
+use crate::analysis::critical_path::{Piece, Sums, Walker};
 use crate::model::{Arrange, Picos, Run, Scope, Span, Table};
 
 pub async fn table<'run>(run: &'run Run, scope: &Scope) -> Table<'run> {
@@ -9,6 +10,7 @@ pub async fn table<'run>(run: &'run Run, scope: &Scope) -> Table<'run> {
     late.arrange_by_key(|own| run.slices.start[own.last().opening]);
     // Collectives overlap, and a moment of a rank counts once.
     let (mut counted_until, mut sums, mut walker) = (vec![Picos::MIN; run.ranks.len()], Sums::default(), Walker::new(run));
+    let own_waits: Vec<_> = Dealings::by_rank(run, scope).await.iter().map(|own| own.waited().unwrap_or_default()).collect();
     for collective in late {
         let last = collective.last();
         let waits = collective.members.iter().map(|member| wait(run, collective, *member)).filter(|wait| wait.length() > 0);
@@ -16,7 +18,9 @@ pub async fn table<'run>(run: &'run Run, scope: &Scope) -> Table<'run> {
         let start = waited.start.max(std::mem::replace(&mut counted_until[last.rank as usize], waited.end));
         let Some(window) = Span::new(start, waited.end).clip(scope.window()) else { continue };
         let hosts = Scope { hosts: vec![rank(run, last).host], ..Scope::default() };
-        walker.up_to_slice(last.opening, window, &hosts, &mut |piece| sums.add(run, piece)).await;
+        // While it waited itself, another rank is to blame.
+        let mut add = |piece: Piece| sums.add(run, piece, piece.span.length() - own_waits[last.rank as usize].length_within(piece.span));
+        walker.up_to_slice(last.opening, window, &hosts, &mut add).await;
     }
     sums.table(run, "How long others waited while this held the rank up.")
 }

@@ -1,6 +1,7 @@
 //! A job's ranks side by side, and the collectives that join them.
 
 pub mod calls;
+mod dealings;
 pub mod lateness;
 pub mod ranks;
 pub mod transfers;

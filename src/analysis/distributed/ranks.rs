@@ -1,48 +1,15 @@
 //! What each rank did with its time, in all and step by step.
 
-use super::{collectives, stay, wait};
+use super::dealings::{Dealings, kept_waiting};
 use crate::analysis::activity::{Activity, Doing};
 use crate::analysis::breakdown;
 use crate::model::pace::Pace;
-use crate::model::{Arrange, Intervals, Map, Part, Parts, Picos, Rank, RankId, RowTarget, Run, Scope, Span, Table, Total};
+use crate::model::{Arrange, Intervals, Part, Parts, Picos, Rank, RowTarget, Run, Scope, Span, Table, Total};
 
 const RANK: (&str, &str, &str) = ("rank", "Number", "As the job numbers it, or else its place among the hosts and devices.");
 const NAME: (&str, &str, &str) = ("name", "Rank", "A host or, where that has several devices, one of those.");
 const WAIT_HELP: &str = "In collectives at which another rank had not yet arrived.";
 const ALONE: &str = "No collective was matched across ranks.";
-
-/// One rank's part in the collectives.
-#[derive(Clone, Default)]
-struct Dealings {
-    stays: Vec<Span>,
-    /// By the rank that came last.
-    waits: Map<RankId, Vec<Span>>,
-    matched: u64,
-    arrived_last: u64,
-}
-
-impl Dealings {
-    async fn by_rank(run: &Run, scope: &Scope) -> Vec<Dealings> {
-        let (mut all, mut pace) = (vec![Dealings::default(); run.ranks.len()], Pace::default());
-        for collective in collectives(run, scope) {
-            let (last, is_matched) = (collective.last().rank, collective.members.len() > 1);
-            all[last as usize].arrived_last += u64::from(is_matched);
-            for &member in &collective.members {
-                let own = &mut all[member.rank as usize];
-                own.stays.push(stay(run, member));
-                own.matched += u64::from(is_matched);
-                own.waits.entry(last).or_default().extend(wait(run, collective, member).clip(scope.window()));
-            }
-            pace.worked(8 * collective.members.len()).await;
-        }
-        all
-    }
-
-    /// Collectives can overlap, and a moment of waiting counts once.
-    fn waited(&self) -> Option<Intervals> {
-        (self.matched > 0).then(|| self.waits.values().flatten().copied().collect())
-    }
-}
 
 struct Row<'run> {
     rank: &'run Rank,
@@ -57,10 +24,7 @@ struct Row<'run> {
 
 pub async fn table<'run>(run: &'run Run, scope: &Scope) -> Table<'run> {
     let (dealings, mut rows) = (Dealings::by_rank(run, scope).await, Vec::new());
-    let mut kept_waiting = vec![0; run.ranks.len()];
-    for (last, waits) in dealings.iter().flat_map(|own| &own.waits) {
-        kept_waiting[*last as usize] += Total::from(Intervals::from_iter(waits.iter().copied()).length());
-    }
+    let kept_waiting = kept_waiting(&dealings).await;
     for ((rank, own), kept_waiting) in run.ranks.iter().zip(dealings).zip(kept_waiting) {
         let time = scope.time_on(run, rank.host);
         if !scope.has_host(rank.host) || time.is_empty() {
@@ -92,7 +56,7 @@ pub async fn table<'run>(run: &'run Run, scope: &Scope) -> Table<'run> {
         .time(("idle_us", "Idle", "It did none of these."), |row| row.levels[3] - row.levels[2])
         .count(("arrived_last", "Came last", "At how many of the matched collectives it arrived last."), |row| row.arrived_last)
         .count(("matched", "Out of", "Its collectives that were matched across ranks."), |row| row.matched)
-        .time(("kept_waiting_us", "Kept waiting", "How long the others waited in those, summed over them."), |row| row.kept_waiting)
+        .time(("kept_waiting_us", "Kept waiting", "How long the others waited for it, summed over them. With their waits for ranks that it held up."), |row| row.kept_waiting)
         .maybe_time(("wait_us", "Waited", WAIT_HELP), |row| row.waited)
         .or_absent(ALONE)
         .share(("hidden_percent", "Hidden", "The share of its time in collectives in which it also computed."), move |row| {

@@ -231,12 +231,12 @@ impl Assembly {
         fn key(part: &Part) -> (Option<u32>, &str) {
             (part.rank, if part.rank.is_some() { "" } else { &part.file.host })
         }
-        // A snapshot, a log or a program does not say whose it is, and adds no host to a run that has one.
-        let is_guest = |part: &Part| matches!(part.file.format, Format::Snapshot | Format::MetricLog | Format::Program);
+        // A snapshot, a log, a program or a graph does not say whose it is, and adds no host to a run that has one.
+        let is_guest = |part: &Part| matches!(part.file.format, Format::Snapshot | Format::MetricLog | Format::Program | Format::Graph);
         let is_alone = self.parts.iter().all(is_guest);
         let mut hosts: Vec<&Part> = self.parts.iter().filter(|part| is_alone || !is_guest(part)).collect();
         hosts.arrange_by(|a, b| key(a).cmp(&key(b)));
-        hosts.dedup_by(|a, b| key(a) == key(b) || a.file.format == Format::Program);
+        hosts.dedup_by(|a, b| key(a) == key(b) || matches!(a.file.format, Format::Program | Format::Graph));
         let is_unique =
             |name: &&String| hosts.iter().filter(|part| part.stated_host.as_ref() == Some(name)).count() == 1;
         let host = |part: &&Part| {

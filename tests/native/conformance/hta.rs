@@ -1,4 +1,4 @@
-//! The Idle and Kernels pages against Holistic Trace Analysis.
+//! The Idle, Kernels and Distributed pages against Holistic Trace Analysis.
 
 use std::collections::HashMap;
 
@@ -94,6 +94,18 @@ fn temporal_breakdown() {
                 both(&["communication_us", "copy_us"], "non_compute_time(us)"),
                 || communication + copy,
             );
+        }
+    });
+}
+
+#[test]
+fn communication_hidden_behind_compute() {
+    Judge::hear("hta overlap", "hta_comm_comp_overlap.json", |judge, case, answer| {
+        for theirs in list(answer) {
+            let (scope, events) = rank(case, &theirs["rank"]);
+            let raw = || 100.0 * (1.0 - raw_work(&events)[1] / covered(events.iter().filter(is_work).filter(|event| is_collective(event)), ALL));
+            let both = [figure(&case.table(TableName::Ranks, &scope)[0]["hidden_percent"]), figure(&theirs["comp_comm_overlap_pctg"])];
+            judge.check("hta overlap", &theirs["rank"].to_string(), Share, both, raw);
         }
     });
 }

@@ -1,6 +1,6 @@
 //! The pages' tables against the answers of XProf, the PyTorch plugin and Holistic Trace Analysis.
 //!
-//! Counts must be equal, times within 1% and shares within 1 point. Where a figure is not, the
+//! Counts must be equal, times within 1%, shares within 1 point and estimates within 5%. Where a figure is not, the
 //! case must be listed in `differences.rs`, and the figure must agree with one that the test works
 //! out from the raw events.
 
@@ -8,6 +8,7 @@ mod differences;
 mod hta;
 mod plugin;
 mod raw;
+mod xla;
 mod xprof;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -26,6 +27,8 @@ enum Measure {
     Count,
     Time,
     Share,
+    /// FLOPs and bytes that are worked out from shapes.
+    Estimate,
 }
 
 impl Measure {
@@ -35,6 +38,7 @@ impl Measure {
             // The tools write times to the nanosecond.
             Measure::Time => 0.01 * other.abs() + 0.001,
             Measure::Share => 1.0,
+            Measure::Estimate => 0.05 * other.abs(),
         };
         (ours - other).abs() <= limit
     }

@@ -15,7 +15,7 @@ use crate::support::records;
 
 const ALL: (f64, f64) = (f64::MIN, f64::MAX);
 
-fn events(case: &Case) -> Vec<Event> {
+pub fn events(case: &Case) -> Vec<Event> {
     raw::of_xplane(case.files.iter().find(|file| file.to_str().unwrap().contains(".xplane.pb")).unwrap())
 }
 
@@ -33,7 +33,7 @@ fn is_on_host(event: &Event) -> bool {
     event.kind.starts_with("/host:")
 }
 
-fn is_device_work(event: &Event) -> bool {
+pub fn is_device_work(event: &Event) -> bool {
     let is_on_stream = event.kind.starts_with("/device:GPU") && event.has("correlation_id");
     is_on_stream || (event.kind.starts_with("/device:TPU") && event.track.ends_with("XLA Ops"))
 }
@@ -120,12 +120,7 @@ fn steps() {
             let ours = named.map_or(&ours[index], |number| {
                 ours.iter().find(|step| step["step"] == number.parse::<i64>().unwrap()).unwrap()
             });
-            // Early versions mark no steps, and store the group of each event.
-            let marker = markers.iter().find(|marker| marker.args["step_num"] == ours["step"]);
-            let in_group = events.iter().filter(|event| {
-                event.args["group_id"] == ours["step"] && (is_on_host(event) || is_device_work(event))
-            });
-            let window = marker.map_or(extent(in_group), |marker| (marker.start, marker.end));
+            let window = raw_step(&events, &ours["step"]);
             let (of, duration) = (ours["step"].to_string(), window.1 - window.0);
             judge.check(
                 "xprof step duration",
@@ -135,27 +130,54 @@ fn steps() {
                 || duration,
             );
 
-            let up_to = |class: usize| {
-                covered(events.iter().filter(|event| class_of(event).is_some_and(|own| own < class)), window)
-            };
             for (class, (own, key)) in PARTS.into_iter().enumerate() {
                 let shares = [
                     figure(&ours[own]) / figure(&ours["duration_us"]),
                     figure(&theirs[key]) / figure(&theirs["stepTimeMs"]),
                 ];
-                let raw = || {
-                    if own == "other_us" { duration - up_to(class) } else { up_to(class + 1) - up_to(class) }
-                };
                 judge.check(
                     "xprof step parts",
                     &format!("{own} of {of}"),
                     Share,
                     shares.map(|share| 100.0 * share),
-                    || 100.0 * raw() / duration,
+                    || raw_share(&events, window, class),
                 );
             }
         }
     });
+}
+
+#[test]
+fn pod_viewer() {
+    Judge::hear("xprof pod", "pod_viewer.json", |judge, case, answer| {
+        // The ids of XProf's parts, in the order of `PARTS`.
+        const IDS: [&str; 9] = ["1", "7", "2", "6", "3", "8", "5", "4", "9"];
+        let (ours, theirs, events) = (case.table(TableName::RankSteps, &Scope::default()), list(&answer["podStatsSequence"]["podStatsMap"]), events(case));
+        judge.insist("xprof pod rows", "", Count, [ours.len() as f64, theirs.iter().map(|step| step["podStatsPerCore"].as_object().unwrap().len() as f64).sum()]);
+        for (ours, theirs) in ours.iter().zip(theirs) {
+            let (theirs, window) = (theirs["podStatsPerCore"].as_object().unwrap().values().next().unwrap(), raw_step(&events, &ours["step"]));
+            let durations = [figure(&ours["duration_us"]), figure(&theirs["totalDurationUs"])];
+            judge.check("xprof pod duration", "", Time, durations, || window.1 - window.0);
+            for (class, ((own, _), id)) in PARTS.into_iter().zip(IDS).enumerate() {
+                let shares = [figure(&ours[own]) / durations[0], figure(&theirs["stepBreakdownUs"][id]) / durations[1]];
+                judge.check("xprof pod parts", own, Share, shares.map(|share| 100.0 * share), || raw_share(&events, window, class));
+            }
+        }
+    });
+}
+
+/// Early versions mark no steps, and store the group of each event.
+fn raw_step(events: &[Event], step: &Value) -> (f64, f64) {
+    let marker = events.iter().find(|event| is_on_host(event) && event.args["step_num"] == *step);
+    let in_group = events.iter().filter(|event| event.args["group_id"] == *step && (is_on_host(event) || is_device_work(event)));
+    marker.map_or(extent(in_group), |marker| (marker.start, marker.end))
+}
+
+/// The per cent of a step in one of `PARTS`.
+fn raw_share(events: &[Event], window: (f64, f64), class: usize) -> f64 {
+    let up_to = |class: usize| covered(events.iter().filter(|event| class_of(event).is_some_and(|own| own < class)), window);
+    let duration = window.1 - window.0;
+    100.0 * (if class + 1 == PARTS.len() { duration } else { up_to(class + 1) } - up_to(class)) / duration
 }
 
 /// In their order of precedence.

@@ -348,9 +348,12 @@ fn a_short_or_damaged_capture_is_told_so_and_gets_no_problem() {
     assert_eq!(unseen.verdict(), [doubted[1]]);
 }
 
-/// A minute of samples of one node, each given by its second.
-fn samples(series: &[(&str, &str, &dyn Fn(i64) -> f64)]) -> String {
-    let line = |second: i64, (name, dimension, value): &(&str, &str, &dyn Fn(i64) -> f64)| {
+/// Its name, its dimension, and its value in each second.
+type Series<'a> = (&'a str, &'a str, &'a dyn Fn(i64) -> f64);
+
+/// A minute of samples of one node.
+fn samples(series: &[Series]) -> String {
+    let line = |second: i64, (name, dimension, value): &Series| {
         let time = 1_767_225_600 + second;
         let sample = json!({ "Type": name[..3], "Name": name, "Dimension": dimension, "Value": value(second), "NodeId": "algo-1", "Timestamp": time });
         format!("{sample}\n")
@@ -359,7 +362,7 @@ fn samples(series: &[(&str, &str, &dyn Fn(i64) -> f64)]) -> String {
 }
 
 /// Without the note that there are no steps.
-fn sampled(series: &[(&str, &str, &dyn Fn(i64) -> f64)]) -> Vec<String> {
+fn sampled(series: &[Series]) -> Vec<String> {
     verdict(&open(samples(series))).into_iter().filter(|line| !line.starts_with("inconclusive")).collect()
 }
 

@@ -71,7 +71,7 @@ fn the_text_format_is_read_in_all_its_spellings() {
         "in line 1, the text ends where the name of a field was expected"
     );
     assert_eq!(
-        fault(try_read("node { attr { value { func { ".repeat(1) + &"attr { value { func { ".repeat(9000))),
+        fault(try_read("node { attr { value { func { ".to_owned() + &"attr { value { func { ".repeat(9000))),
         "in line 1, the messages nest too deeply"
     );
 }

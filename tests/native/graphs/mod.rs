@@ -94,5 +94,5 @@ fn transform(graph: &Graph, inputs: &str, outputs: &str, text: &str) -> Result<(
 
 #[track_caller]
 fn fault<T>(result: Result<T>) -> String {
-    result.err().expect("it did not fail").to_string()
+    result.err().unwrap().to_string()
 }

@@ -54,7 +54,7 @@ async fn pack(loaded: &Loaded, page: Page) -> Packed {
                 News::Died(cause) => {
                     Err(format!("The capture could not be packed: {}", explain_death(cause)))
                 }
-                News::Message(_) => return,
+                News::Message(_) | News::Parcel(_) => return,
             };
             resolve.call0(&JsValue::NULL).ok();
         });

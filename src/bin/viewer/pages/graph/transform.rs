@@ -89,7 +89,7 @@ pub fn tab(opened: Opened) -> AnyView {
     view! {
         <div class="split">
             <div class="stack">
-                {card("Pipeline", (view! { <span class="tally recipes">"Recipes"</span> }, RECIPES.map(recipe)), form)}
+                {card("Pipeline", (view! { <span class="tally aside">"Recipes"</span> }, RECIPES.map(recipe)), form)}
                 {move || bench.transformed.get().map(|(_, transformed)| result(transformed))}
                 {command("transform_graph", flags)}
             </div>
