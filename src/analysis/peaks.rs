@@ -31,7 +31,10 @@ const DATA_SHEETS: [(&str, f64, f64); 21] = [
 ];
 
 pub fn device(run: &Run) -> Option<&str> {
-    run.environment.iter().find(|fact| fact.name == "Device" && run.has_device()).map(|fact| fact.value.as_str())
+    run.environment
+        .iter()
+        .find(|fact| fact.name == "Device" && run.has_device())
+        .map(|fact| fact.value.as_str())
 }
 
 /// With where each comes from. The user's go before the capture's, and those before a data sheet's.
@@ -41,7 +44,12 @@ pub fn of(run: &Run, options: &Options) -> (Peaks, [&'static str; 2]) {
         let all = [(given.map(|rate| rate as f64), "given"), (stated, "capture"), (listed, "data sheet")];
         all.into_iter().find(|(rate, _)| rate.is_some_and(|rate| rate > 0.0)).unwrap_or((None, ""))
     };
-    let (flop_rate, flop_basis) = first(options.peak_flop_rate, run.processes.iter().find_map(|own| own.peak_rate), sheet.map(|sheet| sheet.1 * 1e12));
-    let (byte_rate, byte_basis) = first(options.peak_byte_rate, run.peak_byte_rate, sheet.map(|sheet| sheet.2 * 1e9));
+    let (flop_rate, flop_basis) = first(
+        options.peak_flop_rate,
+        run.processes.iter().find_map(|own| own.peak_rate),
+        sheet.map(|sheet| sheet.1 * 1e12),
+    );
+    let (byte_rate, byte_basis) =
+        first(options.peak_byte_rate, run.peak_byte_rate, sheet.map(|sheet| sheet.2 * 1e9));
     (Peaks { flop_rate, byte_rate }, [flop_basis, byte_basis])
 }

@@ -18,19 +18,34 @@ fn bound(peaks: Peaks, done: Done) -> Option<(&'static str, f64)> {
 }
 
 pub async fn table<'run>(study: &Study<'run>, scope: &Scope, options: &Options) -> Table<'run> {
-    let (texts, (peaks, _), (mut workers, all)) = (&study.run.labels, peaks::of(study.run, options), work::workers(study, scope).await);
+    let (texts, (peaks, _), (mut workers, all)) =
+        (&study.run.labels, peaks::of(study.run, options), work::workers(study, scope).await);
     workers.retain(is_placed);
     Table::of(workers)
-        .text(("name", "Op", "A compiled instruction, or an op with one set of input shapes."), |row| row.name)
-        .known_text(("bound", "Bound by", "The limit of which it uses the larger share."), move |row| bound(peaks, row.done).map_or("", |(limit, _)| limit))
-        .percent(("efficiency_percent", "Of that limit", "How near it comes to the roof."), move |row| Some(bound(peaks, row.done)?.1))
-        .time(("total_us", "Time", "On the device or, in a run with none, on the host."), |row| row.done.total)
-        .share(("total_percent", "Share", "Its share of all ops' time."), move |row| Some((row.done.total, all)))
+        .text(("name", "Op", "A compiled instruction, or an op with one set of input shapes."), |row| {
+            row.name
+        })
+        .known_text(("bound", "Bound by", "The limit of which it uses the larger share."), move |row| {
+            bound(peaks, row.done).map_or("", |(limit, _)| limit)
+        })
+        .percent(("efficiency_percent", "Of that limit", "How near it comes to the roof."), move |row| {
+            Some(bound(peaks, row.done)?.1)
+        })
+        .time(("total_us", "Time", "On the device or, in a run with none, on the host."), |row| {
+            row.done.total
+        })
+        .share(("total_percent", "Share", "Its share of all ops' time."), move |row| {
+            Some((row.done.total, all))
+        })
         .count(("calls", "Calls", "How often it ran."), |row| row.calls)
-        .real(("flops_per_byte", "FLOPs a byte", "Its arithmetic intensity."), Unit::Plain, |row| Some(row.done.flops? / row.done.bytes?))
+        .real(("flops_per_byte", "FLOPs a byte", "Its arithmetic intensity."), Unit::Plain, |row| {
+            Some(row.done.flops? / row.done.bytes?)
+        })
         .with(|table| work::columns(table, peaks, |row| row.done))
         .known_text(("shapes", "Input shapes", "As the capture has them."), |row| &texts[row.traits.shapes])
-        .known_text(("program", "Program", "The compiled program that it is part of."), |row| &texts[row.traits.program])
+        .known_text(("program", "Program", "The compiled program that it is part of."), |row| {
+            &texts[row.traits.program]
+        })
         .leading_to(|row| RowTarget::Name(row.name.into()))
         .build()
         .ranked(["total_us", "flops"])
@@ -39,21 +54,59 @@ pub async fn table<'run>(study: &Study<'run>, scope: &Scope, options: &Options) 
 pub async fn summary<'run>(study: &Study<'run>, scope: &Scope, options: &Options) -> Table<'run> {
     let (run, (workers, all)) = (study.run, work::workers(study, scope).await);
     let (peaks, [flop_basis, byte_basis]) = peaks::of(run, options);
-    let time = |counts: &dyn Fn(&Worker) -> bool| workers.iter().filter(|worker| is_placed(worker) && counts(worker)).map(|worker| worker.done.total).sum::<Total>().min(all);
+    let time = |counts: &dyn Fn(&Worker) -> bool| {
+        workers
+            .iter()
+            .filter(|worker| is_placed(worker) && counts(worker))
+            .map(|worker| worker.done.total)
+            .sum::<Total>()
+            .min(all)
+    };
     let (covered, estimated) = (time(&|_| true), time(&|worker| worker.done.is_estimated));
     let [compute, memory] = [COMPUTE, MEMORY].map(|limit| {
-        peaks.flop_rate.and(peaks.byte_rate).map(|_| time(&|worker| bound(peaks, worker.done).is_some_and(|(own, _)| own == limit)))
+        peaks
+            .flop_rate
+            .and(peaks.byte_rate)
+            .map(|_| time(&|worker| bound(peaks, worker.done).is_some_and(|(own, _)| own == limit)))
     });
     Table::of(vec![()])
-        .known_text(("device", "Device", "As the capture names it."), |()| peaks::device(run).unwrap_or_default())
-        .real(("peak_flops_per_s", "Peak rate", "Of one device, at 16 bits."), Unit::FlopRate, move |()| peaks.flop_rate)
+        .known_text(("device", "Device", "As the capture names it."), |()| {
+            peaks::device(run).unwrap_or_default()
+        })
+        .real(("peak_flops_per_s", "Peak rate", "Of one device, at 16 bits."), Unit::FlopRate, move |()| {
+            peaks.flop_rate
+        })
         .known_text(("peak_flops_basis", "From", "given, capture or data sheet."), move |()| flop_basis)
-        .real(("peak_bytes_per_s", "Peak bandwidth", "Of its main memory."), Unit::ByteRate, move |()| peaks.byte_rate)
+        .real(("peak_bytes_per_s", "Peak bandwidth", "Of its main memory."), Unit::ByteRate, move |()| {
+            peaks.byte_rate
+        })
         .known_text(("peak_bytes_basis", "From", "given, capture or data sheet."), move |()| byte_basis)
-        .real(("ridge_flops_per_byte", "Ridge", "The intensity above which compute is the limit."), Unit::Plain, move |()| Some(peaks.flop_rate? / peaks.byte_rate?))
-        .share(("covered_percent", "Covered", "The share of all ops' time in those whose FLOPs and bytes are known."), move |()| Some((covered, all)))
-        .share(("estimated_percent", "Estimated", "The share in those for which they were worked out from shapes."), move |()| Some((estimated, all)))
-        .share(("compute_bound_percent", "Bound by compute", "The share in such ops."), move |()| Some((compute?, all)))
-        .share(("memory_bound_percent", "Bound by memory", "The share in such ops."), move |()| Some((memory?, all)))
+        .real(
+            ("ridge_flops_per_byte", "Ridge", "The intensity above which compute is the limit."),
+            Unit::Plain,
+            move |()| Some(peaks.flop_rate? / peaks.byte_rate?),
+        )
+        .share(
+            (
+                "covered_percent",
+                "Covered",
+                "The share of all ops' time in those whose FLOPs and bytes are known.",
+            ),
+            move |()| Some((covered, all)),
+        )
+        .share(
+            (
+                "estimated_percent",
+                "Estimated",
+                "The share in those for which they were worked out from shapes.",
+            ),
+            move |()| Some((estimated, all)),
+        )
+        .share(("compute_bound_percent", "Bound by compute", "The share in such ops."), move |()| {
+            Some((compute?, all))
+        })
+        .share(("memory_bound_percent", "Bound by memory", "The share in such ops."), move |()| {
+            Some((memory?, all))
+        })
         .build_record()
 }

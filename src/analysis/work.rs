@@ -1,7 +1,9 @@
 //! Ops with their time and the work that they did in it, on the device or, in a run with none, on the host.
 
 use super::{Side, Study};
-use crate::model::{LabelId, Map, OpId, OrderedMap, Run, Scope, TableBuilder, TextId, Total, Traits, Unit, units};
+use crate::model::{
+    LabelId, Map, OpId, OrderedMap, Run, Scope, TableBuilder, TextId, Total, Traits, Unit, units,
+};
 
 #[derive(Clone, Copy, Default)]
 pub struct Done {
@@ -26,7 +28,13 @@ impl Done {
     pub fn add(&mut self, other: Done) {
         let sum = |a: Option<f64>, b: Option<f64>| a.into_iter().chain(b).reduce(|a, b| a + b);
         let is_estimated = self.is_estimated || other.is_estimated;
-        *self = Done { total: self.total + other.total, own: self.own + other.own, flops: sum(self.flops, other.flops), bytes: sum(self.bytes, other.bytes), is_estimated };
+        *self = Done {
+            total: self.total + other.total,
+            own: self.own + other.own,
+            flops: sum(self.flops, other.flops),
+            bytes: sum(self.bytes, other.bytes),
+            is_estimated,
+        };
     }
 
     pub fn flop_rate(self) -> Option<f64> {
@@ -51,7 +59,13 @@ pub async fn workers<'run>(study: &Study<'run>, scope: &Scope) -> (Vec<Worker<'r
         let (calls, portions) = counts.entry((entry.index(), labels[label].name)).or_default();
         *calls += if sums.on(Side::Host).calls > 0 { sums.on(Side::Host).calls } else { sums.on(side).calls };
         *portions += sums.portions;
-        let worker = entry.or_insert(Worker { name: &labels[labels[op].name], traits, calls: 0, portions: 0.0, done: Done::default() });
+        let worker = entry.or_insert(Worker {
+            name: &labels[labels[op].name],
+            traits,
+            calls: 0,
+            portions: 0.0,
+            done: Done::default(),
+        });
         (worker.calls, worker.portions) = (worker.calls.max(*calls), worker.portions.max(*portions));
         worker.done.add(Done { total: sums.on(side).total, own: sums.on(side).own, ..Done::default() });
         if traits.measures.work.is_some() {
@@ -61,7 +75,8 @@ pub async fn workers<'run>(study: &Study<'run>, scope: &Scope) -> (Vec<Worker<'r
     let mut workers: Vec<Worker> = workers.into_values().filter(|worker| worker.done.total > 0).collect();
     for worker in &mut workers {
         if let Some(work) = worker.traits.measures.work {
-            let [flops, bytes] = [work.flops, work.bytes].map(|each| each.map(|each| each as f64 * worker.portions));
+            let [flops, bytes] =
+                [work.flops, work.bytes].map(|each| each.map(|each| each as f64 * worker.portions));
             worker.done = Done { flops, bytes, is_estimated: work.is_estimated, ..worker.done };
         }
     }
@@ -72,7 +87,9 @@ pub async fn workers<'run>(study: &Study<'run>, scope: &Scope) -> (Vec<Worker<'r
 
 /// An op that is named by its type alone stands for many, which differ in their work.
 fn shapes_that_matter(run: &Run, label: LabelId) -> TextId {
-    let is_named = run.labels[label].op.is_some_and(|op| !run.labels[op].kind.is_empty() && run.labels[op].kind != run.labels[op].name);
+    let is_named = run.labels[label]
+        .op
+        .is_some_and(|op| !run.labels[op].kind.is_empty() && run.labels[op].kind != run.labels[op].name);
     if is_named { TextId::default() } else { run.labels.traits(label).shapes }
 }
 
@@ -86,11 +103,16 @@ pub struct Peaks {
 impl Peaks {
     /// The per cent of each limit that some work used.
     pub fn shares(self, done: Done) -> [Option<f64>; 2] {
-        [(done.flop_rate(), self.flop_rate), (done.byte_rate(), self.byte_rate)].map(|(rate, peak)| Some(100.0 * rate? / peak?))
+        [(done.flop_rate(), self.flop_rate), (done.byte_rate(), self.byte_rate)]
+            .map(|(rate, peak)| Some(100.0 * rate? / peak?))
     }
 }
 
-pub fn columns<'run, Row: 'run>(table: TableBuilder<'run, Row>, peaks: Peaks, done: fn(&Row) -> Done) -> TableBuilder<'run, Row> {
+pub fn columns<'run, Row: 'run>(
+    table: TableBuilder<'run, Row>,
+    peaks: Peaks,
+    done: fn(&Row) -> Done,
+) -> TableBuilder<'run, Row> {
     let no_peak = "The device's limits are not known. Give them on the Roofline page, or with --peak-tflops and --peak-gbps.";
     table
         .real(("flops", "FLOPs", "The arithmetic of all its calls."), Unit::Flops, move |row| done(row).flops)
@@ -99,7 +121,7 @@ pub fn columns<'run, Row: 'run>(table: TableBuilder<'run, Row>, peaks: Peaks, do
         .or_absent(if peaks.flop_rate.is_none() { no_peak } else { "" })
         .bytes(("moved_bytes", "Moved", "What all its calls read from the main memory and wrote to it."), move |row| Some(done(row).bytes?.round() as u64))
         .real(("bytes_per_s", "Bandwidth", "Those bytes over its time."), Unit::ByteRate, move |row| done(row).byte_rate())
-        .percent(("bandwidth_percent", "Of peak bandwidth", "That as a share of the memory's highest. Caches can take it over 100%."), move |row| peaks.shares(done(row))[1])
+        .percent(("bandwidth_percent", "Of peak bandwidth", "That as a share of the memory's highest. Caches and asynchronous copies can take it over 100%."), move |row| peaks.shares(done(row))[1])
         .or_absent(if peaks.byte_rate.is_none() { no_peak } else { "" })
         .flag(("is_estimated", "Estimated", "Whether its FLOPs and bytes were worked out from shapes, and not stated by the capture."), move |row| {
             done(row).bytes.or(done(row).flops).map(|_| done(row).is_estimated)

@@ -27,7 +27,12 @@ pub use kind::Kind;
 pub use node::{Node, Port};
 pub use tensor::{Data, Tensor};
 
-#[allow(dead_code, clippy::enum_variant_names, clippy::large_enum_variant, reason = "generated, and some serve the text format alone")]
+#[allow(
+    dead_code,
+    clippy::enum_variant_names,
+    clippy::large_enum_variant,
+    reason = "generated, and some serve the text format alone"
+)]
 mod proto {
     include!(concat!(env!("OUT_DIR"), "/graph.rs"));
 }

@@ -141,7 +141,11 @@ pub enum MarkKind {
 
 impl Capture {
     pub fn is_empty(&self) -> bool {
-        !self.has_events() && self.allocators.is_empty() && self.readings.is_empty() && self.stated.is_empty() && self.programs.is_empty()
+        !self.has_events()
+            && self.allocators.is_empty()
+            && self.readings.is_empty()
+            && self.stated.is_empty()
+            && self.programs.is_empty()
     }
 
     pub fn has_events(&self) -> bool {

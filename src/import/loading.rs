@@ -38,8 +38,20 @@ impl Loading {
     pub fn new(catalogue: &Catalogue, run: &RunFiles, clocks: Clocks) -> Loading {
         let mut notes = catalogue.notes_on(run);
         note_passed_over(&mut notes, &catalogue.passed_over);
-        let (unread, awaited) = (run.in_reading_order().into(), parcel::files_to_share(run).iter().map(CaptureFile::input).collect());
-        Loading { run: run.clone(), notes, clocks, assembly: Assembly::default(), unread, failures: Vec::new(), early: Map::default(), awaited }
+        let (unread, awaited) = (
+            run.in_reading_order().into(),
+            parcel::files_to_share(run).iter().map(CaptureFile::input).collect(),
+        );
+        Loading {
+            run: run.clone(),
+            notes,
+            clocks,
+            assembly: Assembly::default(),
+            unread,
+            failures: Vec::new(),
+            early: Map::default(),
+            awaited,
+        }
     }
 
     /// Takes what `parcel::pack` made of one of the `parcel::files_to_share`.
@@ -60,7 +72,9 @@ impl Loading {
                 self.add(&files[0], Ok(capture));
                 continue;
             }
-            for (file, cause) in source::read_files(inputs, &files, |file, mut stream| self.add(file, read(file, &mut stream))) {
+            for (file, cause) in
+                source::read_files(inputs, &files, |file, mut stream| self.add(file, read(file, &mut stream)))
+            {
                 self.failures.push(format!("{} could not be read: {cause}. Choose it again.", file.path));
             }
         }

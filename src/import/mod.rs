@@ -88,7 +88,8 @@ fn read(file: &CaptureFile, stream: &mut Stream) -> Result<Capture, Unusable> {
         // The graph tools read it when it is asked for.
         Format::Graph => return Ok(Capture { format: "TensorFlow graph", ..Capture::default() }),
         Format::Program => {
-            let program = hlo::of_file(read_whole(stream)?).ok_or(Unusable::Malformed("a damaged XLA program".into()))?;
+            let program = hlo::of_file(read_whole(stream)?)
+                .ok_or(Unusable::Malformed("a damaged XLA program".into()))?;
             (Capture { format: "XLA program", programs: vec![program], ..Capture::default() }, "instruction")
         }
         Format::Snapshot => (snapshot::read(stream)?, "segment"),

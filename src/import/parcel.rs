@@ -17,10 +17,17 @@ type Contents = (Capture, (Vec<ArgumentBlocks>, Vec<(EventNumber, EventNumber)>)
 /// The files that are worth reading side by side, in the order in which they are needed.
 pub fn files_to_share(run: &RunFiles) -> Vec<CaptureFile> {
     let can_travel = |file: &&CaptureFile| {
-        file.format == Format::TraceEvents && file.job.is_none() && !file.is_in_archive() && file.size <= LARGEST_FILE
+        file.format == Format::TraceEvents
+            && file.job.is_none()
+            && !file.is_in_archive()
+            && file.size <= LARGEST_FILE
     };
     let files: Vec<CaptureFile> = run.in_reading_order().iter().filter(can_travel).cloned().collect();
-    if files.len() > 1 && files.iter().map(|file| file.size).sum::<u64>() >= LEAST_IN_ALL { files } else { Vec::new() }
+    if files.len() > 1 && files.iter().map(|file| file.size).sum::<u64>() >= LEAST_IN_ALL {
+        files
+    } else {
+        Vec::new()
+    }
 }
 
 pub fn reader_count(files: usize, cores: usize) -> usize {

@@ -121,6 +121,8 @@ codes! {
     AssumedClock, Info, "assumed-clock",
         "A file does not state all of its clock, so its place in the run rests on a guess. A log's time zone \
          and offset can be set on the System page, or with --metrics-zone and --metrics-offset.";
+    SampledRanks, Info, "sampled-ranks",
+        "Only a few of the job's ranks are here. The rank that they wait for may be a missing one.";
     ClockOffset, Info, "clock-offset",
         "By the ends of their collectives, the hosts' clocks differ. The Distributed page has the offsets.";
     AssumedLayout, Info, "assumed-layout", "A log of metrics does not say all about its columns, so some of that was guessed.";

@@ -117,7 +117,8 @@ impl Module {
     pub fn expression(&self, instruction: &Instruction) -> String {
         let Instruction { name, shape, opcode, content, attributes, .. } = instruction;
         let operands = instruction.operands.iter().map(|at| &self.instructions[*at]);
-        let operands: Vec<String> = operands.map(|operand| format!("{} %{}", operand.shape, operand.name)).collect();
+        let operands: Vec<String> =
+            operands.map(|operand| format!("{} %{}", operand.shape, operand.name)).collect();
         format!("%{name} = {shape} {opcode}({content}{}){attributes}", operands.join(", "))
     }
 

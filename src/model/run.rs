@@ -5,8 +5,9 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Allocator, Arguments, ClockOffset, Collective, Program, Rank, Serving, Transfer, Column, Health, Intervals, Label, LabelId, Labels, LogClock, Map, Metrics,
-    NANOSECOND, OrderedSet, Picos, Role, Span, Stated, Traits,
+    Allocator, Arguments, ClockOffset, Collective, Column, Health, Intervals, Label, LabelId, Labels,
+    LogClock, Map, Metrics, NANOSECOND, OrderedSet, Picos, Program, Rank, Role, Serving, Span, Stated,
+    Traits, Transfer,
 };
 
 /// A row of `Slices`.

@@ -65,13 +65,18 @@ impl Scope {
             let process = run.process_of(track);
             process.host == rank.host && (!process.is_device || Some(run.track(track).process) == rank.device)
         };
-        Scope { hosts: vec![rank.host], tracks: Some(run.track_ids().filter(is_own).collect()), ..Scope::default() }
+        Scope {
+            hosts: vec![rank.host],
+            tracks: Some(run.track_ids().filter(is_own).collect()),
+            ..Scope::default()
+        }
     }
 
     /// Whether something that lasts for `span` and is in the step of `slice` is listed, on whichever host.
     pub fn has_moment(&self, run: &Run, slice: SliceId, span: Span) -> bool {
         let step = run.step_number(slice);
-        self.steps.is_none_or(|steps| step.is_some_and(|step| steps.contains(step))) && span.clip(self.window()).is_some()
+        self.steps.is_none_or(|steps| step.is_some_and(|step| steps.contains(step)))
+            && span.clip(self.window()).is_some()
     }
 
     pub fn has_host(&self, host: HostId) -> bool {

@@ -56,7 +56,9 @@ impl Stage {
     /// The key, title and explanation of its column.
     pub fn naming(self) -> (&'static str, &'static str, &'static str) {
         match self {
-            Stage::Device => ("compute_us", "Compute", "The model ran: on a device or, with none, on the host."),
+            Stage::Device => {
+                ("compute_us", "Compute", "The model ran: on a device or, with none, on the host.")
+            }
             Stage::ToHost => ("to_host_us", "To the host", "Results were copied from the device."),
             Stage::ToDevice => ("to_device_us", "To the device", "Inputs were copied to it."),
             Stage::Runtime => ("runtime_us", "Runtime", "From the call of the program until it was queued."),

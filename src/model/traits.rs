@@ -121,13 +121,61 @@ impl Real {
 
 impl<Text, Op> Traits<Text, Op> {
     fn of(texts: [Text; 13], source: Option<Op>, measures: Measures) -> Self {
-        let [shapes, stack, path, allocator, region, grid, block, kind, program, category, expression, twin, group] = texts;
-        Traits { shapes, stack, path, allocator, region, grid, block, kind, program, category, expression, twin, group, source, measures }
+        let [
+            shapes,
+            stack,
+            path,
+            allocator,
+            region,
+            grid,
+            block,
+            kind,
+            program,
+            category,
+            expression,
+            twin,
+            group,
+        ] = texts;
+        Traits {
+            shapes,
+            stack,
+            path,
+            allocator,
+            region,
+            grid,
+            block,
+            kind,
+            program,
+            category,
+            expression,
+            twin,
+            group,
+            source,
+            measures,
+        }
     }
 
     pub fn convert(self, source: Option<OpId>, text: impl FnMut(Text) -> TextId) -> Traits {
-        let Traits { shapes, stack, path, allocator, region, grid, block, kind, program, category, expression, twin, group, .. } = self;
-        let texts = [shapes, stack, path, allocator, region, grid, block, kind, program, category, expression, twin, group];
+        let Traits {
+            shapes,
+            stack,
+            path,
+            allocator,
+            region,
+            grid,
+            block,
+            kind,
+            program,
+            category,
+            expression,
+            twin,
+            group,
+            ..
+        } = self;
+        let texts = [
+            shapes, stack, path, allocator, region, grid, block, kind, program, category, expression, twin,
+            group,
+        ];
         Traits::of(texts.map(text), source, self.measures)
     }
 }

@@ -152,7 +152,6 @@ pub fn three_digits(value: f64) -> String {
     format!("{value:.decimals$}")
 }
 
-
 /// A number of `unit`s, as a whole number above 0.
 pub fn parse_rate(text: &str, unit: f64) -> Option<u64> {
     let rate = (text.trim().parse::<f64>().ok()? * unit).round();

@@ -6,8 +6,9 @@ use std::rc::Rc;
 
 use super::{
     Compare, ExportTable, ExportTrace, GetActivity, GetCurves, GetDetails, GetDigest, GetFindings, GetFlame,
-    GetHeatMap, GetHistogram, GetLanes, GetMetricCurves, GetNeighbour, GetNeighbourhood, GetOutline, GetProgramName, GetProgramText, GetRows, GetViewport,
-    HitTest, LARGEST_EXPORT, PackScope, Request, Response, Search, TableName, TablePage, TableRow, TableView,
+    GetHeatMap, GetHistogram, GetLanes, GetMetricCurves, GetNeighbour, GetNeighbourhood, GetOutline,
+    GetProgramName, GetProgramText, GetRows, GetViewport, HitTest, LARGEST_EXPORT, PackScope, Request,
+    Response, Search, TableName, TablePage, TableRow, TableView,
 };
 use crate::analysis::ops::Grouping;
 use crate::analysis::slices::Family;
@@ -67,15 +68,21 @@ impl<'run> Engine<'run> {
             }
             Request::GetCurves(GetCurves { view, framing }) => Response::GetCurves(match view.name {
                 TableName::Queues => analysis::launches::curves(study, &view.scope, framing).await,
-                TableName::ProgramMemoryCurve => programs::memory::curves(study, &view.scope, &view.options, framing).await,
+                TableName::ProgramMemoryCurve => {
+                    programs::memory::curves(study, &view.scope, &view.options, framing).await
+                }
                 _ => analysis::memory::curves(run, &view.scope, &view.options, framing),
             }),
-            Request::GetProgramName(GetProgramName { scope, options }) => {
-                Response::GetProgramName(programs::chosen(study, &scope, &options).await.map(|(program, _)| program.name.clone()))
+            Request::GetProgramName(GetProgramName { scope, options }) => Response::GetProgramName(
+                programs::chosen(study, &scope, &options).await.map(|(program, _)| program.name.clone()),
+            ),
+            Request::GetProgramText(GetProgramText { scope, options }) => {
+                Response::GetProgramText(programs::listing::text(study, &scope, &options).await)
             }
-            Request::GetProgramText(GetProgramText { scope, options }) => Response::GetProgramText(programs::listing::text(study, &scope, &options).await),
             Request::GetNeighbourhood(GetNeighbourhood { scope, options, focus }) => {
-                Response::GetNeighbourhood(programs::neighbourhood::of(study, &scope, &options, &focus).await.map(Box::new))
+                Response::GetNeighbourhood(
+                    programs::neighbourhood::of(study, &scope, &options, &focus).await.map(Box::new),
+                )
             }
             Request::GetOutline(GetOutline { scope, options }) => {
                 Response::GetOutline(system::outline(study, &scope, &options).await)

@@ -125,10 +125,20 @@ pub fn survey(inputs: &[Input]) -> Catalogue {
 impl Catalogue {
     /// What lies in the folders of a run's ranks, and is no part of it.
     pub fn notes_on(&self, run: &RunFiles) -> Health {
-        let traces = |run: &RunFiles| run.files.iter().filter(|file| file.format == Format::TraceEvents && file.job.is_none()).map(|file| file.path.clone()).collect::<Vec<_>>();
+        let traces = |run: &RunFiles| {
+            run.files
+                .iter()
+                .filter(|file| file.format == Format::TraceEvents && file.job.is_none())
+                .map(|file| file.path.clone())
+                .collect::<Vec<_>>()
+        };
         let (own, mut notes) = (traces(run), Health::default());
         let is_beside = |path: &String| own.iter().any(|own| folder(own) == folder(path));
-        for file in self.passed_over.iter().filter(|file| file.what == grouping::COPY_OF_A_RANK && is_beside(&file.path)) {
+        for file in self
+            .passed_over
+            .iter()
+            .filter(|file| file.what == grouping::COPY_OF_A_RANK && is_beside(&file.path))
+        {
             notes.note(Code::RepeatedRank, 1, format!("It is {}.", file.path));
         }
         for other in self.runs.iter().filter(|other| other.name != run.name) {

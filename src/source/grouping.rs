@@ -130,8 +130,8 @@ fn take_repeats(files: &mut Vec<Candidate>) -> Vec<CaptureFile> {
     let hosts: Vec<String> = xplanes.map(|candidate| candidate.file.host.clone()).collect();
     let is_repeat = |Candidate { file, head }: &mut Candidate| {
         if file.format == Format::Program {
- return !hosts.is_empty();
- }
+            return !hosts.is_empty();
+        }
         let is_summary = matches!(file.format, Format::Summary(_));
         let names_its_host =
             file_name(&file.path).contains(".trace.json") || (is_summary && !file.host.is_empty());
@@ -145,14 +145,17 @@ fn take_repeats(files: &mut Vec<Candidate>) -> Vec<CaptureFile> {
 fn take_copies(files: &mut Vec<Candidate>) -> Vec<CaptureFile> {
     let ranks: BTreeSet<u32> = files.iter().filter_map(|candidate| candidate.head.rank).collect();
     let mut seen = BTreeSet::new();
-    let is_copy = |Candidate { head, .. }: &mut Candidate| ranks.len() > 1 && head.rank.is_some() && !seen.insert(head.fingerprint);
+    let is_copy = |Candidate { head, .. }: &mut Candidate| {
+        ranks.len() > 1 && head.rank.is_some() && !seen.insert(head.fingerprint)
+    };
     files.extract_if(.., is_copy).map(|candidate| candidate.file).collect()
 }
 
 fn group_folder(path: &str, mut files: Vec<Candidate>) -> Vec<Group> {
     let is_session = folder(path).ends_with("plugins/profile");
-    let is_companion =
-        |candidate: &mut Candidate| matches!(candidate.file.format, Format::Summary(_) | Format::Snapshot | Format::Program);
+    let is_companion = |candidate: &mut Candidate| {
+        matches!(candidate.file.format, Format::Summary(_) | Format::Snapshot | Format::Program)
+    };
     let companions: Vec<Candidate> = files.extract_if(.., is_companion).collect();
     let mut processes: Vec<Group> = Vec::new();
     for candidate in files {

@@ -37,7 +37,8 @@ impl TraceHead {
             is_from_xplane: ["highres-ticks", "/host:CPU", "/device:"]
                 .into_iter()
                 .any(|mark| from(mark).is_some()),
-            fingerprint: foldhash::quality::FixedState::default().hash_one(&head[..head.len().min(super::sniff::HEAD_BYTES)]),
+            fingerprint: foldhash::quality::FixedState::default()
+                .hash_one(&head[..head.len().min(super::sniff::HEAD_BYTES)]),
         }
     }
 }

@@ -56,21 +56,27 @@ impl Matches {
             matching.push(is_match(label));
             pace.worked(8).await;
         }
-        let mut is_on_path = vec![false; needle.path_of.as_ref().map_or(0, |_| run.slices.start.len() as usize)];
+        let mut is_on_path =
+            vec![false; needle.path_of.as_ref().map_or(0, |_| run.slices.start.len() as usize)];
         if let Some(scope) = &needle.path_of {
             // A step's marker would only repeat the scope.
-            let mut mark = |piece: Piece| piece.slice.into_iter().for_each(|slice| is_on_path[slice as usize] = run.role(slice) != Role::Step);
+            let mut mark = |piece: Piece| {
+                piece
+                    .slice
+                    .into_iter()
+                    .for_each(|slice| is_on_path[slice as usize] = run.role(slice) != Role::Step)
+            };
             critical_path::pieces(run, scope, &mut mark).await;
         }
-        let is_found = |slice: SliceId| matching[run.slices.label[slice].0 as usize] && is_on_path.get(slice as usize) != Some(&false);
+        let is_found = |slice: SliceId| {
+            matching[run.slices.label[slice].0 as usize] && is_on_path.get(slice as usize) != Some(&false)
+        };
         let mut positions = Vec::new();
         for track in (Scope { hosts: needle.hosts.clone(), ..Scope::default() }).by_track(run) {
             // A track has the same range of positions as of slices.
             for piece in Pace::pieces(run.track(track.id).slices.clone()) {
                 pace.worked(piece.len()).await;
-                positions.extend(
-                    piece.filter(|&at| is_found(index.order[at as usize])),
-                );
+                positions.extend(piece.filter(|&at| is_found(index.order[at as usize])));
             }
         }
         Matches { needle, positions }

@@ -45,7 +45,10 @@ fn json_has_the_promised_keys() {
         listed.lines().map(|line| line.split(' ').next().unwrap()).collect::<Vec<_>>().join(" "),
         "slices steps ops kernels overview step-spread step-parts environment op-types op-shapes op-stacks framework-ops layers \
          call-tree callers kernel-variants copies idle gaps stream-gaps queues launches input-steps input-kinds input-ops pipeline \
-         memory memory-curve memory-live memory-ops system system-summary dataloaders framework-events standouts"
+         memory memory-curve memory-live memory-ops system system-summary dataloaders framework-events standouts hlo-ops \
+         op-profile programs instructions program-memory program-memory-curve buffers roofline roofline-summary ranks rank-steps \
+         collectives collective-ranks lateness clocks multi-slice critical-path critical-slices models latency requests batches \
+         batch-sizes"
     );
 }
 

@@ -205,9 +205,18 @@ pub fn files_under(folder: impl AsRef<Path>) -> Vec<PathBuf> {
 
 /// The rows of one table of what XProf said of a generated capture.
 pub fn xprof_table(capture: &str, table: usize) -> Vec<Value> {
-    let answer: Value = serde_json::from_slice(&std::fs::read(format!("tests/fixtures/generated/{capture}.xprof.json")).unwrap()).unwrap();
+    let answer: Value = serde_json::from_slice(
+        &std::fs::read(format!("tests/fixtures/generated/{capture}.xprof.json")).unwrap(),
+    )
+    .unwrap();
     let list = |value: &Value| value.as_array().unwrap().clone();
-    let record = |row: &Value| list(&answer[table]["cols"]).iter().zip(list(&row["c"])).map(|(column, cell)| (column["id"].as_str().unwrap(), cell["v"].clone())).collect();
+    let record = |row: &Value| {
+        list(&answer[table]["cols"])
+            .iter()
+            .zip(list(&row["c"]))
+            .map(|(column, cell)| (column["id"].as_str().unwrap(), cell["v"].clone()))
+            .collect()
+    };
     list(&answer[table]["rows"]).iter().map(record).collect()
 }
 

@@ -43,7 +43,12 @@ impl Lines {
             }
             all.extend((!busy.is_empty()).then_some(Line { track, is_device, busy }));
         }
-        let busiest = |is_device| all.iter().filter(|line| line.is_device == is_device).max_by_key(|line| line.busy.length()).map(|line| line.track);
+        let busiest = |is_device| {
+            all.iter()
+                .filter(|line| line.is_device == is_device)
+                .max_by_key(|line| line.busy.length())
+                .map(|line| line.track)
+        };
         let main = match marker {
             Some((track, false)) => Some(track),
             Some((_, true)) => busiest(true),

@@ -3,7 +3,9 @@
 mod lines;
 mod walk;
 
-use crate::model::{HostId, OrderedMap, Picos, Role, RowTarget, Run, Scope, SliceId, Span, Table, TextId, Total, TrackId};
+use crate::model::{
+    HostId, OrderedMap, Picos, Role, RowTarget, Run, Scope, SliceId, Span, Table, TextId, Total, TrackId,
+};
 pub(super) use walk::Walker;
 
 /// A stretch of the path. Each moment of a step is in one.
@@ -63,7 +65,8 @@ impl Kind {
 
 /// Of each step in the scope or, with none, of all that was recorded. A step's pieces come last first.
 pub async fn pieces(run: &Run, scope: &Scope, take: &mut dyn FnMut(Piece)) {
-    let mut spans: Vec<(HostId, Span)> = scope.steps_of(run).into_iter().map(|(_, step)| (step.host, step.whole)).collect();
+    let mut spans: Vec<(HostId, Span)> =
+        scope.steps_of(run).into_iter().map(|(_, step)| (step.host, step.whole)).collect();
     let first_host = (0..run.hosts.len() as HostId).find(|&host| scope.has_host(host));
     if let Some(host) = first_host.filter(|_| spans.is_empty() && scope.steps.is_none()) {
         spans.extend(run.recorded(|other| other == host).spans().iter().map(|&span| (host, span)));
@@ -84,23 +87,36 @@ impl Sums {
     pub fn add(&mut self, run: &Run, Piece { track, slice, kind, .. }: Piece, time: Picos) {
         let name = slice.filter(|slice| run.role(*slice) != Role::Step).map(|slice| {
             let is_for_op = matches!(kind, Kind::Device | Kind::Copy | Kind::Launch);
-            let op = if is_for_op { run.slices.provenance(slice).find_map(|outer| run.label(outer).op) } else { run.label(slice).op };
+            let op = if is_for_op {
+                run.slices.provenance(slice).find_map(|outer| run.label(outer).op)
+            } else {
+                run.label(slice).op
+            };
             op.map_or(run.label(slice).title, |op| run.labels[op].name)
         });
-        *self.0.entry((name.unwrap_or_default(), kind, run.process_of(track).host)).or_default() += Total::from(time);
+        *self.0.entry((name.unwrap_or_default(), kind, run.process_of(track).host)).or_default() +=
+            Total::from(time);
     }
 
     pub fn table<'run>(self, run: &'run Run, help: &str) -> Table<'run> {
         let all: Total = self.0.values().sum();
-        Table::of(self.0.into_iter().filter(|(_, time)| *time > 0).map(|((name, kind, host), time)| (&run.labels[name], kind, host, time)).collect())
-            .text(NAME, |row| if row.0.is_empty() { NOTHING } else { row.0 })
-            .text(KIND, |row| row.1.name())
-            .text(("host", "Host", "Where it ran."), |row| run.hosts[row.2 as usize].name.as_str())
-            .time(("total_us", "Time", help), |row| row.3)
-            .share(("total_percent", "Share", "Its share of all time in the table."), move |row| Some((row.3, all)))
-            .leading_to(|row| (!row.0.is_empty()).then(|| RowTarget::Name(row.0.into())))
-            .build()
-            .ranked(["total_us", "total_percent"])
+        Table::of(
+            self.0
+                .into_iter()
+                .filter(|(_, time)| *time > 0)
+                .map(|((name, kind, host), time)| (&run.labels[name], kind, host, time))
+                .collect(),
+        )
+        .text(NAME, |row| if row.0.is_empty() { NOTHING } else { row.0 })
+        .text(KIND, |row| row.1.name())
+        .text(("host", "Host", "Where it ran."), |row| run.hosts[row.2 as usize].name.as_str())
+        .time(("total_us", "Time", help), |row| row.3)
+        .share(("total_percent", "Share", "Its share of all time in the table."), move |row| {
+            Some((row.3, all))
+        })
+        .leading_to(|row| (!row.0.is_empty()).then(|| RowTarget::Name(row.0.into())))
+        .build()
+        .ranked(["total_us", "total_percent"])
     }
 }
 
@@ -119,7 +135,11 @@ pub async fn listing<'run>(run: &'run Run, scope: &Scope) -> Table<'run> {
     pieces(run, scope, &mut |piece| all.push(piece)).await;
     all.sort_unstable_by_key(|piece| piece.span);
     Table::of(all)
-        .abridged(("name", "Name", "The innermost slice."), |piece| piece.slice.map_or((NOTHING, NOTHING), |slice| (&run.labels[run.label(slice).title], run.name(slice))))
+        .abridged(("name", "Name", "The innermost slice."), |piece| {
+            piece
+                .slice
+                .map_or((NOTHING, NOTHING), |slice| (&run.labels[run.label(slice).title], run.name(slice)))
+        })
         .text(KIND, |piece| piece.kind.name())
         .text(("track", "Track", "Its thread or stream."), |piece| run.track_path(piece.track))
         .time(("start_us", "Start", "From the start of the run."), |piece| piece.span.start)

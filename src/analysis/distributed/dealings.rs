@@ -24,7 +24,9 @@ impl Dealings {
                 let own = &mut all[member.rank as usize];
                 own.stays.push(stay(run, member));
                 own.matched += u64::from(is_matched);
-                if let Some(wait) = wait(run, collective, member).clip(scope.window()).filter(|wait| wait.length() > 0) {
+                if let Some(wait) =
+                    wait(run, collective, member).clip(scope.window()).filter(|wait| wait.length() > 0)
+                {
                     waits.entry((member.rank, last)).or_default().push(wait);
                 }
             }
@@ -48,7 +50,8 @@ pub async fn kept_waiting(all: &[Dealings]) -> Vec<Total> {
         let mut blamed = Map::<RankId, Vec<Intervals>>::default();
         for (last, waits) in &own.waits {
             let mut direct = waits.clone();
-            for (third, its_waits) in all[*last as usize].waits.iter().filter(|(third, _)| **third != waiter) {
+            for (third, its_waits) in all[*last as usize].waits.iter().filter(|(third, _)| **third != waiter)
+            {
                 pace.worked(waits.count() + its_waits.count()).await;
                 let passed_on = waits.intersection(its_waits);
                 if !passed_on.is_empty() {
@@ -58,7 +61,9 @@ pub async fn kept_waiting(all: &[Dealings]) -> Vec<Total> {
             }
             blamed.entry(*last).or_default().push(direct);
         }
-        blamed.into_iter().for_each(|(rank, waits)| totals[rank as usize] += Total::from(Intervals::union_of(waits).length()));
+        blamed.into_iter().for_each(|(rank, waits)| {
+            totals[rank as usize] += Total::from(Intervals::union_of(waits).length())
+        });
     }
     totals
 }

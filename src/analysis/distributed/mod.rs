@@ -32,10 +32,29 @@ fn collectives<'run>(run: &'run Run, scope: &Scope) -> impl Iterator<Item = &'ru
 pub fn clocks<'run>(run: &'run Run, scope: &Scope) -> Table<'run> {
     Table::of((0..).zip(&run.hosts).filter(|(host, _)| scope.has_host(*host)).map(|(_, host)| host).collect())
         .text(("host", "Host", "A machine or a rank."), |host| host.name.as_str())
-        .maybe_time(("offset_us", "Offset", "What must be added to its times for its collectives to end with the first host's."), |host| Some(host.clock?.estimate))
+        .maybe_time(
+            (
+                "offset_us",
+                "Offset",
+                "What must be added to its times for its collectives to end with the first host's.",
+            ),
+            |host| Some(host.clock?.estimate),
+        )
         .or_absent("The hosts share no collective.")
-        .maybe_time(("uncertainty_us", "Uncertainty", "By the scatter of the ends, and at least the shortest collective."), |host| Some(host.clock?.uncertainty))
-        .count(("collectives", "Collectives", "How many the estimate rests on. The first host has none."), |host| Some(host.clock?.collectives as u64))
-        .flag(("is_applied", "Corrected", "An offset within its uncertainty is not."), |host| host.clock.is_some_and(|clock| clock.is_applied))
+        .maybe_time(
+            (
+                "uncertainty_us",
+                "Uncertainty",
+                "By the scatter of the ends, and at least the shortest collective.",
+            ),
+            |host| Some(host.clock?.uncertainty),
+        )
+        .count(
+            ("collectives", "Collectives", "How many the estimate rests on. The first host has none."),
+            |host| Some(host.clock?.collectives as u64),
+        )
+        .flag(("is_applied", "Corrected", "An offset within its uncertainty is not."), |host| {
+            host.clock.is_some_and(|clock| clock.is_applied)
+        })
         .build()
 }

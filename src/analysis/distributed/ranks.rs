@@ -6,7 +6,8 @@ use crate::analysis::breakdown;
 use crate::model::pace::Pace;
 use crate::model::{Arrange, Intervals, Part, Parts, Picos, Rank, RowTarget, Run, Scope, Span, Table, Total};
 
-const RANK: (&str, &str, &str) = ("rank", "Number", "As the job numbers it, or else its place among the hosts and devices.");
+const RANK: (&str, &str, &str) =
+    ("rank", "Number", "As the job numbers it, or else its place among the hosts and devices.");
 const NAME: (&str, &str, &str) = ("name", "Rank", "A host or, where that has several devices, one of those.");
 const WAIT_HELP: &str = "In collectives at which another rank had not yet arrived.";
 const ALONE: &str = "No collective was matched across ranks.";
@@ -32,7 +33,8 @@ pub async fn table<'run>(run: &'run Run, scope: &Scope) -> Table<'run> {
         }
         let range = time.spans().iter().copied().reduce(Span::hull);
         let activity = Activity::within(run, &Scope { range, ..Scope::of_rank(run, rank) }).await;
-        let compute = activity[if rank.device.is_some() { Doing::DeviceCompute } else { Doing::HostOp }].intersection(&time);
+        let compute = activity[if rank.device.is_some() { Doing::DeviceCompute } else { Doing::HostOp }]
+            .intersection(&time);
         let communication = Intervals::from_iter(own.stays.iter().copied()).intersection(&time);
         let either = compute.union(&communication);
         let any = either.union(&activity.any_of(&[Doing::DeviceCopy, Doing::Transfer]).intersection(&time));
@@ -81,12 +83,20 @@ pub async fn steps<'run>(run: &'run Run, scope: &Scope) -> Table<'run> {
     let (mut rows, mut pace) = (Vec::new(), Pace::default());
     let dealings = Dealings::by_rank(run, &Scope::default()).await;
     for (rank, own) in run.ranks.iter().zip(dealings).filter(|(rank, _)| scope.has_host(rank.host)) {
-        let steps = scope.numbered_steps(run).enumerate().filter_map(|(place, step)| Some((place, step.number, step.on_host(rank.host)?.whole)));
+        let steps = scope
+            .numbered_steps(run)
+            .enumerate()
+            .filter_map(|(place, step)| Some((place, step.number, step.on_host(rank.host)?.whole)));
         let steps: Vec<_> = steps.filter(|(.., span)| span.clip(scope.window()).is_some()).collect();
         let (spans, waits): (Vec<Span>, _) = (steps.iter().map(|(.., span)| *span).collect(), own.waited());
         let parts = breakdown::parts(run, Scope::of_rank(run, rank), &spans, &mut pace).await;
-        rows.extend(steps.into_iter().zip(parts).map(|((place, step, span), parts)| {
-            StepRow { rank, place, step, span, parts, waited: waits.as_ref().map(|waits| waits.length_within(span)) }
+        rows.extend(steps.into_iter().zip(parts).map(|((place, step, span), parts)| StepRow {
+            rank,
+            place,
+            step,
+            span,
+            parts,
+            waited: waits.as_ref().map(|waits| waits.length_within(span)),
         }));
     }
     rows.arrange_by_key(|row| row.place);
@@ -96,11 +106,17 @@ pub async fn steps<'run>(run: &'run Run, scope: &Scope) -> Table<'run> {
         .number(RANK, |row| i64::from(row.rank.number))
         .time(("start_us", "Start", "From the start of the run."), |row| row.span.start)
         .time(("duration_us", "Duration", "The step on that rank's host."), |row| row.span.length())
-        .time(("own_us", "Own time", "The duration without its waits for other ranks."), |row| row.span.length() - row.waited.unwrap_or(0))
+        .time(("own_us", "Own time", "The duration without its waits for other ranks."), |row| {
+            row.span.length() - row.waited.unwrap_or(0)
+        })
         .maybe_time(("wait_us", "Waited", WAIT_HELP), |row| row.waited)
         .or_absent(ALONE)
         .text(("bottleneck", "Largest part", "The longest of the parts."), |row| {
-            Part::ALL.into_iter().rev().max_by_key(|part| row.parts[*part as usize]).map_or("", |part| part.naming().1)
+            Part::ALL
+                .into_iter()
+                .rev()
+                .max_by_key(|part| row.parts[*part as usize])
+                .map_or("", |part| part.naming().1)
         });
     for part in Part::ALL {
         table = table.time(part.naming(), move |row| row.parts[part as usize]);

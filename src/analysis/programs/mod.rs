@@ -17,7 +17,8 @@ async fn instructions<'run>(study: &Study<'run>, scope: &Scope) -> (Vec<Worker<'
 }
 
 async fn times<'run>(study: &Study<'run>, scope: &Scope) -> OrderedMap<&'run str, Total> {
-    let mut times: OrderedMap<&str, Total> = study.run.programs.iter().map(|program| (program.name.as_str(), 0)).collect();
+    let mut times: OrderedMap<&str, Total> =
+        study.run.programs.iter().map(|program| (program.name.as_str(), 0)).collect();
     for worker in instructions(study, scope).await.0 {
         *times.entry(&study.run.labels[worker.traits.program]).or_default() += worker.done.own;
     }
@@ -26,17 +27,31 @@ async fn times<'run>(study: &Study<'run>, scope: &Scope) -> OrderedMap<&'run str
 
 /// By its whole name or, if only one has it, by that without its id.
 pub fn named<'run>(run: &'run Run, name: &str) -> Option<&'run Program> {
-    let mut alike = run.programs.iter().filter(|program| program.name.rsplit_once('(').is_some_and(|(stem, _)| stem == name));
-    run.programs.iter().find(|program| program.name == name).or_else(|| alike.next().filter(|_| alike.next().is_none()))
+    let mut alike = run
+        .programs
+        .iter()
+        .filter(|program| program.name.rsplit_once('(').is_some_and(|(stem, _)| stem == name));
+    run.programs
+        .iter()
+        .find(|program| program.name == name)
+        .or_else(|| alike.next().filter(|_| alike.next().is_none()))
 }
 
 /// By default the one that ran longest on the hosts in scope, whatever the steps, or else the largest.
-pub async fn chosen<'run>(study: &Study<'run>, scope: &Scope, options: &Options) -> Option<(&'run Program, &'run Module)> {
+pub async fn chosen<'run>(
+    study: &Study<'run>,
+    scope: &Scope,
+    options: &Options,
+) -> Option<(&'run Program, &'run Module)> {
     let program = match options.program.as_ref().and_then(|name| named(study.run, name)) {
         Some(program) => program,
         None => {
             let times = times(study, &Scope { hosts: scope.hosts.clone(), ..Scope::default() }).await;
-            study.run.programs.iter().max_by_key(|program| (times.get(program.name.as_str()), program.encoded.len()))?
+            study
+                .run
+                .programs
+                .iter()
+                .max_by_key(|program| (times.get(program.name.as_str()), program.encoded.len()))?
         }
     };
     Some((program, program.module()?))
@@ -44,7 +59,11 @@ pub async fn chosen<'run>(study: &Study<'run>, scope: &Scope, options: &Options)
 
 /// Those of one program that ran, by name.
 async fn timed<'run>(study: &Study<'run>, scope: &Scope, program: &Program) -> Map<&'run str, Worker<'run>> {
-    let own = instructions(study, scope).await.0.into_iter().filter(|worker| study.run.labels[worker.traits.program] == program.name);
+    let own = instructions(study, scope)
+        .await
+        .0
+        .into_iter()
+        .filter(|worker| study.run.labels[worker.traits.program] == program.name);
     own.map(|worker| (worker.name, worker)).collect()
 }
 
@@ -58,10 +77,16 @@ pub async fn table<'run>(study: &Study<'run>, scope: &Scope) -> Table<'run> {
         .text(("name", "Program", "With its id."), |row| row.0)
         .time(("self_us", "Time", "Of its instructions in the scope."), |row| row.1)
         .share(("self_percent", "Share", "Its share of all ops' time."), move |row| Some((row.1, all)))
-        .count(("instructions", "Instructions", "With those inside fusions."), |row| row.2.map(|module| module.instructions.len() as u64))
+        .count(("instructions", "Instructions", "With those inside fusions."), |row| {
+            row.2.map(|module| module.instructions.len() as u64)
+        })
         .or_absent("The capture does not hold the programs themselves.")
-        .bytes(("peak_bytes", "Peak memory", "The most of the main memory that it holds at once."), |row| row.3.map(|totals| totals.peak))
-        .bytes(("padding_bytes", "Padding", "The part of that peak that is padding."), |row| row.3.map(|totals| totals.padding))
+        .bytes(("peak_bytes", "Peak memory", "The most of the main memory that it holds at once."), |row| {
+            row.3.map(|totals| totals.peak)
+        })
+        .bytes(("padding_bytes", "Padding", "The part of that peak that is padding."), |row| {
+            row.3.map(|totals| totals.padding)
+        })
         .build()
         .ranked(["self_us", "peak_bytes"])
 }

@@ -36,12 +36,23 @@ pub struct Neighbourhood {
 
 pub async fn of(study: &Study<'_>, scope: &Scope, options: &Options, focus: &Focus) -> Option<Neighbourhood> {
     let (program, module) = super::chosen(study, scope, options).await?;
-    let (timed, find) = (super::timed(study, scope, program).await, |name: &str| module.by_name.get(name).copied());
-    let slowest = || timed.values().filter_map(|worker| Some((worker.done.own, find(worker.name)?))).max().map(|(_, at)| at);
+    let (timed, find) =
+        (super::timed(study, scope, program).await, |name: &str| module.by_name.get(name).copied());
+    let slowest = || {
+        timed
+            .values()
+            .filter_map(|worker| Some((worker.done.own, find(worker.name)?)))
+            .max()
+            .map(|(_, at)| at)
+    };
     let result = || module.computations.iter().rfind(|own| own.is_entry)?.root;
     let centre = focus.centre.as_deref().map_or_else(|| slowest().or_else(result), find)?;
     let mut users = vec![Vec::new(); module.instructions.len()];
-    module.instructions.iter().enumerate().for_each(|(at, own)| own.operands.iter().for_each(|operand| users[*operand].push(at)));
+    module
+        .instructions
+        .iter()
+        .enumerate()
+        .for_each(|(at, own)| own.operands.iter().for_each(|operand| users[*operand].push(at)));
 
     let (mut near, mut start) = (OrderedSet::from_iter([centre]), 0);
     for _ in 0..focus.reach.min(MOST_NEIGHBOURS as u32) {
@@ -50,22 +61,39 @@ pub async fn of(study: &Study<'_>, scope: &Scope, options: &Options, focus: &Foc
         near.extend(rim.iter().flat_map(|at| module.instructions[*at].operands.iter().chain(&users[*at])));
     }
     // By instruction, the item that it is in.
-    let mut shown: OrderedMap<usize, Option<usize>> = near.iter().take(MOST_NEIGHBOURS).map(|at| (*at, None)).collect();
+    let mut shown: OrderedMap<usize, Option<usize>> =
+        near.iter().take(MOST_NEIGHBOURS).map(|at| (*at, None)).collect();
     let (mut left_out, mut item) = (near.len() - shown.len(), 0);
     while let Some((&at, _)) = shown.get_index(item) {
         let own = &module.instructions[at];
-        for inner in own.called.iter().filter(|_| focus.open.contains(&own.name)).flat_map(|body| module.computations[*body].instructions.clone()) {
-            if shown.len() < MOST_SHOWN { _ = shown.entry(inner).or_insert(Some(item)) } else { left_out += 1 }
+        for inner in own
+            .called
+            .iter()
+            .filter(|_| focus.open.contains(&own.name))
+            .flat_map(|body| module.computations[*body].instructions.clone())
+        {
+            if shown.len() < MOST_SHOWN {
+                _ = shown.entry(inner).or_insert(Some(item))
+            } else {
+                left_out += 1
+            }
         }
         item += 1;
     }
     let described = focus.selected.as_deref().and_then(find).unwrap_or(centre);
-    Some(Neighbourhood { diagram: draw(module, &shown, &timed), details: details(module, described, &users[described], &timed), left_out })
+    Some(Neighbourhood {
+        diagram: draw(module, &shown, &timed),
+        details: details(module, described, &users[described], &timed),
+        left_out,
+    })
 }
 
 fn draw(module: &Module, shown: &OrderedMap<usize, Option<usize>>, timed: &Map<&str, Worker>) -> Diagram {
     let time = |at: usize| timed.get(module.instructions[at].name.as_str()).map(|worker| worker.done.total);
-    let (longest, open) = (shown.keys().filter_map(|at| time(*at)).max().unwrap_or(0).max(1), OrderedSet::from_iter(shown.values().flatten().copied()));
+    let (longest, open) = (
+        shown.keys().filter_map(|at| time(*at)).max().unwrap_or(0).max(1),
+        OrderedSet::from_iter(shown.values().flatten().copied()),
+    );
     let item = |(item, (&at, &group)): (usize, (&usize, &Option<usize>))| {
         let own = &module.instructions[at];
         let form = match own.opcode.as_str() {
@@ -75,18 +103,47 @@ fn draw(module: &Module, shown: &OrderedMap<usize, Option<usize>>, timed: &Map<&
             "constant" => Form::Constant,
             _ => Form::Step,
         };
-        let note = time(at).map_or(own.plain_shape.clone(), |time| format!("{} · {}", units::duration(time), own.plain_shape));
-        let heat = time(at).filter(|_| form != Form::OpenGroup).map(|time| (time as f64 / longest as f64) as f32);
-        Item { block: Block { key: own.name.clone(), title: own.name.clone(), note, form, heat, is_dimmed: false }, group }
+        let note = time(at).map_or(own.plain_shape.clone(), |time| {
+            format!("{} · {}", units::duration(time), own.plain_shape)
+        });
+        let heat =
+            time(at).filter(|_| form != Form::OpenGroup).map(|time| (time as f64 / longest as f64) as f32);
+        Item {
+            block: Block {
+                key: own.name.clone(),
+                title: own.name.clone(),
+                note,
+                form,
+                heat,
+                is_dimmed: false,
+            },
+            group,
+        }
     };
     // An arrow goes on to the parameter, and starts from the result, of a body that is open.
-    let body = |item: usize, at: usize| module.instructions[at].called.first().copied().filter(|_| open.contains(&item) && module.instructions[at].called.len() == 1);
+    let body = |item: usize, at: usize| {
+        module.instructions[at]
+            .called
+            .first()
+            .copied()
+            .filter(|_| open.contains(&item) && module.instructions[at].called.len() == 1)
+    };
     let edges = shown.keys().enumerate().flat_map(|(to, &at)| {
         module.instructions[at].operands.iter().enumerate().filter_map(move |(number, &operand)| {
             let from = shown.get_index_of(&operand)?;
-            let result = body(from, operand).and_then(|body| shown.get_index_of(&module.computations[body].root?));
-            let parameter = body(to, at).and_then(|body| module.computations[body].instructions.clone().find(|inner| module.instructions[*inner].parameter == Some(number)));
-            Some(Edge { from: result.unwrap_or(from), to: parameter.and_then(|inner| shown.get_index_of(&inner)).unwrap_or(to), is_control: false })
+            let result =
+                body(from, operand).and_then(|body| shown.get_index_of(&module.computations[body].root?));
+            let parameter = body(to, at).and_then(|body| {
+                module.computations[body]
+                    .instructions
+                    .clone()
+                    .find(|inner| module.instructions[*inner].parameter == Some(number))
+            });
+            Some(Edge {
+                from: result.unwrap_or(from),
+                to: parameter.and_then(|inner| shown.get_index_of(&inner)).unwrap_or(to),
+                is_control: false,
+            })
         })
     });
     diagram::draw(shown.iter().enumerate().map(item).collect(), edges)
@@ -99,23 +156,57 @@ fn details(module: &Module, at: usize, users: &[usize], timed: &Map<&str, Worker
     let facts = [
         ("Category", Some(own.category.clone())),
         ("Shape", Some(own.shape.clone())),
-        ("Time", worker.map(|worker| format!("{} in {}", units::duration(worker.done.total), units::counted(worker.calls as usize, "call")))),
-        ("Each call", work.and_then(|work| Some(format!("{}, {}{mark}", units::decimal_multiple(work.flops? as f64, "FLOP"), units::bytes(work.bytes?))))),
+        (
+            "Time",
+            worker.map(|worker| {
+                format!(
+                    "{} in {}",
+                    units::duration(worker.done.total),
+                    units::counted(worker.calls as usize, "call")
+                )
+            }),
+        ),
+        (
+            "Each call",
+            work.and_then(|work| {
+                Some(format!(
+                    "{}, {}{mark}",
+                    units::decimal_multiple(work.flops? as f64, "FLOP"),
+                    units::bytes(work.bytes?)
+                ))
+            }),
+        ),
         ("Computation", Some(module.computations[own.computation].name.clone())),
         ("Framework op", Some(own.op_name.clone())),
         ("Source line", Some(crate::analysis::ops::innermost_frame(&own.stack).into())),
         ("Expression", Some(module.expression(own))),
     ];
     let listed = |places: &mut dyn Iterator<Item = usize>| {
-        places.take(MOST_LISTED).map(|at| &module.instructions[at]).map(|own| [own.name.clone(), own.name.clone(), own.category.clone()]).collect::<Vec<_>>()
+        places
+            .take(MOST_LISTED)
+            .map(|at| &module.instructions[at])
+            .map(|own| [own.name.clone(), own.name.clone(), own.category.clone()])
+            .collect::<Vec<_>>()
     };
-    let mut callers = (0..module.instructions.len()).filter(|at| module.instructions[*at].called.contains(&own.computation));
-    let lists = [("Operands", listed(&mut own.operands.iter().copied())), ("Read by", listed(&mut users.iter().copied())), ("Inside of", listed(&mut callers))];
+    let mut callers = (0..module.instructions.len())
+        .filter(|at| module.instructions[*at].called.contains(&own.computation));
+    let lists = [
+        ("Operands", listed(&mut own.operands.iter().copied())),
+        ("Read by", listed(&mut users.iter().copied())),
+        ("Inside of", listed(&mut callers)),
+    ];
     NodeDetails {
         key: own.name.clone(),
         name: own.name.clone(),
-        facts: facts.into_iter().filter_map(|(title, value)| Some((title.into(), value.filter(|value| !value.is_empty())?))).collect(),
-        neighbours: lists.into_iter().filter(|(_, list)| !list.is_empty()).map(|(title, list)| (title.into(), list)).collect(),
+        facts: facts
+            .into_iter()
+            .filter_map(|(title, value)| Some((title.into(), value.filter(|value| !value.is_empty())?)))
+            .collect(),
+        neighbours: lists
+            .into_iter()
+            .filter(|(_, list)| !list.is_empty())
+            .map(|(title, list)| (title.into(), list))
+            .collect(),
         op_name: worker.map(|worker| worker.name.into()),
         attributes: Vec::new(),
     }

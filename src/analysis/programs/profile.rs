@@ -8,14 +8,16 @@ use crate::analysis::work::{self, Done, Worker};
 use crate::analysis::{Options, Study, peaks};
 use crate::model::{Map, Program, Role, RowTarget, Run, Scope, Table};
 
-const EXPRESSION: (&str, &str, &str) = ("expression", "Expression", "The instruction as the compiler writes it.");
+const EXPRESSION: (&str, &str, &str) =
+    ("expression", "Expression", "The instruction as the compiler writes it.");
 
 fn abridged(expression: &str) -> (&str, &str) {
     (expression.split_once(" = ").map_or(expression, |(_, value)| value), expression)
 }
 
 pub async fn table<'run>(study: &Study<'run>, scope: &Scope, options: &Options) -> Table<'run> {
-    let (texts, (peaks, _), (workers, all)) = (&study.run.labels, peaks::of(study.run, options), super::instructions(study, scope).await);
+    let (texts, (peaks, _), (workers, all)) =
+        (&study.run.labels, peaks::of(study.run, options), super::instructions(study, scope).await);
     let source = |row: &Worker| row.traits.source.map_or("", |op| &texts[texts[op].name]);
     Table::of(workers)
         .text(("name", "Instruction", "Its name in its program."), |row| row.name)
@@ -23,15 +25,20 @@ pub async fn table<'run>(study: &Study<'run>, scope: &Scope, options: &Options) 
         .time(("self_us", "Self", "Without the instructions inside it."), |row| row.done.own)
         .share(("self_percent", "Share", "Its share of all ops' time."), move |row| Some((row.done.own, all)))
         .count(("calls", "Calls", "How often it ran."), |row| row.calls)
-        .maybe_time(("mean_us", "Mean", "The total divided by the calls."), |row| row.done.total.checked_div(row.calls.into()))
+        .maybe_time(("mean_us", "Mean", "The total divided by the calls."), |row| {
+            row.done.total.checked_div(row.calls.into())
+        })
         .time(("total_us", "Total", "With the instructions inside it."), |row| row.done.total)
         .with(|table| work::columns(table, peaks, |row| row.done))
         .text(("program", "Program", "With its id."), |row| &texts[row.traits.program])
         .known_text(("source", "Framework op", "The op that it was compiled from."), source)
-        .abridged(("stack", "Source line", "That op's callers, outermost first."), |row| (innermost_frame(&texts[row.traits.stack]), &texts[row.traits.stack]))
-        .flag(("is_rematerialized", "Recomputed", "Whether it computes again what was dropped to save memory."), move |row| {
-            row.name.contains(".remat") || source(row).contains("rematted_computation")
+        .abridged(("stack", "Source line", "That op's callers, outermost first."), |row| {
+            (innermost_frame(&texts[row.traits.stack]), &texts[row.traits.stack])
         })
+        .flag(
+            ("is_rematerialized", "Recomputed", "Whether it computes again what was dropped to save memory."),
+            move |row| row.name.contains(".remat") || source(row).contains("rematted_computation"),
+        )
         .abridged(EXPRESSION, |row| abridged(&texts[row.traits.expression]))
         .leading_to(|row| RowTarget::Name(row.name.into()))
         .build()
@@ -51,8 +58,14 @@ const INSTRUCTION: Role = Role::Op;
 const FUSED: Role = Role::Mirror;
 
 pub async fn tree<'run>(study: &Study<'run>, scope: &Scope, options: &Options) -> Table<'run> {
-    let (texts, (peaks, _), (workers, all)) = (&study.run.labels, peaks::of(study.run, options), super::instructions(study, scope).await);
-    let family = |worker: &Worker<'run>| (worker.traits.program, Some(&texts[worker.traits.twin]).filter(|twin| !twin.is_empty()).unwrap_or(worker.name));
+    let (texts, (peaks, _), (workers, all)) =
+        (&study.run.labels, peaks::of(study.run, options), super::instructions(study, scope).await);
+    let family = |worker: &Worker<'run>| {
+        (
+            worker.traits.program,
+            Some(&texts[worker.traits.twin]).filter(|twin| !twin.is_empty()).unwrap_or(worker.name),
+        )
+    };
     let mut sizes = Map::<_, usize>::default();
     workers.iter().for_each(|worker| *sizes.entry(family(worker)).or_default() += 1);
 
@@ -65,39 +78,72 @@ pub async fn tree<'run>(study: &Study<'run>, scope: &Scope, options: &Options) -
         }
         let node = tree.add(outer, worker.name, INSTRUCTION);
         // Only self times add up.
-        tree.lineage(node).for_each(|node| branches.entry(node).or_default().done.add(Done { total: worker.done.own, ..worker.done }));
-        branches.entry(node).and_modify(|own| (own.calls, own.expression) = (Some(worker.calls), texts[worker.traits.expression].into()));
+        tree.lineage(node).for_each(|node| {
+            branches.entry(node).or_default().done.add(Done { total: worker.done.own, ..worker.done })
+        });
+        branches.entry(node).and_modify(|own| {
+            (own.calls, own.expression) = (Some(worker.calls), texts[worker.traits.expression].into())
+        });
         for (name, branch) in fused(study.run, worker).into_iter().flatten() {
             branches.insert(tree.add(node, name, FUSED), branch);
         }
     }
-    let mut weights: Vec<_> = (0..tree.len() as NodeId).map(|node| branches.get(&node).map_or(0, |branch| branch.done.own)).collect();
+    let mut weights: Vec<_> = (0..tree.len() as NodeId)
+        .map(|node| branches.get(&node).map_or(0, |branch| branch.done.own))
+        .collect();
     weights[ROOT as usize] = all;
     let (nodes, mut nesting) = tree.rows(&weights, &|_| true);
     nesting.iter_mut().for_each(|row| row.starts_open &= row.role != INSTRUCTION);
-    let rows = nodes.iter().zip(&nesting).map(|(&node, row)| (tree.name(node), *row, branches.remove(&node).unwrap_or_default()));
+    let rows = nodes
+        .iter()
+        .zip(&nesting)
+        .map(|(&node, row)| (tree.name(node), *row, branches.remove(&node).unwrap_or_default()));
     Table::of(rows.collect())
-        .text(("name", "Name", "Programs, their categories, their instructions, and what those fuse."), |(name, row, _)| {
-            if row.role == TWINS { format!("{name} and its duplicates") } else { (*name).into() }
-        })
+        .text(
+            ("name", "Name", "Programs, their categories, their instructions, and what those fuse."),
+            |(name, row, _)| {
+                if row.role == TWINS { format!("{name} and its duplicates") } else { (*name).into() }
+            },
+        )
         .count(("depth", "Depth", "0 for a program."), |(_, row, _)| u64::from(row.depth))
-        .maybe_time(("self_us", "Time", "The self time of the instructions in it."), |(_, row, own)| (row.role != FUSED).then_some(own.done.own))
-        .share(("self_percent", "Share", "Its share of all ops' time."), move |(_, row, own)| (row.role != FUSED).then_some((own.done.own, all)))
+        .maybe_time(("self_us", "Time", "The self time of the instructions in it."), |(_, row, own)| {
+            (row.role != FUSED).then_some(own.done.own)
+        })
+        .share(("self_percent", "Share", "Its share of all ops' time."), move |(_, row, own)| {
+            (row.role != FUSED).then_some((own.done.own, all))
+        })
         .count(("calls", "Calls", "How often the instruction ran."), |(.., own)| own.calls)
         .with(|table| work::columns(table, peaks, |(.., own)| own.done))
-        .abridged(EXPRESSION, |(.., own)| (abridged(&own.expression).0.to_owned(), own.expression.to_string()))
+        .abridged(EXPRESSION, |(.., own)| {
+            (abridged(&own.expression).0.to_owned(), own.expression.to_string())
+        })
         .leading_to(|(name, row, _)| (row.role == INSTRUCTION).then(|| RowTarget::Name((*name).into())))
         .build_tree(nesting)
 }
 
 /// What a fusion holds. These have FLOPs, but no time and no traffic of their own.
 fn fused<'run>(run: &'run Run, worker: &Worker) -> Option<Vec<(&'run str, Branch)>> {
-    let module = run.programs.iter().find(|program| program.name == run.labels[worker.traits.program]).and_then(Program::module)?;
-    let fusion = Some(&module.instructions[*module.by_name.get(worker.name)?]).filter(|own| own.opcode == "fusion")?;
-    let inner = module.body(*fusion.called.first()?).iter().filter(|own| !["parameter", "tuple"].contains(&own.opcode.as_str()));
+    let module = run
+        .programs
+        .iter()
+        .find(|program| program.name == run.labels[worker.traits.program])
+        .and_then(Program::module)?;
+    let fusion =
+        Some(&module.instructions[*module.by_name.get(worker.name)?]).filter(|own| own.opcode == "fusion")?;
+    let inner = module
+        .body(*fusion.called.first()?)
+        .iter()
+        .filter(|own| !["parameter", "tuple"].contains(&own.opcode.as_str()));
     let branch = |own: &'run crate::model::Instruction| {
         let flops = own.work.and_then(|work| work.flops).map(|flops| flops as f64 * worker.portions);
-        (own.name.as_str(), Branch { done: Done { flops, is_estimated: true, ..Done::default() }, calls: None, expression: module.expression(own).into() })
+        (
+            own.name.as_str(),
+            Branch {
+                done: Done { flops, is_estimated: true, ..Done::default() },
+                calls: None,
+                expression: module.expression(own).into(),
+            },
+        )
     };
     Some(inner.map(branch).collect())
 }

@@ -88,7 +88,9 @@ impl Files {
         let (next, (sender, parcels)) = (AtomicUsize::new(0), mpsc::sync_channel(1));
         let (found, bar, next) = (&self.found, &self.bar, &next);
         thread::scope(|threads| {
-            for _ in 0..parcel::reader_count(files.len(), thread::available_parallelism().map_or(1, usize::from)) {
+            for _ in
+                0..parcel::reader_count(files.len(), thread::available_parallelism().map_or(1, usize::from))
+            {
                 let sender = sender.clone();
                 let read = move || {
                     let inputs = inputs(found, bar);

@@ -21,7 +21,9 @@ impl ScopeArguments {
             }
             ref runs => return Err(files.choose_a_run(&format!("There are {} runs.", runs.len()))),
         };
-        let run = files.load(run, if self.own_clocks { Clocks::AsRecorded } else { Clocks::Aligned }).map_err(Failure::Input)?;
+        let run = files
+            .load(run, if self.own_clocks { Clocks::AsRecorded } else { Clocks::Aligned })
+            .map_err(Failure::Input)?;
         for note in run.health.notes().iter().filter(|note| note.code.level() > Level::Info) {
             output::tell("warning", &note.message());
         }

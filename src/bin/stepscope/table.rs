@@ -26,7 +26,10 @@ pub fn run(arguments: &TableArguments) -> Result<(), Failure> {
     let bears_on_it = |note: &&Note| match note.code {
         Code::InferredSteps | Code::NoSteps => uses_steps,
         Code::AssumedLayout => uses_samples,
-        Code::ClockOffset => matches!(name, TableName::Ranks | TableName::Collectives | TableName::CollectiveRanks | TableName::Lateness),
+        Code::ClockOffset => matches!(
+            name,
+            TableName::Ranks | TableName::Collectives | TableName::CollectiveRanks | TableName::Lateness
+        ),
         _ => false,
     };
     run.health.notes().iter().filter(bears_on_it).for_each(|note| output::tell("warning", &note.message()));
@@ -78,8 +81,12 @@ fn options(arguments: &TableArguments, run: &Run) -> Result<Options, Failure> {
             metrics.join(", ")
         )));
     }
-    if let Some(name) = arguments.program.as_ref().filter(|name| analysis::programs::named(run, name).is_none()) {
-        return Err(Failure::Usage(format!("No one program of the run is called {name}. `stepscope table programs` lists them.")));
+    if let Some(name) =
+        arguments.program.as_ref().filter(|name| analysis::programs::named(run, name).is_none())
+    {
+        return Err(Failure::Usage(format!(
+            "No one program of the run is called {name}. `stepscope table programs` lists them."
+        )));
     }
     let time = arguments.at.map(|moment| arguments.scope.offset(run, moment)).transpose()?;
     Ok(Options {

@@ -28,7 +28,13 @@ struct Crew {
 }
 
 /// The readers end with the load, or with their owner.
-pub fn load(owner: &Rc<Client>, shelf: &Rc<Shelf>, run: usize, clocks: Clocks, on_progress: impl Fn(u64) + 'static) {
+pub fn load(
+    owner: &Rc<Client>,
+    shelf: &Rc<Shelf>,
+    run: usize,
+    clocks: Clocks,
+    on_progress: impl Fn(u64) + 'static,
+) {
     let (files, catalogue) = (shelf.chosen.files.clone(), shelf.catalogue.clone());
     let shared = parcel::files_to_share(&catalogue.runs[run]);
     owner.send(&ToWorker::Load { files, catalogue, run, clocks }, &shelf.chosen.handles);
@@ -48,7 +54,9 @@ pub fn load(owner: &Rc<Client>, shelf: &Rc<Shelf>, run: usize, clocks: Clocks, o
 
 impl Crew {
     async fn hire(self: Rc<Crew>, shelf: Rc<Shelf>) {
-        let (Ok(reader), Some(owner)) = (Client::start(Module::Worker).await, self.owner.upgrade()) else { return self.retire() };
+        let (Ok(reader), Some(owner)) = (Client::start(Module::Worker).await, self.owner.upgrade()) else {
+            return self.retire();
+        };
         reader.send(&ToWorker::Help(shelf.chosen.files.clone()), &shelf.chosen.handles);
         owner.helpers.borrow_mut().push(Rc::clone(&reader));
         let (size, own) = (Cell::new(self.assign(&reader)), Rc::downgrade(&reader));

@@ -35,7 +35,24 @@ pub enum Page {
 impl Page {
     pub const ALL: [Page; 16] = {
         use Page::*;
-        [Overview, Timeline, Ops, Layers, Kernels, Idle, Input, Memory, Roofline, Xla, Distributed, Inference, System, Graph, Compare, Health]
+        [
+            Overview,
+            Timeline,
+            Ops,
+            Layers,
+            Kernels,
+            Idle,
+            Input,
+            Memory,
+            Roofline,
+            Xla,
+            Distributed,
+            Inference,
+            System,
+            Graph,
+            Compare,
+            Health,
+        ]
     };
 
     pub fn title(self) -> &'static str {
@@ -118,7 +135,11 @@ impl Route {
             find: get("name").or(get("find")).unwrap_or_default(),
             is_exact: get("name").is_some(),
             shows_path: get("path").is_some(),
-            clocks: if get("clocks").as_deref() == Some("own") { Clocks::AsRecorded } else { Clocks::Aligned },
+            clocks: if get("clocks").as_deref() == Some("own") {
+                Clocks::AsRecorded
+            } else {
+                Clocks::Aligned
+            },
             filter: get("filter").unwrap_or_default(),
             table: get("table"),
             graph: get("graph"),

@@ -214,7 +214,8 @@ impl Session {
             }
         });
         // A link's scope and selection are meant for the first run that is opened, not for later ones.
-        let differs = |old: &Loaded| old.info != info && !(Rc::ptr_eq(&old.shelf, &shelf) && old.index == index);
+        let differs =
+            |old: &Loaded| old.info != info && !(Rc::ptr_eq(&old.shelf, &shelf) && old.index == index);
         let is_another = self.loaded.with_untracked(|old| old.as_ref().is_some_and(differs));
         let run = (shelf.catalogue.runs.len() > 1).then(|| info.name.clone());
         self.router.replace(|route| {

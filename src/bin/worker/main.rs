@@ -6,9 +6,9 @@ mod scheduler;
 
 use std::rc::Rc;
 
+use stepscope::import::{Loading, parcel};
 use stepscope::query::protocol::{ToPage, ToWorker};
 use stepscope::query::{Engine, RunInfo};
-use stepscope::import::{Loading, parcel};
 use stepscope::{export, source};
 
 use link::post;
@@ -41,9 +41,13 @@ fn main() {
                 }
             }
             (ToWorker::Help(files), _) => inputs = files::inputs(files, &handles),
-            (ToWorker::Read(file), _) => link::pass_on(&ToWorker::Take { input: file.input(), parcel: parcel::pack(&inputs, &file) }),
+            (ToWorker::Read(file), _) => {
+                link::pass_on(&ToWorker::Take { input: file.input(), parcel: parcel::pack(&inputs, &file) })
+            }
             (ToWorker::FinishLoad, _) => {
-                let loaded = loading.take().map_or(Err("There is no such run.".into()), |loading| loading.finish(&inputs));
+                let loaded = loading
+                    .take()
+                    .map_or(Err("There is no such run.".into()), |loading| loading.finish(&inputs));
                 post(&ToPage::Loaded(loaded.map(|run| {
                     // The run lives as long as the worker does.
                     let run = &*Box::leak(Box::new(run));

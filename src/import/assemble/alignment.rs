@@ -10,16 +10,35 @@ const LARGEST_LIKELY_OFFSET: Picos = 10 * MINUTE;
 
 pub fn align(run: &mut Run, may_move: bool) {
     estimate(run);
-    let certain = |clock: Option<ClockOffset>| clock.filter(|clock| clock.estimate.abs() > clock.uncertainty).map_or(0, |clock| clock.estimate);
+    let certain = |clock: Option<ClockOffset>| {
+        clock.filter(|clock| clock.estimate.abs() > clock.uncertainty).map_or(0, |clock| clock.estimate)
+    };
     let offsets: Vec<Picos> = run.hosts.iter().map(|host| certain(host.clock)).collect();
-    let Some((host, &largest)) = run.hosts.iter().zip(&offsets).filter(|(_, offset)| **offset != 0).max_by_key(|(_, offset)| offset.abs()) else { return };
-    let words = format!("That of {} is {} {}", host.name, units::duration(largest.abs()), if largest > 0 { "behind" } else { "ahead" });
+    let Some((host, &largest)) = run
+        .hosts
+        .iter()
+        .zip(&offsets)
+        .filter(|(_, offset)| **offset != 0)
+        .max_by_key(|(_, offset)| offset.abs())
+    else {
+        return;
+    };
+    let words = format!(
+        "That of {} is {} {}",
+        host.name,
+        units::duration(largest.abs()),
+        if largest > 0 { "behind" } else { "ahead" }
+    );
     if largest.abs() > LARGEST_LIKELY_OFFSET && !run.health.has(Code::UnalignedClock) {
         run.health.note(Code::UnrelatedRuns, 1, format!("The ranks' clocks are far apart. {words}."));
     }
     let is_moved = may_move && shift(run, &offsets).is_some();
     let count = offsets.iter().filter(|offset| **offset != 0).count() as u64;
-    run.health.note(Code::ClockOffset, count, format!("{words}{}.", if is_moved { ", and was corrected" } else { ", and was left so" }));
+    run.health.note(
+        Code::ClockOffset,
+        count,
+        format!("{words}{}.", if is_moved { ", and was corrected" } else { ", and was left so" }),
+    );
     for (host, offset) in run.hosts.iter_mut().zip(offsets) {
         host.clock.iter_mut().for_each(|clock| clock.is_applied = is_moved && offset != 0);
     }
@@ -29,7 +48,12 @@ pub fn align(run: &mut Run, may_move: bool) {
 fn estimate(run: &mut Run) {
     let host = |member: &Member| run.ranks[member.rank as usize].host as usize;
     let across_hosts = |members: &[Member]| members.iter().any(|member| host(member) != host(&members[0]));
-    let joint: Vec<&[Member]> = run.collectives.iter().filter(|own| own.message.joins_all() && across_hosts(&own.members)).map(|own| &own.members[..]).collect();
+    let joint: Vec<&[Member]> = run
+        .collectives
+        .iter()
+        .filter(|own| own.message.joins_all() && across_hosts(&own.members))
+        .map(|own| &own.members[..])
+        .collect();
     let mut clocks: Vec<Option<ClockOffset>> = vec![None; run.hosts.len()];
     let Some(first) = joint.iter().copied().flatten().map(host).min() else { return };
     clocks[first] = Some(ClockOffset::default());
@@ -38,19 +62,34 @@ fn estimate(run: &mut Run) {
         let mut samples: Vec<Vec<(Picos, Picos)>> = vec![Vec::new(); clocks.len()];
         for members in &joint {
             let end = |member: &Member| run.slices.span(member.slice).end;
-            let Some(known) = members.iter().find_map(|member| Some(end(member).saturating_add(clocks[host(member)]?.estimate))) else { continue };
+            let Some(known) = members
+                .iter()
+                .find_map(|member| Some(end(member).saturating_add(clocks[host(member)]?.estimate)))
+            else {
+                continue;
+            };
             let shortest = members.iter().map(|member| run.slices.duration[member.slice]).min().unwrap_or(0);
             let unknown = members.iter().filter(|member| clocks[host(member)].is_none());
-            unknown.for_each(|member| samples[host(member)].push((known.saturating_sub(end(member)).clamp(-LONGEST_RUN, LONGEST_RUN), shortest)));
+            unknown.for_each(|member| {
+                samples[host(member)]
+                    .push((known.saturating_sub(end(member)).clamp(-LONGEST_RUN, LONGEST_RUN), shortest))
+            });
         }
         if samples.iter().all(Vec::is_empty) {
             break;
         }
         for (clock, samples) in clocks.iter_mut().zip(samples).filter(|(_, samples)| !samples.is_empty()) {
             let estimate = median(samples.iter().map(|(offset, _)| *offset).collect());
-            let deviation = median(samples.iter().map(|(offset, _)| offset.saturating_sub(estimate).saturating_abs()).collect());
+            let deviation = median(
+                samples.iter().map(|(offset, _)| offset.saturating_sub(estimate).saturating_abs()).collect(),
+            );
             let shortest = samples.iter().map(|(_, shortest)| *shortest).min().unwrap_or(0);
-            *clock = Some(ClockOffset { estimate, uncertainty: deviation.saturating_mul(MEDIAN_DEVIATIONS).max(shortest), collectives: samples.len(), is_applied: false });
+            *clock = Some(ClockOffset {
+                estimate,
+                uncertainty: deviation.saturating_mul(MEDIAN_DEVIATIONS).max(shortest),
+                collectives: samples.len(),
+                is_applied: false,
+            });
         }
     }
     run.hosts.iter_mut().zip(clocks).for_each(|(host, clock)| host.clock = clock);
@@ -64,14 +103,17 @@ fn median(mut times: Vec<Picos>) -> Picos {
 /// Time 0 stays the first moment of any capture. None, and no change, if the run would be too long.
 fn shift(run: &mut Run, offsets: &[Picos]) -> Option<()> {
     let timed = run.sources.iter().filter(|source| source.extent != Span::default());
-    let extent = timed.map(|source| source.extent.shifted(offsets[source.host as usize])).reduce(Span::hull)?;
+    let extent =
+        timed.map(|source| source.extent.shifted(offsets[source.host as usize])).reduce(Span::hull)?;
     (extent.length() <= LONGEST_RUN && extent.end < Picos::MAX).then_some(())?;
     let by = |host: u32| offsets[host as usize].saturating_sub(extent.start);
     let moved = |time: Picos, by: Picos| time.saturating_add(by).clamp(-LONGEST_RUN, LONGEST_RUN);
     run.extent = extent.shifted(-extent.start);
-    run.origin_unix_nanos = run.origin_unix_nanos.map(|origin| origin.saturating_add(extent.start / NANOSECOND));
+    run.origin_unix_nanos =
+        run.origin_unix_nanos.map(|origin| origin.saturating_add(extent.start / NANOSECOND));
     for source in run.sources.iter_mut().filter(|source| source.extent != Span::default()) {
-        (source.offset, source.extent) = (moved(source.offset, by(source.host)), source.extent.shifted(by(source.host)));
+        (source.offset, source.extent) =
+            (moved(source.offset, by(source.host)), source.extent.shifted(by(source.host)));
     }
     for track in &run.tracks {
         let by = by(run.processes[track.process as usize].host);
@@ -105,6 +147,8 @@ fn reorder_steps(run: &mut Run) {
     steps.arrange_by_key(|(_, step)| start(step));
     let mut places = vec![0; steps.len()];
     (0..).zip(&steps).for_each(|(new, (old, _))| places[*old] = new);
-    run.slices.step.update(0..run.slices.step.len(), |step| *step = step.get().map(|old| places[old as usize]).into());
+    run.slices
+        .step
+        .update(0..run.slices.step.len(), |step| *step = step.get().map(|old| places[old as usize]).into());
     run.steps = steps.into_iter().map(|(_, step)| step).collect();
 }

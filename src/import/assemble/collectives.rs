@@ -1,7 +1,9 @@
 //! Matches collectives across ranks. The ranks of a group make the same calls in the same order, so
 //! the nth of a kind in a step is one call on all of them. No clock is needed.
 
-use crate::model::{Arrange, Collective, Map, Member, Message, OrderedMap, Pattern, RankId, Role, Run, SliceId, TextId};
+use crate::model::{
+    Arrange, Collective, Map, Member, Message, OrderedMap, Pattern, RankId, Role, Run, SliceId, TextId,
+};
 
 /// A kernel's launch, the range of the library around that, and the op around that.
 const LEVELS_THAT_DESCRIBE: usize = 5;
@@ -26,19 +28,38 @@ pub fn find(run: &Run) -> Vec<Collective> {
     let mut kinds = OrderedMap::<Kind, Vec<(Member, Message)>>::default();
     for (rank, own) in (0..).zip(&run.ranks) {
         let on = |is_wanted: &dyn Fn(u32) -> bool| {
-            let slices = run.tracks.iter().filter(|track| is_wanted(track.process)).flat_map(|track| track.slices.clone());
-            slices.filter(|slice| is_one(slice) && !run.slices.lineage(*slice).skip(1).any(|outer| is_one(&outer))).collect::<Vec<_>>()
+            let slices = run
+                .tracks
+                .iter()
+                .filter(|track| is_wanted(track.process))
+                .flat_map(|track| track.slices.clone());
+            slices
+                .filter(|slice| {
+                    is_one(slice) && !run.slices.lineage(*slice).skip(1).any(|outer| is_one(&outer))
+                })
+                .collect::<Vec<_>>()
         };
         let mut slices = on(&|process| Some(process) == own.device);
         // With collectives on its device, those of its host only launch them, or carry little.
         if slices.is_empty() && run.ranks.iter().filter(|other| other.host == own.host).count() == 1 {
-            slices = on(&|process| run.processes[process as usize].host == own.host && !run.processes[process as usize].is_device);
+            slices = on(&|process| {
+                run.processes[process as usize].host == own.host && !run.processes[process as usize].is_device
+            });
         }
         // Streams can overtake each other, but launches are in the program's order.
-        slices.arrange_by_key(|&slice| (run.slices.start[run.slices.cause[slice].get().filter(|_| run.role(slice).is_kernel()).unwrap_or(slice)], run.slices.start[slice]));
+        slices.arrange_by_key(|&slice| {
+            (
+                run.slices.start
+                    [run.slices.cause[slice].get().filter(|_| run.role(slice).is_kernel()).unwrap_or(slice)],
+                run.slices.start[slice],
+            )
+        });
         for slice in slices {
             let (kind, message) = describe(run, slice);
-            kinds.entry(kind).or_default().push((Member { rank, slice, opening: negotiation(run, slice).unwrap_or(slice) }, message));
+            kinds
+                .entry(kind)
+                .or_default()
+                .push((Member { rank, slice, opening: negotiation(run, slice).unwrap_or(slice) }, message));
         }
     }
     kinds.into_values().flat_map(|calls| pair(&calls)).collect()
@@ -50,7 +71,11 @@ fn describe(run: &Run, slice: SliceId) -> (Kind, Message) {
         let own = traits.measures.message;
         // An all-to-all runs in the kernel for sends and receives.
         let known = message.pattern.filter(|pattern| *pattern != Pattern::Pairwise);
-        message = Message { pattern: known.or(own.pattern).or(message.pattern), bytes: message.bytes.or(own.bytes), group_size: message.group_size.or(own.group_size) };
+        message = Message {
+            pattern: known.or(own.pattern).or(message.pattern),
+            bytes: message.bytes.or(own.bytes),
+            group_size: message.group_size.or(own.group_size),
+        };
         group = group.or(traits.group);
     }
     let (label, is_kernel) = (run.label(slice), run.role(slice).is_kernel());
@@ -61,7 +86,8 @@ fn describe(run: &Run, slice: SliceId) -> (Kind, Message) {
         None => label.category,
     };
     // Threads can overtake each other too. Only in these patterns are all ranks' sizes equal.
-    let bytes = message.bytes.filter(|_| matches!(message.pattern, Some(Pattern::AllReduce | Pattern::Broadcast)));
+    let bytes =
+        message.bytes.filter(|_| matches!(message.pattern, Some(Pattern::AllReduce | Pattern::Broadcast)));
     (Kind { step: run.slices.step[slice].get(), group, pattern: message.pattern, name, bytes }, message)
 }
 
@@ -76,11 +102,26 @@ fn pair(calls: &[(Member, Message)]) -> Vec<Collective> {
     let by_rank: Vec<_> = calls.chunk_by(|a, b| a.0.rank == b.0.rank).collect();
     let mut counts = Map::<usize, RankId>::default();
     by_rank.iter().for_each(|own| *counts.entry(own.len()).or_default() += 1);
-    let usual = counts.into_iter().max_by_key(|&(length, ranks)| (ranks, length)).map_or(0, |(length, _)| length);
+    let usual =
+        counts.into_iter().max_by_key(|&(length, ranks)| (ranks, length)).map_or(0, |(length, _)| length);
     // Which ranks a send joins is not recorded.
-    let (alike, others): (Vec<_>, Vec<_>) = by_rank.into_iter().partition(|own| own.len() == usual && own[0].1.pattern != Some(Pattern::Pairwise));
-    let matched = (0..usual).filter_map(|turn| Some(Collective { message: alike.first()?[turn].1, members: alike.iter().map(|own| own[turn].0).collect() }));
-    matched.chain(others.into_iter().flatten().map(|&(member, message)| Collective { message, members: vec![member] })).collect()
+    let (alike, others): (Vec<_>, Vec<_>) = by_rank
+        .into_iter()
+        .partition(|own| own.len() == usual && own[0].1.pattern != Some(Pattern::Pairwise));
+    let matched = (0..usual).filter_map(|turn| {
+        Some(Collective {
+            message: alike.first()?[turn].1,
+            members: alike.iter().map(|own| own[turn].0).collect(),
+        })
+    });
+    matched
+        .chain(
+            others
+                .into_iter()
+                .flatten()
+                .map(|&(member, message)| Collective { message, members: vec![member] }),
+        )
+        .collect()
 }
 
 /// Once the clocks are settled.

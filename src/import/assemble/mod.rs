@@ -20,12 +20,12 @@ mod transfers;
 
 use std::ops::Range;
 
-use super::{Clocks, Unusable};
 use super::capture::{
     Anchor, Arrow, Capture, Events, LooseEdge, MemoryEvent, ProcessPlace, StepMark, TrackPlace,
 };
 use super::draft::MOST_EVENTS;
 use super::readings::TimeBasis;
+use super::{Clocks, Unusable};
 use crate::model::{
     Allocator, Arrange, Column, Counter, DAY, EventNumber, Host, HostId, MaybeIndex, Picos, Role, Run, Span,
     Stated,
@@ -232,7 +232,9 @@ impl Assembly {
             (part.rank, if part.rank.is_some() { "" } else { &part.file.host })
         }
         // A snapshot, a log, a program or a graph does not say whose it is, and adds no host to a run that has one.
-        let is_guest = |part: &Part| matches!(part.file.format, Format::Snapshot | Format::MetricLog | Format::Program | Format::Graph);
+        let is_guest = |part: &Part| {
+            matches!(part.file.format, Format::Snapshot | Format::MetricLog | Format::Program | Format::Graph)
+        };
         let is_alone = self.parts.iter().all(is_guest);
         let mut hosts: Vec<&Part> = self.parts.iter().filter(|part| is_alone || !is_guest(part)).collect();
         hosts.arrange_by(|a, b| key(a).cmp(&key(b)));

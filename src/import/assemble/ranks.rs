@@ -15,7 +15,8 @@ pub fn list(run: &Run) -> Vec<Rank> {
         }
     }
     let mut ranks = Vec::new();
-    let are_numbered = run.hosts.iter().zip(&devices).all(|(host, devices)| host.rank.is_some() && devices.len() < 2);
+    let are_numbered =
+        run.hosts.iter().zip(&devices).all(|(host, devices)| host.rank.is_some() && devices.len() < 2);
     for ((host, own), devices) in (0..).zip(&run.hosts).zip(devices) {
         let name = |device: Option<u32>| match device.filter(|_| devices.len() > 1) {
             Some(device) => run.process_path(&run.processes[device as usize]),
@@ -34,21 +35,40 @@ pub fn check(run: &mut Run, world_size: Option<u32>) {
     if run.hosts.len() < 2 {
         return;
     }
-    let (present, size) = (BTreeSet::from_iter(run.hosts.iter().filter_map(|host| host.rank)), world_size.unwrap_or(0));
+    let (present, size) =
+        (BTreeSet::from_iter(run.hosts.iter().filter_map(|host| host.rank)), world_size.unwrap_or(0));
     let missing = size as usize - present.range(..size).count();
     if missing > 0 {
         let named = listed((0..size).filter(|rank| !present.contains(rank)).map(|rank| rank.to_string()));
-        run.health.note(Code::MissingRanks, missing as u64, format!("Of {}, these are missing: {named}.", units::counted(size as usize, "rank")));
+        // Large jobs are often profiled on a few ranks on purpose.
+        let code = if missing > 3 * present.len() { Code::SampledRanks } else { Code::MissingRanks };
+        run.health.note(
+            code,
+            missing as u64,
+            format!("Of {}, these are missing: {named}.", units::counted(size as usize, "rank")),
+        );
     }
 
     let mut steps = vec![Vec::new(); run.hosts.len()];
-    run.steps.iter().for_each(|step| step.spans.iter().for_each(|span| steps[span.host as usize].push(step.number)));
-    let recorded = || run.hosts.iter().zip(&steps).filter_map(|(host, steps)| Some((&host.name, steps.first()?, steps.last()?, steps.len())));
+    run.steps
+        .iter()
+        .for_each(|step| step.spans.iter().for_each(|span| steps[span.host as usize].push(step.number)));
+    let recorded = || {
+        run.hosts
+            .iter()
+            .zip(&steps)
+            .filter_map(|(host, steps)| Some((&host.name, steps.first()?, steps.last()?, steps.len())))
+    };
     let partial = run.steps.iter().filter(|step| step.spans.len() < recorded().count()).count();
     if partial > 0 {
         let short = recorded().filter(|(.., count)| *count < run.steps.len());
-        let named = listed(short.map(|(name, first, last, count)| format!("{name} has {count} ({first} to {last})")));
-        run.health.note(Code::UnevenSteps, partial as u64, format!("Of {}, {named}.", units::counted(run.steps.len(), "step")));
+        let named =
+            listed(short.map(|(name, first, last, count)| format!("{name} has {count} ({first} to {last})")));
+        run.health.note(
+            Code::UnevenSteps,
+            partial as u64,
+            format!("Of {}, {named}.", units::counted(run.steps.len(), "step")),
+        );
     }
 
     // Whether each host has collectives that could be matched, and whether any of them was.
@@ -59,10 +79,15 @@ pub fn check(run: &mut Run, world_size: Option<u32>) {
             *host = (true, host.1 || collective.members.len() > 1);
         }
     }
-    let strangers: Vec<HostId> = (0..).zip(&hosts).filter(|(_, host)| **host == (true, false)).map(|(host, _)| host).collect();
+    let strangers: Vec<HostId> =
+        (0..).zip(&hosts).filter(|(_, host)| **host == (true, false)).map(|(host, _)| host).collect();
     if !strangers.is_empty() && hosts.iter().filter(|(has_any, _)| *has_any).count() > 1 && partial == 0 {
         let named = listed(strangers.iter().map(|host| run.hosts[*host as usize].name.clone()));
-        run.health.note(Code::UnrelatedRuns, strangers.len() as u64, format!("These share no collective with another rank: {named}."));
+        run.health.note(
+            Code::UnrelatedRuns,
+            strangers.len() as u64,
+            format!("These share no collective with another rank: {named}."),
+        );
     }
 }
 

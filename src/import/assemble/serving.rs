@@ -1,9 +1,19 @@
 //! Finds a model server's requests and batches, by the names that TensorFlow Serving gives them.
 
-use crate::model::{ArgumentReader, Arrange, Batch, Intervals, Map, OrderedMap, Picos, Request, Role, Run, Serving, SliceId, Span, Stage};
+use crate::model::{
+    ArgumentReader, Arrange, Batch, Intervals, Map, OrderedMap, Picos, Request, Role, Run, Serving, SliceId,
+    Span, Stage,
+};
 
 /// Only the first kind that a run has marks its requests.
-const REQUESTS: [&str; 6] = ["ModelServerRequest_", "BatchingSessionRun", "TfrtModelRun", "ServingModelRun", "SessionRun", "RunGraph"];
+const REQUESTS: [&str; 6] = [
+    "ModelServerRequest_",
+    "BatchingSessionRun",
+    "TfrtModelRun",
+    "ServingModelRun",
+    "SessionRun",
+    "RunGraph",
+];
 
 #[derive(Clone, Copy, PartialEq)]
 enum Mark {
@@ -22,12 +32,16 @@ enum Mark {
 fn mark(name: &str) -> Mark {
     match name {
         "ProcessBatch" | "OrbaxServing::ProcessBatch" => Mark::Batch,
-        "ScheduleWithSplit" | "ScheduleWithoutSplit" | "ScheduleWithEagerSplit" | "ASBSQueue::Schedule" => Mark::Schedule,
+        "ScheduleWithSplit" | "ScheduleWithoutSplit" | "ScheduleWithEagerSplit" | "ASBSQueue::Schedule" => {
+            Mark::Schedule
+        }
         "ConcatInputTensors" | "MergeInputTensors" => Mark::Merge,
         "DoEnqueueProgram" | "DoEnqueueContinuationProgram" => Mark::Enqueue,
         "CompleteCallbacks" => Mark::Complete,
         "ReadHbm" | "TransferD2HRequest" => Mark::Copy(Stage::ToHost, None),
-        "WriteHbm" | "TransferH2DRequest" | "TransferPreprocessedH2DRequest" => Mark::Copy(Stage::ToDevice, None),
+        "WriteHbm" | "TransferH2DRequest" | "TransferPreprocessedH2DRequest" => {
+            Mark::Copy(Stage::ToDevice, None)
+        }
         "tpu::System::TransferFromDevice=>IssueEvent" => Mark::Copy(Stage::ToHost, Some(true)),
         "tpu::System::TransferFromDevice=>IssueEvent=>Done" => Mark::Copy(Stage::ToHost, Some(false)),
         "tpu::System::TransferToDevice=>IssueEvent" => Mark::Copy(Stage::ToDevice, Some(true)),
@@ -60,7 +74,8 @@ pub fn find(run: &Run) -> Serving {
         return Serving::default();
     }
     let is_request = |name: &str| own.contains(&name) || kind.is_some_and(|kind| name.starts_with(kind));
-    let marks: Vec<Mark> = names().map(|name| if is_request(name) { Mark::Request } else { mark(name) }).collect();
+    let marks: Vec<Mark> =
+        names().map(|name| if is_request(name) { Mark::Request } else { mark(name) }).collect();
     let mark_of = |slice: SliceId| marks[run.slices.label[slice].0 as usize];
     let mut finder = Finder { run, reader: run.arguments.reader(), groups: OrderedMap::default() };
     let has_device = run.has_device();
@@ -69,7 +84,11 @@ pub fn find(run: &Run) -> Serving {
         for slice in track.slices.clone().filter(|slice| run.role(*slice) != Role::Mirror) {
             // A batch runs a session of its own, which is no request.
             let batch = run.slices.provenance(slice).find(|outer| mark_of(*outer) == Mark::Batch);
-            let Some(root) = batch.or_else(|| run.slices.provenance(slice).filter(|outer| mark_of(*outer) == Mark::Request).last()) else { continue };
+            let Some(root) = batch.or_else(|| {
+                run.slices.provenance(slice).filter(|outer| mark_of(*outer) == Mark::Request).last()
+            }) else {
+                continue;
+            };
             let (group, span) = (finder.groups.entry(root).or_default(), run.slices.span(slice));
             if !is_device {
                 group.span = Some(group.span.unwrap_or(span).hull(span));
@@ -78,15 +97,19 @@ pub fn find(run: &Run) -> Serving {
                 (Mark::Copy(stage, None), _) => Some(stage),
                 (_, Role::CopyToHost) => Some(Stage::ToHost),
                 (_, Role::CopyToDevice) => Some(Stage::ToDevice),
-                (_, role) if is_device => (role == Role::Program || role.is_kernel()).then_some(Stage::Device),
-                (_, role) => (role == Role::Op && !has_device && !run.name(slice).contains("BatchFunction")).then_some(Stage::Device),
+                (_, role) if is_device => {
+                    (role == Role::Program || role.is_kernel()).then_some(Stage::Device)
+                }
+                (_, role) => (role == Role::Op && !has_device && !run.name(slice).contains("BatchFunction"))
+                    .then_some(Stage::Device),
             };
             group.work.extend(stage.map(|stage| (stage, span)));
             group.marked.extend((mark_of(slice) != Mark::None).then_some((mark_of(slice), slice)));
         }
     }
     finder.groups.sort_by_cached_key(|root, _| run.slices.start[*root]);
-    let (batches, requests): (Vec<SliceId>, Vec<SliceId>) = finder.groups.keys().partition(|root| mark_of(**root) == Mark::Batch);
+    let (batches, requests): (Vec<SliceId>, Vec<SliceId>) =
+        finder.groups.keys().partition(|root| mark_of(**root) == Mark::Batch);
     finder.join(&requests, &batches)
 }
 
@@ -94,21 +117,35 @@ pub fn find(run: &Run) -> Serving {
 fn annotated_as_requests(run: &Run) -> Vec<&str> {
     /// Each costs the unpacking of a block of arguments.
     const NAMES_LOOKED_AT: usize = 256;
-    let mut is_new: Vec<bool> = run.labels.iter().map(|label| label.role == Role::Annotation && label.category.is_empty()).collect();
+    let mut is_new: Vec<bool> =
+        run.labels.iter().map(|label| label.role == Role::Annotation && label.category.is_empty()).collect();
     let (count, mut reader) = (is_new.iter().filter(|is_new| **is_new).count(), run.arguments.reader());
     let slices = run.tracks_on(false).flat_map(|track| track.slices.clone());
-    let firsts = slices.filter(|slice| std::mem::take(&mut is_new[run.slices.label[*slice].0 as usize])).take(count.min(NAMES_LOOKED_AT));
-    let mut is_root = |slice: &SliceId| reader.of(run.slices.event[*slice as usize]).iter().any(|own| own.key == "_r" && own.value == "-1");
+    let firsts = slices
+        .filter(|slice| std::mem::take(&mut is_new[run.slices.label[*slice].0 as usize]))
+        .take(count.min(NAMES_LOOKED_AT));
+    let mut is_root = |slice: &SliceId| {
+        reader.of(run.slices.event[*slice as usize]).iter().any(|own| own.key == "_r" && own.value == "-1")
+    };
     firsts.filter(&mut is_root).map(|slice| run.name(slice)).collect()
 }
 
 impl Finder<'_> {
     fn argument(&mut self, slice: SliceId, key: &str) -> Option<String> {
-        self.reader.of(self.run.slices.event[slice as usize]).into_iter().find(|argument| argument.key == key).map(|argument| argument.value)
+        self.reader
+            .of(self.run.slices.event[slice as usize])
+            .into_iter()
+            .find(|argument| argument.key == key)
+            .map(|argument| argument.value)
     }
 
     fn marked(&self, root: SliceId, wanted: Mark) -> Vec<SliceId> {
-        self.groups[&root].marked.iter().filter(|(mark, _)| *mark == wanted).map(|(_, slice)| *slice).collect()
+        self.groups[&root]
+            .marked
+            .iter()
+            .filter(|(mark, _)| *mark == wanted)
+            .map(|(_, slice)| *slice)
+            .collect()
     }
 
     fn number(&mut self, root: SliceId, mark: Mark, key: &str) -> Option<u64> {
@@ -126,27 +163,55 @@ impl Finder<'_> {
     fn join(mut self, requests: &[SliceId], batches: &[SliceId]) -> Serving {
         let (run, mut serving, mut by_id) = (self.run, Serving::default(), Map::default());
         for &slice in batches {
-            by_id.extend(self.argument(slice, "_c").map(|id| ((run.host_of(slice), id), serving.batches.len())));
-            let [size, padding] = ["batch_size_after_padding", "padding_amount"].map(|key| self.number(slice, Mark::Merge, key));
-            let (model, span) = (self.model(slice).unwrap_or_default(), self.groups[&slice].span.unwrap_or(run.slices.span(slice)));
-            serving.batches.push(Batch { slice, host: run.host_of(slice), model, span, requests: 0, size, padding, delay: None });
+            by_id.extend(
+                self.argument(slice, "_c").map(|id| ((run.host_of(slice), id), serving.batches.len())),
+            );
+            let [size, padding] = ["batch_size_after_padding", "padding_amount"]
+                .map(|key| self.number(slice, Mark::Merge, key));
+            let (model, span) = (
+                self.model(slice).unwrap_or_default(),
+                self.groups[&slice].span.unwrap_or(run.slices.span(slice)),
+            );
+            serving.batches.push(Batch {
+                slice,
+                host: run.host_of(slice),
+                model,
+                span,
+                requests: 0,
+                size,
+                padding,
+                delay: None,
+            });
         }
         for &slice in requests {
-            let (host, mut span) = (run.host_of(slice), self.groups[&slice].span.unwrap_or(run.slices.span(slice)));
-            let ids = self.marked(slice, Mark::Schedule).into_iter().filter_map(|schedule| self.argument(schedule, "_p"));
+            let (host, mut span) =
+                (run.host_of(slice), self.groups[&slice].span.unwrap_or(run.slices.span(slice)));
+            let ids = self
+                .marked(slice, Mark::Schedule)
+                .into_iter()
+                .filter_map(|schedule| self.argument(schedule, "_p"));
             let mut own: Vec<usize> = ids.filter_map(|id| by_id.get(&(host, id)).copied()).collect();
             own.arrange_by(Ord::cmp);
             own.dedup();
             let (mut roots, mut model) = (vec![slice], self.model(slice).unwrap_or_default());
-            let delay = own.first().map(|first| Span::new(span.start, serving.batches[*first].span.start).length());
+            let delay =
+                own.first().map(|first| Span::new(span.start, serving.batches[*first].span.start).length());
             for at in own {
                 let batch = &mut serving.batches[at];
-                (batch.requests, batch.delay) = (batch.requests + 1, batch.delay.max(Some(Span::new(span.start, batch.span.start).length())));
+                (batch.requests, batch.delay) = (
+                    batch.requests + 1,
+                    batch.delay.max(Some(Span::new(span.start, batch.span.start).length())),
+                );
                 span.end = span.end.max(batch.span.end);
                 roots.push(batch.slice);
-                if batch.model.is_empty() { batch.model.clone_from(&model) } else { model.clone_from(&batch.model) }
+                if batch.model.is_empty() {
+                    batch.model.clone_from(&model)
+                } else {
+                    model.clone_from(&batch.model)
+                }
             }
-            let (stages, size) = (self.stages(&roots, span), self.number(slice, Mark::Schedule, "batching_input_task_size"));
+            let (stages, size) =
+                (self.stages(&roots, span), self.number(slice, Mark::Schedule, "batching_input_task_size"));
             serving.requests.push(Request { slice, host, model, span, stages, size, delay });
         }
         serving
@@ -156,26 +221,46 @@ impl Finder<'_> {
         let slices = &self.run.slices;
         let marked = |mark| roots.iter().flat_map(|root| self.marked(*root, mark)).collect::<Vec<_>>();
         let first = |mark| marked(mark).into_iter().map(|slice| slices.start[slice]).min();
-        let mut work: Vec<(Stage, Span)> = roots.iter().flat_map(|root| self.groups[root].work.iter().copied()).collect();
-        let computed = work.iter().filter(|(stage, _)| *stage == Stage::Device).map(|(_, span)| *span).reduce(Span::hull);
-        let completed = marked(Mark::Complete).into_iter().map(|slice| slices.start[slice]).max().or(computed.map(|span| span.end));
+        let mut work: Vec<(Stage, Span)> =
+            roots.iter().flat_map(|root| self.groups[root].work.iter().copied()).collect();
+        let computed = work
+            .iter()
+            .filter(|(stage, _)| *stage == Stage::Device)
+            .map(|(_, span)| *span)
+            .reduce(Span::hull);
+        let completed = marked(Mark::Complete)
+            .into_iter()
+            .map(|slice| slices.start[slice])
+            .max()
+            .or(computed.map(|span| span.end));
         let between = [
             (Stage::Runtime, first(Mark::Execute), first(Mark::Enqueue)),
             (Stage::Batching, first(Mark::Schedule), first(Mark::Merge)),
             (Stage::Postprocessing, completed, Some(whole.end)),
-            (Stage::Preprocessing, Some(whole.start), first(Mark::Execute).or(computed.map(|span| span.start))),
+            (
+                Stage::Preprocessing,
+                Some(whole.start),
+                first(Mark::Execute).or(computed.map(|span| span.start)),
+            ),
         ];
-        work.extend(between.into_iter().filter_map(|(stage, start, end)| Some((stage, Span::new(start?, end?)))));
-        let edges = [Stage::ToHost, Stage::ToDevice].map(|stage| (stage, [true, false].map(|is_start| marked(Mark::Copy(stage, Some(is_start))))));
+        work.extend(
+            between.into_iter().filter_map(|(stage, start, end)| Some((stage, Span::new(start?, end?)))),
+        );
+        let edges = [Stage::ToHost, Stage::ToDevice]
+            .map(|stage| (stage, [true, false].map(|is_start| marked(Mark::Copy(stage, Some(is_start))))));
         for (stage, [starts, ends]) in edges {
-            let ends: Map<_, _> = ends.into_iter().map(|end| (self.argument(end, "_c"), slices.span(end).end)).collect();
-            work.extend(starts.into_iter().filter_map(|start| Some((stage, Span::new(slices.start[start], *ends.get(&self.argument(start, "_c"))?)))));
+            let ends: Map<_, _> =
+                ends.into_iter().map(|end| (self.argument(end, "_c"), slices.span(end).end)).collect();
+            work.extend(starts.into_iter().filter_map(|start| {
+                Some((stage, Span::new(slices.start[start], *ends.get(&self.argument(start, "_c"))?)))
+            }));
         }
         work.push((Stage::Other, whole));
         let mut claimed = Intervals::default();
         Stage::ALL.map(|stage| {
             let before = claimed.length_within(whole);
-            claimed = claimed.union(&work.iter().filter(|(own, _)| *own == stage).map(|(_, span)| *span).collect());
+            claimed =
+                claimed.union(&work.iter().filter(|(own, _)| *own == stage).map(|(_, span)| *span).collect());
             claimed.length_within(whole) - before
         })
     }

@@ -21,7 +21,8 @@ const PATTERNS: [(&str, Pattern); 12] = [
 ];
 
 fn pattern(name: &str) -> Option<Pattern> {
-    let letters: String = name.chars().filter(char::is_ascii_alphabetic).map(|letter| letter.to_ascii_lowercase()).collect();
+    let letters: String =
+        name.chars().filter(char::is_ascii_alphabetic).map(|letter| letter.to_ascii_lowercase()).collect();
     PATTERNS.into_iter().find(|(part, _)| letters.contains(part)).map(|(_, pattern)| pattern)
 }
 
@@ -34,16 +35,23 @@ pub fn describe(sketch: &Sketch, verdict: &mut Verdict) {
         return;
     }
     let op = verdict.op.iter().flat_map(|op| [op.kind.as_str(), &op.name]);
-    message.pattern = sketch.text(Key::Collective).into_iter().chain(op).chain([sketch.name]).find_map(pattern);
+    message.pattern =
+        sketch.text(Key::Collective).into_iter().chain(op).chain([sketch.name]).find_map(pattern);
     traits.group = sketch.text(Key::Members).unwrap_or_default().into();
 
     let elements = match sketch.parse::<u64>(Key::Elements) {
-        Some(share) if message.pattern == Some(Pattern::ReduceScatter) => share.checked_mul(message.group_size.unwrap_or(1).into()),
+        Some(share) if message.pattern == Some(Pattern::ReduceScatter) => {
+            share.checked_mul(message.group_size.unwrap_or(1).into())
+        }
         Some(result) => Some(result),
         None => {
             // Horovod states one shape, and PyTorch a list of them.
             let text = sketch.text(Key::Shapes).filter(|_| !verdict.role.is_kernel()).unwrap_or_default();
-            let shapes = if text.starts_with("[[") { flops::read_lists(text) } else { flops::read_lists(&format!("[{text}]")) };
+            let shapes = if text.starts_with("[[") {
+                flops::read_lists(text)
+            } else {
+                flops::read_lists(&format!("[{text}]"))
+            };
             let first = shapes.first().filter(|shape| !shape.is_empty());
             first.and_then(|shape| shape.iter().try_fold(1u64, |all, size| all.checked_mul(*size)))
         }

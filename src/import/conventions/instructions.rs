@@ -9,22 +9,28 @@ use crate::model::{Instruction, LEVEL, Role, Work};
 pub fn describe(sketch: &Sketch, op: &OpName, programs: &Programs, verdict: &mut Verdict) {
     let id = sketch.text(Key::ProgramId).and_then(|id| parse_id(id.as_bytes()));
     let program = programs.find(id, &op.program);
-    let found = program.and_then(|program| program.module()).and_then(|module| Some((module, module.find(&op.name)?)));
+    let found = program
+        .and_then(|program| program.module())
+        .and_then(|module| Some((module, module.find(&op.name)?)));
     let (unknown, traits) = (Instruction::default(), &mut verdict.traits);
     let own = found.map_or(&unknown, |(_, own)| own);
     let typed = |name: &str, kind: &str| {
-        framework_op(&format!("{name}:{kind}")).or_else(|| framework_op(&format!("{}:", name.split(':').next()?)))
+        framework_op(&format!("{name}:{kind}"))
+            .or_else(|| framework_op(&format!("{}:", name.split(':').next()?)))
     };
     traits.source = typed(&own.op_name, &own.op_type)
         .or_else(|| typed(sketch.text(Key::NodeName)?, ""))
         .or_else(|| framework_op(sketch.text(Key::FrameworkOp)?));
     // It lists the innermost frame first.
     let stated_stack = sketch.text(Key::Stack).or(sketch.text(Key::SourceLine));
-    traits.stack = stated_stack.map_or(own.stack.to_string(), |stack| stack.lines().rev().collect::<Vec<_>>().join(LEVEL));
+    traits.stack = stated_stack
+        .map_or(own.stack.to_string(), |stack| stack.lines().rev().collect::<Vec<_>>().join(LEVEL));
 
     let stated_text = sketch.text(Key::LongName).unwrap_or(sketch.name);
     let operands = match found.filter(|_| !own.operands.is_empty()) {
-        Some((module, _)) => own.operands.iter().map(|at| module.instructions[*at].plain_shape.as_str()).collect(),
+        Some((module, _)) => {
+            own.operands.iter().map(|at| module.instructions[*at].plain_shape.as_str()).collect()
+        }
         None => operands_in(stated_text),
     };
     if !operands.is_empty() {
@@ -36,9 +42,13 @@ pub fn describe(sketch: &Sketch, op: &OpName, programs: &Programs, verdict: &mut
         None => String::new(),
     };
     let name = if op.program.is_empty() { "unnamed" } else { &op.program };
-    traits.program = program.map_or_else(|| id.map_or(name.into(), |id| format!("{name}({})", id as u64)), |program| program.name.clone());
+    traits.program = program.map_or_else(
+        || id.map_or(name.into(), |id| format!("{name}({})", id as u64)),
+        |program| program.name.clone(),
+    );
     let category = found.map_or(&op.kind, |(_, own)| &own.category);
-    (traits.category, traits.twin) = (sketch.text(Key::HloCategory).unwrap_or(category).into(), own.twin.clone());
+    (traits.category, traits.twin) =
+        (sketch.text(Key::HloCategory).unwrap_or(category).into(), own.twin.clone());
 
     let stated = sketch.parse(Key::ModelFlops).filter(|flops| *flops > 0).or(sketch.parse(Key::Flops));
     let measures = &mut traits.measures;
@@ -47,7 +57,8 @@ pub fn describe(sketch: &Sketch, op: &OpName, programs: &Programs, verdict: &mut
         (measures.flops, measures.are_flops_estimated) = (stated.or(own.matrix_flops), stated.is_none());
         measures.bytes = sketch.parse(Key::Bytes);
         let bytes = sketch.parse(Key::Traffic).or(measures.bytes);
-        measures.work = stated.and(bytes).map(|_| Work { flops: stated, bytes, is_estimated: false }).or(own.work);
+        measures.work =
+            stated.and(bytes).map(|_| Work { flops: stated, bytes, is_estimated: false }).or(own.work);
     }
     measures.suits_tensor_cores = own.matrix_flops.is_some();
     if matches!(verdict.role, Role::Collective | Role::CollectiveKernel) {

@@ -163,7 +163,12 @@ pub fn describe(sketch: &Sketch, lane: Lane, verdict: &mut Verdict) {
     let stated = sketch.parse(Key::Flops).filter(|flops| *flops > 0);
     measures.flops = stated.or_else(|| flops::of_pytorch(name, &shapes, &lists(Key::Constants)));
     measures.are_flops_estimated = stated.is_none();
-    measures.work = work::estimate(short, &shapes, sketch.text(Key::Types).unwrap_or_default(), measures.flops.filter(|_| measures.suits_tensor_cores));
+    measures.work = work::estimate(
+        short,
+        &shapes,
+        sketch.text(Key::Types).unwrap_or_default(),
+        measures.flops.filter(|_| measures.suits_tensor_cores),
+    );
     let batch = match short {
         "embedding" => shapes.get(1),
         "linear" | "conv1d" | "conv2d" | "conv3d" => shapes.first(),

@@ -1,7 +1,10 @@
 //! The traits of TensorFlow's and JAX's events, and of the rows of their stored summaries.
 
 use super::tsl::{framework_op, hands_batch_on};
-use super::{OpName, Verdict, contains_any, flops, instructions, kernel_role, kernels, pipeline, scopes, starts_with_any, work};
+use super::{
+    OpName, Verdict, contains_any, flops, instructions, kernel_role, kernels, pipeline, scopes,
+    starts_with_any, work,
+};
 use crate::import::draft::{Key, Sketch};
 use crate::import::hlo::Programs;
 use crate::model::{InputKind, Role};

@@ -4,12 +4,54 @@ use super::contains_any;
 use crate::model::Work;
 
 /// They only hand on to one of the others.
-const WRAPPERS: [&str; 8] = ["matmul", "linear", "conv1d", "conv2d", "conv3d", "convolution", "_convolution", "scaled_dot_product_attention"];
+const WRAPPERS: [&str; 8] = [
+    "matmul",
+    "linear",
+    "conv1d",
+    "conv2d",
+    "conv3d",
+    "convolution",
+    "_convolution",
+    "scaled_dot_product_attention",
+];
 /// PyTorch's and TensorFlow's, in lower case. One FLOP for each element of the result.
 const ELEMENTWISE: [&str; 37] = [
-    "add", "addv2", "addcdiv", "addcmul", "biasadd", "clamp", "clamp_min", "div", "erf", "exp", "gelu", "gelu_backward", "hardtanh",
-    "leaky_relu", "lerp", "log", "masked_fill", "maximum", "minimum", "mul", "neg", "pow", "realdiv", "reciprocal", "relugrad", "rsqrt",
-    "sigmoid", "sigmoid_backward", "silu", "silu_backward", "sqrt", "square", "squareddifference", "sub", "tanh", "tanh_backward",
+    "add",
+    "addv2",
+    "addcdiv",
+    "addcmul",
+    "biasadd",
+    "clamp",
+    "clamp_min",
+    "div",
+    "erf",
+    "exp",
+    "gelu",
+    "gelu_backward",
+    "hardtanh",
+    "leaky_relu",
+    "lerp",
+    "log",
+    "masked_fill",
+    "maximum",
+    "minimum",
+    "mul",
+    "neg",
+    "pow",
+    "realdiv",
+    "reciprocal",
+    "relugrad",
+    "rsqrt",
+    "sigmoid",
+    "sigmoid_backward",
+    "silu",
+    "silu_backward",
+    "sqrt",
+    "square",
+    "squareddifference",
+    "sub",
+    "tanh",
+    "tanh_backward",
     "threshold_backward",
 ];
 
@@ -27,12 +69,18 @@ pub fn estimate(op: &str, shapes: &[Vec<u64>], types: &str, matrix_flops: Option
         // The gradients are as large as what they are of.
         Some(flops) if contains_any(&name, &["backward", "backprop"]) => (flops, *counts.get(1)?),
         Some(flops) if name.contains("scaled_dot_product") => (flops, counts[0]),
-        Some(flops) if name.contains("convolution") => (flops, (flops / 2).checked_div(counts.get(1)?.checked_div(*tensors[1].first()?)?)?),
+        Some(flops) if name.contains("convolution") => {
+            (flops, (flops / 2).checked_div(counts.get(1)?.checked_div(*tensors[1].first()?)?)?)
+        }
         // For m by k and k by n, the FLOPs are 2mkn. This holds whichever is transposed, and in batches.
         Some(flops) => {
             let at = usize::from(contains_any(&name, &["addmm", "addbmm", "addmv"]) && counts.len() > 2);
             let batch = count(&tensors[at].iter().rev().skip(2).copied().collect())? as f64;
-            (flops, ((flops as f64 / 2.0).powi(2) * batch / (counts[at] as f64 * *counts.get(at + 1)? as f64)).round() as u64)
+            (
+                flops,
+                ((flops as f64 / 2.0).powi(2) * batch / (counts[at] as f64 * *counts.get(at + 1)? as f64))
+                    .round() as u64,
+            )
         }
     };
     let elements = counts.iter().try_fold(written, |all, count| all.checked_add(*count))?;
@@ -41,8 +89,12 @@ pub fn estimate(op: &str, shapes: &[Vec<u64>], types: &str, matrix_flops: Option
 
 pub fn element_bytes(types: &str) -> Option<u64> {
     let first = types.trim_start_matches(['[', '(', '"', ' ']).split(['"', '[', ',']).next()?.to_lowercase();
-    let sizes: [(&[&str], u64); 4] =
-        [(&["float8", "char", "byte", "bool", "int8"], 1), (&["half", "float16", "short", "int16"], 2), (&["double", "long", "int64", "float64"], 8), (&["float", "int"], 4)];
+    let sizes: [(&[&str], u64); 4] = [
+        (&["float8", "char", "byte", "bool", "int8"], 1),
+        (&["half", "float16", "short", "int16"], 2),
+        (&["double", "long", "int64", "float64"], 8),
+        (&["float", "int"], 4),
+    ];
     sizes.into_iter().find(|(names, _)| contains_any(&first, names)).map(|(_, bytes)| bytes)
 }
 
@@ -53,12 +105,27 @@ mod tests {
 
     #[test]
     fn counts_inputs_and_the_result() {
-        let work = |op, shapes, types, flops| estimate(op, &read_lists(shapes), types, flops).map(|work| (work.flops.unwrap(), work.bytes.unwrap()));
-        assert_eq!(work("addmm", "[[7], [2, 3], [3, 7], [], []]", r#"["float", "float"]"#, Some(84)), Some((84, 4 * (7 + 6 + 21 + 14))));
-        assert_eq!(work("bmm", "[[5, 2, 3], [5, 3, 7]]", r#"["c10::BFloat16"]"#, Some(420)), Some((420, 2 * (30 + 105 + 70))));
-        assert_eq!(work("cudnn_convolution", "[[1, 4, 5, 5], [8, 4, 3, 3]]", r#"["c10::Half"]"#, Some(5184)), Some((5184, 2 * (100 + 288 + 72))));
+        let work = |op, shapes, types, flops| {
+            estimate(op, &read_lists(shapes), types, flops)
+                .map(|work| (work.flops.unwrap(), work.bytes.unwrap()))
+        };
+        assert_eq!(
+            work("addmm", "[[7], [2, 3], [3, 7], [], []]", r#"["float", "float"]"#, Some(84)),
+            Some((84, 4 * (7 + 6 + 21 + 14)))
+        );
+        assert_eq!(
+            work("bmm", "[[5, 2, 3], [5, 3, 7]]", r#"["c10::BFloat16"]"#, Some(420)),
+            Some((420, 2 * (30 + 105 + 70)))
+        );
+        assert_eq!(
+            work("cudnn_convolution", "[[1, 4, 5, 5], [8, 4, 3, 3]]", r#"["c10::Half"]"#, Some(5184)),
+            Some((5184, 2 * (100 + 288 + 72)))
+        );
         assert_eq!(work("add_", "[[2, 3], [3], []]", r#"["double"]"#, None), Some((6, 8 * (6 + 3 + 6))));
         assert_eq!(work("AddV2", "(float[2,3];float[3])", "(float[2,3];float[3])", None), Some((6, 60)));
-        assert_eq!((work("linear", "[[2, 3], [7, 3]]", "float", Some(84)), work("view", "[[2]]", "float", None)), (None, None));
+        assert_eq!(
+            (work("linear", "[[2, 3], [7, 3]]", "float", Some(84)), work("view", "[[2]]", "float", None)),
+            (None, None)
+        );
     }
 }

@@ -6,13 +6,50 @@ use crate::model::{Module, Work};
 
 /// One FLOP for each element.
 const ARITHMETIC: [&str; 27] = [
-    "abs", "add", "and", "ceil", "clamp", "compare", "complex", "convert", "divide", "floor", "imag", "is-finite", "maximum",
-    "minimum", "multiply", "negate", "not", "or", "real", "remainder", "round-nearest-afz", "round-nearest-even", "select",
-    "shift-left", "shift-right-logical", "subtract", "xor",
+    "abs",
+    "add",
+    "and",
+    "ceil",
+    "clamp",
+    "compare",
+    "complex",
+    "convert",
+    "divide",
+    "floor",
+    "imag",
+    "is-finite",
+    "maximum",
+    "minimum",
+    "multiply",
+    "negate",
+    "not",
+    "or",
+    "real",
+    "remainder",
+    "round-nearest-afz",
+    "round-nearest-even",
+    "select",
+    "shift-left",
+    "shift-right-logical",
+    "subtract",
+    "xor",
 ];
 /// They run on other units, and count as none.
-const TRANSCENDENTAL: [&str; 13] =
-    ["atan2", "cosine", "erf", "exponential", "exponential-minus-one", "log", "log-plus-one", "logistic", "power", "rsqrt", "sine", "sqrt", "tanh"];
+const TRANSCENDENTAL: [&str; 13] = [
+    "atan2",
+    "cosine",
+    "erf",
+    "exponential",
+    "exponential-minus-one",
+    "log",
+    "log-plus-one",
+    "logistic",
+    "power",
+    "rsqrt",
+    "sine",
+    "sqrt",
+    "tanh",
+];
 const FREE: [&str; 5] = ["parameter", "constant", "tuple", "get-tuple-element", "bitcast"];
 /// They read no more than they return.
 const SLICES: [&str; 3] = ["slice", "dynamic-slice", "gather"];
@@ -24,13 +61,17 @@ const WIDEST_WINDOW: i64 = 1 << 14;
 
 /// XProf's name for the kind of instruction.
 pub fn category(own: &Instruction) -> String {
-    let is_dilated = |by: fn(&Dimension) -> i64| own.window.iter().flat_map(|window| &window.dimensions).any(|axis| by(axis) > 1);
+    let is_dilated = |by: fn(&Dimension) -> i64| {
+        own.window.iter().flat_map(|window| &window.dimensions).any(|axis| by(axis) > 1)
+    };
     match own.opcode.as_str() {
         "fusion" => format!("{} fusion", own.fusion_kind.trim_start_matches('k').to_lowercase()),
         "transpose" | "copy" | "reshape" => "data formatting".into(),
         "convolution" if is_dilated(|axis| axis.base_dilation) => "convolution base-dilated".into(),
         "convolution" if is_dilated(|axis| axis.window_dilation) => "convolution window-dilated".into(),
-        opcode if ARITHMETIC.contains(&opcode) || TRANSCENDENTAL.contains(&opcode) => "non-fusion elementwise".into(),
+        opcode if ARITHMETIC.contains(&opcode) || TRANSCENDENTAL.contains(&opcode) => {
+            "non-fusion elementwise".into()
+        }
         opcode => opcode.into(),
     }
 }
@@ -41,17 +82,23 @@ pub fn add_to(module: &mut Module, all: &[&Instruction]) {
     let shape = |at: usize| all[at].shape.as_ref().unwrap_or(&none);
     for (at, stored) in all.iter().enumerate() {
         let (own, result) = (&module.instructions[at], shape(at));
-        let (opcode, operands): (_, Vec<&Shape>) = (own.opcode.as_str(), own.operands.iter().map(|at| shape(*at)).collect());
+        let (opcode, operands): (_, Vec<&Shape>) =
+            (own.opcode.as_str(), own.operands.iter().map(|at| shape(*at)).collect());
         let body = own.called.first().copied().filter(|_| opcode == "fusion");
         let inner = || body.into_iter().flat_map(|body| module.body(body));
-        let matrix_flops = inner().filter_map(|inner| inner.matrix_flops).reduce(u64::saturating_add).or_else(|| of_products(stored, &operands, result));
+        let matrix_flops = inner()
+            .filter_map(|inner| inner.matrix_flops)
+            .reduce(u64::saturating_add)
+            .or_else(|| of_products(stored, &operands, result));
         let flops = match opcode {
             "fusion" => Some(inner().filter_map(|inner| inner.work?.flops).fold(0, u64::saturating_add)),
             "custom-call" | "dot" | "convolution" => matrix_flops,
             "reduce" => operands.first().and_then(|input| input.elements()),
             "reduce-window" => {
                 let mut sizes = stored.window.iter().flat_map(|window| &window.dimensions);
-                result.elements().and_then(|all| sizes.try_fold(all, |all, axis| all.checked_mul(axis.size.try_into().ok()?)))
+                result.elements().and_then(|all| {
+                    sizes.try_fold(all, |all, axis| all.checked_mul(axis.size.try_into().ok()?))
+                })
             }
             _ if ARITHMETIC.contains(&opcode) => result.elements(),
             _ => Some(0),
@@ -66,7 +113,8 @@ pub fn add_to(module: &mut Module, all: &[&Instruction]) {
                 operands.iter().map(|operand| operand.bytes()).fold(result.bytes(), u64::saturating_add)
             }
         };
-        let work = (!CONTAINERS.contains(&opcode)).then_some(Work { flops, bytes: Some(bytes), is_estimated: true });
+        let work =
+            (!CONTAINERS.contains(&opcode)).then_some(Work { flops, bytes: Some(bytes), is_estimated: true });
         let given = operands.iter().map(|operand| operand.bytes()).fold(0, u64::saturating_add);
         let message_bytes = match opcode {
             // These return their operands too.
@@ -93,9 +141,21 @@ fn of_fusion<'a>(module: &Module, body: usize, shape: &dyn Fn(usize) -> &'a Shap
             read[operand - first] = read[operand - first].saturating_add(bytes).min(shape(operand).bytes());
         }
     }
-    let updated = |root: usize| module.instructions[root].operands.get(1).copied().filter(|_| module.instructions[root].opcode == UPDATE);
+    let updated = |root: usize| {
+        module.instructions[root]
+            .operands
+            .get(1)
+            .copied()
+            .filter(|_| module.instructions[root].opcode == UPDATE)
+    };
     let written = computation.root.map_or(0, |root| shape(updated(root).unwrap_or(root)).bytes());
-    module.body(body).iter().zip(read).filter(|(own, _)| own.parameter.is_some()).map(|(_, read)| read).fold(written, u64::saturating_add)
+    module
+        .body(body)
+        .iter()
+        .zip(read)
+        .filter(|(own, _)| own.parameter.is_some())
+        .map(|(_, read)| read)
+        .fold(written, u64::saturating_add)
 }
 
 /// A library's call returns its scratch space too.
@@ -104,23 +164,44 @@ fn without_scratch(result: &Shape) -> &Shape {
 }
 
 fn of_products(own: &Instruction, operands: &[&Shape], result: &Shape) -> Option<u64> {
-    let (&[left, right, ..], result, target) = (operands, without_scratch(result), own.call_target.as_str()) else { return None };
-    let product = |mut sizes: &mut dyn Iterator<Item = Option<u64>>| Iterator::try_fold(&mut sizes, 2u64, |all, size| all.checked_mul(size?));
+    let (&[left, right, ..], result, target) = (operands, without_scratch(result), own.call_target.as_str())
+    else {
+        return None;
+    };
+    let product = |mut sizes: &mut dyn Iterator<Item = Option<u64>>| {
+        Iterator::try_fold(&mut sizes, 2u64, |all, size| all.checked_mul(size?))
+    };
     if let Some(axes) = &own.convolution {
         let (input, filter, output) = match () {
             () if target.contains("BackwardInput") => (result, right, left),
             () if target.contains("BackwardFilter") => (left, result, right),
             () => (left, right, result),
         };
-        let window = own.window.iter().flat_map(|window| &window.dimensions).zip(axes.input_spatial.iter().zip(&axes.output_spatial));
-        let pairs = window.map(|(axis, (read, written))| pairs_on_input(axis, input.size(*read)?, output.size(*written)?));
-        let channels = [output.size(axes.output_batch), output.size(axes.output_feature), filter.size(axes.kernel_input_feature)];
+        let window = own
+            .window
+            .iter()
+            .flat_map(|window| &window.dimensions)
+            .zip(axes.input_spatial.iter().zip(&axes.output_spatial));
+        let pairs = window
+            .map(|(axis, (read, written))| pairs_on_input(axis, input.size(*read)?, output.size(*written)?));
+        let channels = [
+            output.size(axes.output_batch),
+            output.size(axes.output_feature),
+            filter.size(axes.kernel_input_feature),
+        ];
         product(&mut pairs.chain(channels))
     } else if target.contains("fmha") {
         // The scores, then their weighted sum. Backwards the scores are made again, and there are four gradients.
-        let scores = list_in_config(&own.backend_config, "\"intermediate_tensor_shape\"", "\"dimensions\":[")?;
+        let scores =
+            list_in_config(&own.backend_config, "\"intermediate_tensor_shape\"", "\"dimensions\":[")?;
         let passes = if target.contains("Backward") { 5 } else { 2 };
-        product(&mut scores.iter().chain(left.dimensions.last()).map(|size| u64::try_from(*size).ok()).chain([Some(passes)]))
+        product(
+            &mut scores
+                .iter()
+                .chain(left.dimensions.last())
+                .map(|size| u64::try_from(*size).ok())
+                .chain([Some(passes)]),
+        )
     } else {
         let in_config = || list_in_config(&own.backend_config, "", "\"lhs_contracting_dimensions\":[");
         let contracted = own.dot.as_ref().map(|dot| dot.left_contracting.clone()).or_else(in_config)?;
@@ -131,13 +212,22 @@ fn of_products(own: &Instruction, operands: &[&Shape], result: &Shape) -> Option
 /// Along one axis, the pairs of an output and a place in the window that fall on the input, and not
 /// on its padding or between the elements of a dilated one.
 fn pairs_on_input(axis: &Dimension, inputs: u64, outputs: u64) -> Option<u64> {
-    let [stride, spread, dilation] = [axis.stride, axis.base_dilation, axis.window_dilation].map(|step| i128::from(step.max(1)));
+    let [stride, spread, dilation] =
+        [axis.stride, axis.base_dilation, axis.window_dilation].map(|step| i128::from(step.max(1)));
     let (last, mut pairs) = ((i128::from(inputs) - 1) * spread, 0);
     for tap in 0..Some(axis.size).filter(|size| *size <= WIDEST_WINDOW)? {
         let origin = i128::from(tap) * dilation - i128::from(axis.padding_low);
-        let (first, end) = ((stride - 1 - origin).div_euclid(stride).max(0), ((last - origin).div_euclid(stride) + 1).min(outputs.into()));
+        let (first, end) = (
+            (stride - 1 - origin).div_euclid(stride).max(0),
+            ((last - origin).div_euclid(stride) + 1).min(outputs.into()),
+        );
         // With a dilated input the hits repeat. The stride is then 1 in all that compilers make.
-        pairs += if spread == 1 { end - first } else { (origin + end - 1).div_euclid(spread) - (origin + first - 1).div_euclid(spread) }.max(0);
+        pairs += if spread == 1 {
+            end - first
+        } else {
+            (origin + end - 1).div_euclid(spread) - (origin + first - 1).div_euclid(spread)
+        }
+        .max(0);
     }
     pairs.try_into().ok()
 }

@@ -24,7 +24,8 @@ pub struct Programs {
 impl Programs {
     /// `name` is `<module>(<id>)`.
     pub fn add(&mut self, name: &str, metadata_id: i64, bytes: Vec<u8>) {
-        let (module, id) = name.strip_suffix(')').and_then(|name| name.rsplit_once('(')).unwrap_or((name, ""));
+        let (module, id) =
+            name.strip_suffix(')').and_then(|name| name.rsplit_once('(')).unwrap_or((name, ""));
         let id = parse_id(id.as_bytes()).unwrap_or(metadata_id);
         self.ids.insert(module.into(), id);
         self.by_id.entry(id).or_insert_with(|| Program::new(name.into(), bytes, decode::module));
@@ -49,7 +50,9 @@ pub fn of_file(bytes: Vec<u8>) -> Option<Program> {
 /// The bytes to and from the main memory in a TPU op's `memory_access_breakdown`.
 pub fn main_memory_traffic(breakdown: &[u8]) -> Option<u64> {
     let parts = proto::Traffic::decode(breakdown).ok()?.parts;
-    (!parts.is_empty()).then(|| parts.iter().filter(|part| part.space == 1).fold(0, |sum: u64, part| sum.saturating_add(part.bytes)))
+    (!parts.is_empty()).then(|| {
+        parts.iter().filter(|part| part.space == 1).fold(0, |sum: u64, part| sum.saturating_add(part.bytes))
+    })
 }
 
 /// How many take part in a transfer, by its `dcn_collective_info`.

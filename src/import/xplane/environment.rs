@@ -45,7 +45,9 @@ pub fn describe(plane: &Plane, draft: &mut Draft) {
         draft.fact("Compute capability", format!("{major}.{minor}"));
     }
     draft.fact("Multiprocessors", text("core_count"));
-    let rate = |name, unit: f64| text(name).parse().ok().map(|rate: f64| rate * unit).filter(|rate| rate.is_normal() && *rate > 0.0);
+    let rate = |name, unit: f64| {
+        text(name).parse().ok().map(|rate: f64| rate * unit).filter(|rate| rate.is_normal() && *rate > 0.0)
+    };
     let byte_rate = rate("peak_hbm_bw_gigabytes_per_second", 1e9).or(rate("memory_bandwidth", 1.0));
     draft.capture.peak_byte_rate = draft.capture.peak_byte_rate.or(byte_rate);
     draft.capture.peak_rates.extend(peak_rate(plane).map(|rate| (plane.name.clone(), rate)));

@@ -75,8 +75,12 @@ impl Names {
         let metadata = self.events.get(&id);
         let stats = metadata.iter().flat_map(|metadata| &metadata.stats);
         let hint = |stat: &Stat| match (self.stats.get(&stat.metadata_id)?.1?, &stat.value) {
-            (Key::Traffic, Some(stat::Value::Blob(blob))) => Some((Key::Traffic, hlo::main_memory_traffic(blob)?.to_string())),
-            (Key::GroupSize, Some(stat::Value::Blob(blob))) => Some((Key::GroupSize, hlo::group_size(blob)?.to_string())),
+            (Key::Traffic, Some(stat::Value::Blob(blob))) => {
+                Some((Key::Traffic, hlo::main_memory_traffic(blob)?.to_string()))
+            }
+            (Key::GroupSize, Some(stat::Value::Blob(blob))) => {
+                Some((Key::GroupSize, hlo::group_size(blob)?.to_string()))
+            }
             (key, _) => Some((key, self.text(value_of(stat)))),
         };
         let mut shared: Vec<(Key, String)> = stats.filter_map(hint).collect();

@@ -158,6 +158,36 @@ pub const DIFFERENCES: &[Difference] = &[
         cases: &["tf2-v100-bert"],
     },
     Difference {
+        topic: "Steps on a GPU",
+        reason: "The pod viewer has the same steps, and takes a host's GPUs for one core.",
+        figures: &["xprof pod duration", "xprof pod parts", "xprof pod rows"],
+        cases: &["tf2-keras-gpu-windows", "tf2-v100-bert"],
+    },
+    Difference {
+        topic: "Ops on a GPU",
+        reason: "XProf counts an instruction once for each of its kernels, and does not read the op that a kernel names.",
+        figures: &["xprof hlo calls", "xprof hlo source"],
+        cases: &JAX_ON_GPUS,
+    },
+    Difference {
+        topic: "A convolution's bytes",
+        reason: "XProf leaves out the result of a library call, which is in a tuple.",
+        figures: &["xprof hlo bytes"],
+        cases: &[JAX_ON_GPUS[1], JAX_ON_GPUS[3]],
+    },
+    Difference {
+        topic: "A convolution's bytes",
+        reason: "Without its result, and with its FLOPs counted for each kernel, it seems bound by compute.",
+        figures: &["xprof roofline bound", "xprof roofline efficiency"],
+        cases: &[JAX_ON_GPUS[1], JAX_ON_GPUS[3]],
+    },
+    Difference {
+        topic: "Bytes in the op profile",
+        reason: "It gives none to an op that does not divide its bytes by memory, though XProf's HLO stats do.",
+        figures: &["xprof profile bytes"],
+        cases: &["jax-tpu-v6e"],
+    },
+    Difference {
         topic: "Tensor Cores",
         reason: "The plugin's list of names lacks nvjet, flash attention and AMD's matrix kernels.",
         figures: &["plugin kernel cores"],
@@ -187,6 +217,12 @@ pub const DIFFERENCES: &[Difference] = &[
         reason: "HTA drops it.",
         figures: &["hta kernel by name", "hta kernel by type"],
         cases: WITH_UNLAUNCHED_WORK,
+    },
+    Difference {
+        topic: "Work with no recorded launch",
+        reason: "HTA drops it, collectives too.",
+        figures: &["hta overlap"],
+        cases: &["mi300-resnet-rccl"],
     },
     Difference {
         topic: "What counts as device work",

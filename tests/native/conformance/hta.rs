@@ -103,8 +103,19 @@ fn communication_hidden_behind_compute() {
     Judge::hear("hta overlap", "hta_comm_comp_overlap.json", |judge, case, answer| {
         for theirs in list(answer) {
             let (scope, events) = rank(case, &theirs["rank"]);
-            let raw = || 100.0 * (1.0 - raw_work(&events)[1] / covered(events.iter().filter(is_work).filter(|event| is_collective(event)), ALL));
-            let both = [figure(&case.table(TableName::Ranks, &scope)[0]["hidden_percent"]), figure(&theirs["comp_comm_overlap_pctg"])];
+            let raw = || {
+                100.0
+                    * (1.0
+                        - raw_work(&events)[1]
+                            / covered(
+                                events.iter().filter(is_work).filter(|event| is_collective(event)),
+                                ALL,
+                            ))
+            };
+            let both = [
+                figure(&case.table(TableName::Ranks, &scope)[0]["hidden_percent"]),
+                figure(&theirs["comp_comm_overlap_pctg"]),
+            ];
             judge.check("hta overlap", &theirs["rank"].to_string(), Share, both, raw);
         }
     });

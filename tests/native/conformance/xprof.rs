@@ -152,15 +152,36 @@ fn pod_viewer() {
     Judge::hear("xprof pod", "pod_viewer.json", |judge, case, answer| {
         // The ids of XProf's parts, in the order of `PARTS`.
         const IDS: [&str; 9] = ["1", "7", "2", "6", "3", "8", "5", "4", "9"];
-        let (ours, theirs, events) = (case.table(TableName::RankSteps, &Scope::default()), list(&answer["podStatsSequence"]["podStatsMap"]), events(case));
-        judge.insist("xprof pod rows", "", Count, [ours.len() as f64, theirs.iter().map(|step| step["podStatsPerCore"].as_object().unwrap().len() as f64).sum()]);
-        for (ours, theirs) in ours.iter().zip(theirs) {
-            let (theirs, window) = (theirs["podStatsPerCore"].as_object().unwrap().values().next().unwrap(), raw_step(&events, &ours["step"]));
+        let (ours, theirs, events) = (
+            case.table(TableName::RankSteps, &Scope::default()),
+            list(&answer["podStatsSequence"]["podStatsMap"]),
+            events(case),
+        );
+        let devices: BTreeSet<&str> =
+            events.iter().filter(|event| is_kernel(event)).map(|event| event.kind.as_str()).collect();
+        let cores = theirs.iter().map(|step| step["podStatsPerCore"].as_object().unwrap().len() as f64).sum();
+        judge.check("xprof pod rows", "", Count, [ours.len() as f64, cores], || {
+            (theirs.len() * devices.len()) as f64
+        });
+        for (row, ours) in ours.iter().enumerate() {
+            let theirs = theirs[row / devices.len().max(1)]["podStatsPerCore"]
+                .as_object()
+                .unwrap()
+                .values()
+                .next()
+                .unwrap();
+            let (window, mut events) = (raw_step(&events, &ours["step"]), self::events(case));
+            events.retain(|event| is_on_host(event) || devices.len() < 2 || ours["name"] == event.kind);
             let durations = [figure(&ours["duration_us"]), figure(&theirs["totalDurationUs"])];
             judge.check("xprof pod duration", "", Time, durations, || window.1 - window.0);
             for (class, ((own, _), id)) in PARTS.into_iter().zip(IDS).enumerate() {
-                let shares = [figure(&ours[own]) / durations[0], figure(&theirs["stepBreakdownUs"][id]) / durations[1]];
-                judge.check("xprof pod parts", own, Share, shares.map(|share| 100.0 * share), || raw_share(&events, window, class));
+                let shares = [
+                    figure(&ours[own]) / durations[0],
+                    figure(&theirs["stepBreakdownUs"][id]) / durations[1],
+                ];
+                judge.check("xprof pod parts", own, Share, shares.map(|share| 100.0 * share), || {
+                    raw_share(&events, window, class)
+                });
             }
         }
     });
@@ -169,13 +190,17 @@ fn pod_viewer() {
 /// Early versions mark no steps, and store the group of each event.
 fn raw_step(events: &[Event], step: &Value) -> (f64, f64) {
     let marker = events.iter().find(|event| is_on_host(event) && event.args["step_num"] == *step);
-    let in_group = events.iter().filter(|event| event.args["group_id"] == *step && (is_on_host(event) || is_device_work(event)));
+    let in_group = events
+        .iter()
+        .filter(|event| event.args["group_id"] == *step && (is_on_host(event) || is_device_work(event)));
     marker.map_or(extent(in_group), |marker| (marker.start, marker.end))
 }
 
 /// The per cent of a step in one of `PARTS`.
 fn raw_share(events: &[Event], window: (f64, f64), class: usize) -> f64 {
-    let up_to = |class: usize| covered(events.iter().filter(|event| class_of(event).is_some_and(|own| own < class)), window);
+    let up_to = |class: usize| {
+        covered(events.iter().filter(|event| class_of(event).is_some_and(|own| own < class)), window)
+    };
     let duration = window.1 - window.0;
     100.0 * (if class + 1 == PARTS.len() { duration } else { up_to(class + 1) } - up_to(class)) / duration
 }

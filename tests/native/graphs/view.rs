@@ -82,7 +82,7 @@ fn a_node_tells_its_shapes_attributes_and_neighbours() {
 fn functions_are_groups_that_their_callers_lead_to() {
     let graph = load(OPS);
     let (mut view, caller) =
-        (View::new(&graph), graph.nodes.iter().find(|node| node.op.ends_with("Case")).unwrap());
+        (View::new(&graph), graph.nodes.iter().find(|node| node.op.ends_with("While")).unwrap());
     let (title, called) = view.details(&caller.name).unwrap().neighbours.pop().unwrap();
     assert_eq!((&title[..], called.len()), ("Calls", 2));
     let key = view.details(&called[0][0]).unwrap().key;

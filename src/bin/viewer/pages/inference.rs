@@ -16,8 +16,12 @@ const NO_REQUESTS: &str = "This capture has no requests.\n\
     Profile TensorFlow Serving while it answers some. In a server of your own, wrap each request in \
     `jax.profiler.TraceAnnotation(\"request\", _r=-1)` or `tf.profiler.experimental.Trace(\"request\", _r=-1)`.";
 const NONE: &str = "None in this scope.";
-const TABS: [Tab; 4] =
-    [(TableName::Latency, "Percentiles"), (TableName::Requests, "Requests"), (TableName::BatchSizes, "Batch sizes"), (TableName::Batches, "Batches")];
+const TABS: [Tab; 4] = [
+    (TableName::Latency, "Percentiles"),
+    (TableName::Requests, "Requests"),
+    (TableName::BatchSizes, "Batch sizes"),
+    (TableName::Batches, "Batches"),
+];
 /// The percentiles of six models.
 const MOST_BARS: u32 = 30;
 
@@ -46,9 +50,17 @@ pub fn page() -> AnyView {
             use Stage::*;
             [Preprocessing, Batching, Runtime, ToDevice, Device, ToHost, Postprocessing, Other]
         };
-        let series = in_order.map(|stage| Series { name: stage.naming().1, colour: colour(stage), values: rows.values(stage.naming().0) });
+        let series = in_order.map(|stage| Series {
+            name: stage.naming().1,
+            colour: colour(stage),
+            values: rows.values(stage.naming().0),
+        });
         let mut shares = Shares::of(&rows, "Latency", "latency_us", series.into());
-        shares.rows.iter_mut().zip(rows.values("percentile")).for_each(|((name, _), percentile)| *name = format!("{name}, p{percentile}"));
+        shares
+            .rows
+            .iter_mut()
+            .zip(rows.values("percentile"))
+            .for_each(|((name, _), percentile)| *name = format!("{name}, p{percentile}"));
         Some(Arc::new(shares))
     });
     let (tabs, chosen) = tabs::tables(&TABS);

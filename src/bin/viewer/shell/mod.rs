@@ -66,10 +66,12 @@ fn Workspace(loaded: Loaded) -> impl IntoView {
     let (is_asking, bench) =
         (ReadSignal::from(loaded.client.is_busy.read_only()), expect_context::<Workbench>());
     let is_busy = Signal::derive(move || is_asking.get() || bench.is_busy());
-    let is_timeless = loaded.shelf.catalogue.runs[loaded.index].has_only_graphs() || loaded.info.has_only_programs();
+    let is_timeless =
+        loaded.shelf.catalogue.runs[loaded.index].has_only_graphs() || loaded.info.has_only_programs();
 
     // Clocks are set while a run loads.
-    let (clocks, own) = (router.part(|route| route.clocks), (Rc::clone(&loaded.shelf), loaded.index, loaded.clocks));
+    let (clocks, own) =
+        (router.part(|route| route.clocks), (Rc::clone(&loaded.shelf), loaded.index, loaded.clocks));
     Effect::new(move |was_other: Option<bool>| {
         let is_other = clocks.get() != own.2;
         match was_other {

@@ -28,16 +28,32 @@ pub fn page() -> AnyView {
         (TableName::Clocks, "Clocks"),
         (TableName::MultiSlice, "Multi-slice"),
     ];
-    let (tabs, chosen) = tabs::named(all.iter().filter(|(name, _)| has_transfers || *name != TableName::MultiSlice).map(|(name, title)| (name.name(), *title)).collect());
+    let (tabs, chosen) = tabs::named(
+        all.iter()
+            .filter(|(name, _)| has_transfers || *name != TableName::MultiSlice)
+            .map(|(name, title)| (name.name(), *title))
+            .collect(),
+    );
     let body = move || match all[chosen.get()] {
         (TableName::Ranks, _) => ranks::tab(),
         (TableName::RankSteps, _) => steps::tab(),
         (TableName::CriticalPath, _) => critical_path(),
         (TableName::Clocks, _) => clocks(),
-        (TableName::MultiSlice, _) => main_table(TableName::MultiSlice, "Transfers between slices", "None in this scope."),
+        (TableName::MultiSlice, _) => {
+            main_table(TableName::MultiSlice, "Transfers between slices", "None in this scope.")
+        }
         (name, title) => main_table(name, title, NO_COLLECTIVES),
     };
-    let bears_on_it = |note: &Note| matches!(note.code, Code::MissingRanks | Code::RepeatedRank | Code::UnevenSteps | Code::UnrelatedRuns);
+    let bears_on_it = |note: &Note| {
+        matches!(
+            note.code,
+            Code::MissingRanks
+                | Code::SampledRanks
+                | Code::RepeatedRank
+                | Code::UnevenSteps
+                | Code::UnrelatedRuns
+        )
+    };
     view! {
         <div class="page" class:scrolls=move || chosen.get() < 2>
             <div class="choices">{tabs}</div>
@@ -49,7 +65,12 @@ pub fn page() -> AnyView {
 }
 
 fn critical_path() -> AnyView {
-    let to = |route: &Route| Route { shows_path: true, find: String::new(), event: None, ..route.on(Page::Timeline) };
+    let to = |route: &Route| Route {
+        shows_path: true,
+        find: String::new(),
+        event: None,
+        ..route.on(Page::Timeline)
+    };
     view! {
         <div class="choices">
             <Link to attr:id="to-path" attr:class="button">"Show on the timeline"</Link>
@@ -63,7 +84,11 @@ fn critical_path() -> AnyView {
 fn clocks() -> AnyView {
     let run: OpenRun = expect_context();
     let choice = |(clocks, title): (Clocks, &str)| {
-        tabs::tab(title, run.router.part(move |route| route.clocks == clocks).into(), Box::new(move |route| route.clocks = clocks))
+        tabs::tab(
+            title,
+            run.router.part(move |route| route.clocks == clocks).into(),
+            Box::new(move |route| route.clocks = clocks),
+        )
     };
     view! {
         <div class="choices" id="clocks">

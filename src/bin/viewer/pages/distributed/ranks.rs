@@ -23,11 +23,13 @@ fn sum(ranks: &TablePage, key: &str) -> f64 {
 
 pub fn tab() -> AnyView {
     let run: OpenRun = expect_context();
-    let (answer, lateness) = (run.whole_table(TableName::Ranks), run.rows(Box::new(move || run.view(TableName::Lateness)), 50));
+    let (answer, lateness) =
+        (run.whole_table(TableName::Ranks), run.rows(Box::new(move || run.view(TableName::Lateness)), 50));
     // The one that kept the others waiting longest comes first.
     let ranks = Memo::new(move |_| {
         let mut ranks = answer.get().unwrap_or_default();
-        let mut rows: Vec<_> = ranks.values("kept_waiting_us").into_iter().zip(std::mem::take(&mut ranks.rows)).collect();
+        let mut rows: Vec<_> =
+            ranks.values("kept_waiting_us").into_iter().zip(std::mem::take(&mut ranks.rows)).collect();
         rows.sort_by(|a, b| b.0.total_cmp(&a.0));
         ranks.rows = rows.into_iter().map(|(_, row)| row).collect();
         ranks
@@ -37,23 +39,42 @@ pub fn tab() -> AnyView {
         let ranks = ranks.read();
         let cell = |key| ranks.cell(0, key);
         match cell("kept_waiting_us").as_f64() > Some(0.0) {
-            true => (cell("name").to_string(), format!("last at {} of {} collectives; the others waited {} in all", cell("arrived_last"), cell("matched"), cell("kept_waiting_us"))),
+            true => (
+                cell("name").to_string(),
+                format!(
+                    "last at {} of {} collectives; the others waited {} in all",
+                    cell("arrived_last"),
+                    cell("matched"),
+                    cell("kept_waiting_us")
+                ),
+            ),
             false => ("–".into(), "no rank is known to have waited".into()),
         }
     };
     let doing = move || {
         let (rows, name) = (lateness.get().unwrap_or_default(), ranks.read().cell(0, "name").to_string());
-        let is_its = |row: &usize| rows.cell(*row, "host").as_str().is_some_and(|host| name == host || name.starts_with(&format!("{host} / ")));
+        let is_its = |row: &usize| {
+            rows.cell(*row, "host")
+                .as_str()
+                .is_some_and(|host| name == host || name.starts_with(&format!("{host} / ")))
+        };
         match (0..rows.rows.len()).find(is_its).or((!rows.rows.is_empty()).then_some(0)) {
-            Some(row) => (rows.cell(row, "name").to_string(), format!("for {} while the others waited", rows.cell(row, "total_us"))),
+            Some(row) => (
+                rows.cell(row, "name").to_string(),
+                format!("for {} while the others waited", rows.cell(row, "total_us")),
+            ),
             None => ("–".into(), String::new()),
         }
     };
     let share = move |part: &'static str, whole: &'static [&'static str], words: &'static str| {
         move || {
-            let (part, whole) = (sum(&ranks.read(), part), whole.iter().map(|key| sum(&ranks.read(), key)).sum::<f64>());
+            let (part, whole) =
+                (sum(&ranks.read(), part), whole.iter().map(|key| sum(&ranks.read(), key)).sum::<f64>());
             let each = units::duration((part / ranks.read().rows.len().max(1) as f64) as i128);
-            (units::percent(part as i128, whole as i128).map_or(Cell::Absent, Cell::Percent).to_string(), format!("{words}: {each} for each rank"))
+            (
+                units::percent(part as i128, whole as i128).map_or(Cell::Absent, Cell::Percent).to_string(),
+                format!("{words}: {each} for each rank"),
+            )
         }
     };
     let picture = drawing(move || {
@@ -66,7 +87,8 @@ pub fn tab() -> AnyView {
             ("Copying", "copy_us", theme::of_part(Part::DeviceToDevice)),
             ("Idle", "idle_us", theme::of_role(Role::Mirror)),
         ];
-        let series = kinds.map(|(name, key, colour)| Series { name, colour, values: shown.values(key) }).into();
+        let series =
+            kinds.map(|(name, key, colour)| Series { name, colour, values: shown.values(key) }).into();
         Some(Arc::new(Shares::of(&shown, "Time", "span_us", series)))
     });
     let has_collectives = run.info.read_value().has_collectives;

@@ -16,17 +16,30 @@ const MOST_CELLS: u32 = 100_000;
 const MOST_BARS: usize = 64;
 
 fn measures() -> impl Iterator<Item = (&'static str, &'static str)> {
-    let whole = [("own_us", "Own time, without waits for other ranks"), ("wait_us", "Waiting for other ranks"), ("duration_us", "Step time")];
+    let whole = [
+        ("own_us", "Own time, without waits for other ranks"),
+        ("wait_us", "Waiting for other ranks"),
+        ("duration_us", "Step time"),
+    ];
     whole.into_iter().chain(Part::ALL.map(|part| (part.naming().0, part.naming().1)))
 }
 
 pub fn tab() -> AnyView {
     let run: OpenRun = expect_context();
     // All steps, so that the scope can be seen among them and widened again.
-    let all = run.rows(Box::new(move || TableView::new(TableName::RankSteps, Scope { hosts: run.hosts.get(), ..Scope::default() })), MOST_CELLS);
-    let (in_scope, measure) = (run.rows(Box::new(move || run.view(TableName::RankSteps)), MOST_CELLS), RwSignal::new("own_us".to_owned()));
+    let all = run.rows(
+        Box::new(move || {
+            TableView::new(TableName::RankSteps, Scope { hosts: run.hosts.get(), ..Scope::default() })
+        }),
+        MOST_CELLS,
+    );
+    let (in_scope, measure) = (
+        run.rows(Box::new(move || run.view(TableName::RankSteps)), MOST_CELLS),
+        RwSignal::new("own_us".to_owned()),
+    );
     let map = drawing(move || Some(Arc::new(grid(all.read().as_ref()?, &measure.read()))));
-    let steps = Memo::new(move |_| all.read().as_ref().map(|all| grid(all, "step").steps).unwrap_or_default());
+    let steps =
+        Memo::new(move |_| all.read().as_ref().map(|all| grid(all, "step").steps).unwrap_or_default());
     let on_pick = move |pick| {
         let columns = match pick {
             Pick::Item(column) => [column; 2],
@@ -44,7 +57,12 @@ pub fn tab() -> AnyView {
         Some((steps.iter().position(is_in)? as f64, steps.iter().rposition(is_in)? as f64 + 1.0))
     });
     let parts = drawing(move || Some(Arc::new(mean_parts(in_scope.read().as_ref()?))));
-    let cut = move || all.read().as_ref().is_some_and(|all| all.matching > MOST_CELLS).then_some("The charts have the first 100,000 rows.");
+    let cut = move || {
+        all.read()
+            .as_ref()
+            .is_some_and(|all| all.matching > MOST_CELLS)
+            .then_some("The charts have the first 100,000 rows.")
+    };
     view! {
         <div class="stack" hidden=move || steps.read().is_empty()>
             <label class="choices">
@@ -63,7 +81,10 @@ pub fn tab() -> AnyView {
 /// Each rank's rows, in the order of the ranks' numbers.
 fn by_rank(rows: &TablePage) -> Vec<(String, Vec<usize>)> {
     let mut ranks = OrderedMap::<i64, Vec<usize>>::default();
-    rows.values("rank").into_iter().enumerate().for_each(|(row, rank)| ranks.entry(rank as i64).or_default().push(row));
+    rows.values("rank")
+        .into_iter()
+        .enumerate()
+        .for_each(|(row, rank)| ranks.entry(rank as i64).or_default().push(row));
     ranks.sort_unstable_keys();
     ranks.into_values().map(|own| (rows.cell(own[0], "name").to_string(), own)).collect()
 }
@@ -88,9 +109,19 @@ fn mean_parts(rows: &TablePage) -> Shares {
     ranks.truncate(MOST_BARS);
     let means = |key| {
         let values = rows.values(key);
-        ranks.iter().map(|(_, own)| own.iter().map(|row| values[*row]).sum::<f64>() / own.len() as f64).collect::<Vec<_>>()
+        ranks
+            .iter()
+            .map(|(_, own)| own.iter().map(|row| values[*row]).sum::<f64>() / own.len() as f64)
+            .collect::<Vec<_>>()
     };
-    let series = Part::ALL.map(|part| Series { name: part.naming().1, colour: theme::of_part(part), values: means(part.naming().0) }).into();
-    let captions = means("duration_us").into_iter().map(|time| stepscope::model::units::duration(time as i128));
+    let series = Part::ALL
+        .map(|part| Series {
+            name: part.naming().1,
+            colour: theme::of_part(part),
+            values: means(part.naming().0),
+        })
+        .into();
+    let captions =
+        means("duration_us").into_iter().map(|time| stepscope::model::units::duration(time as i128));
     Shares { axis: "Time", rows: ranks.iter().map(|(name, _)| name.clone()).zip(captions).collect(), series }
 }

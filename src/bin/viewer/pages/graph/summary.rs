@@ -4,8 +4,8 @@ use leptos::prelude::*;
 use stepscope::model::graph::{Endpoint, Opened};
 use stepscope::model::units;
 
-use crate::pages::parts::links;
 use super::forms::{card, copy_button, grid, problem};
+use crate::pages::parts::links;
 use crate::widgets::figure;
 
 const MOST_LISTED: usize = 200;

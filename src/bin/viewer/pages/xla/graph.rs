@@ -24,7 +24,11 @@ pub fn tab() -> AnyView {
             focus.update(|focus| (focus.centre, focus.selected) = (centre, None));
         }
     });
-    let answer = run.live(move || GetNeighbourhood { scope: run.scope.get(), options: run.options.get(), focus: focus.get() });
+    let answer = run.live(move || GetNeighbourhood {
+        scope: run.scope.get(),
+        options: run.options.get(),
+        focus: focus.get(),
+    });
     let near = Memo::new(move |_| answer.get().flatten());
     let diagram = Memo::new(move |_| near.get().map(|near| Arc::new(near.diagram)));
     let selected = Signal::derive(move || near.read().as_ref().map(|near| near.details.key.clone()));
@@ -51,7 +55,12 @@ pub fn tab() -> AnyView {
             .into_any()
         }
         (None, true) => {
-            let to = |route: &Route| Route { table: Some(TableName::Instructions.name().into()), filter: route.item.clone().unwrap_or_default(), item: None, ..route.clone() };
+            let to = |route: &Route| Route {
+                table: Some(TableName::Instructions.name().into()),
+                filter: route.item.clone().unwrap_or_default(),
+                item: None,
+                ..route.clone()
+            };
             view! { <p class="tally">"This program has no instruction of that name. "<Link to>"Search its listing"</Link></p> }.into_any()
         }
         (None, false) => ().into_any(),
@@ -61,7 +70,12 @@ pub fn tab() -> AnyView {
         count => format!("{} left out for want of room", units::counted(count, "instruction")),
     };
     let reach = |reach: u32| view! { <option value=reach selected=reach == focus.read_untracked().reach>{format!("{} away", units::counted(reach as usize, "arrow"))}</option> };
-    let find = move |event| run.router.go(|route| route.item = Some(event_target_value(&event).trim().trim_start_matches('%').to_owned()).filter(|name| !name.is_empty()));
+    let find = move |event| {
+        run.router.go(|route| {
+            route.item = Some(event_target_value(&event).trim().trim_start_matches('%').to_owned())
+                .filter(|name| !name.is_empty())
+        })
+    };
     view! {
         <div class="split drawing">
             <section class="card">

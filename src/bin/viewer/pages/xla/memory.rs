@@ -15,15 +15,35 @@ const NO_PLAN: &str = "The program holds no plan for this memory space. One that
 pub fn tab() -> AnyView {
     let run: OpenRun = expect_context();
     let answer = run.whole_table(TableName::ProgramMemory);
-    let spaces = Memo::new(move |_| answer.get().unwrap_or_default().values("space").into_iter().map(|space| space as i64).collect::<Vec<_>>());
+    let spaces = Memo::new(move |_| {
+        answer
+            .get()
+            .unwrap_or_default()
+            .values("space")
+            .into_iter()
+            .map(|space| space as i64)
+            .collect::<Vec<_>>()
+    });
     let cell = move |key| {
         let row = spaces.read().iter().position(|space| *space == run.options.read().space);
         answer.get().zip(row).map_or(Cell::Absent, |(answer, row)| answer.cell(row, key).clone())
     };
-    let of_peak = move |key| Cell::Percent(units::percent(cell(key).as_f64().unwrap_or(0.0) as i128, cell("peak_bytes").as_f64().unwrap_or(0.0) as i128).unwrap_or(0.0));
+    let of_peak = move |key| {
+        Cell::Percent(
+            units::percent(
+                cell(key).as_f64().unwrap_or(0.0) as i128,
+                cell("peak_bytes").as_f64().unwrap_or(0.0) as i128,
+            )
+            .unwrap_or(0.0),
+        )
+    };
     let space_tab = move |space: i64| {
         let title = if space == 0 { "Main memory".into() } else { format!("Space {space}") };
-        tabs::tab(&title, Signal::derive(move || run.options.read().space == space), Box::new(move |route| (route.options.space, route.options.at) = (space, None)))
+        tabs::tab(
+            &title,
+            Signal::derive(move || run.options.read().space == space),
+            Box::new(move |route| (route.options.space, route.options.at) = (space, None)),
+        )
     };
     let curve = CurveChart {
         id: "program-memory",
@@ -33,13 +53,19 @@ pub fn tab() -> AnyView {
         name: TableName::ProgramMemoryCurve,
         on_click: |run, sample| run.router.go(|route| route.options.at = Some(At::Sample(sample))),
     };
-    let sample = move || if let Some(At::Sample(sample)) = run.options.read().at { Some(sample) } else { None };
+    let sample =
+        move || if let Some(At::Sample(sample)) = run.options.read().at { Some(sample) } else { None };
     let to_peak = |route: &Route| {
         let mut route = route.clone();
         route.options.at = None;
         route
     };
-    let peak = move || (cell("peak_bytes").to_string(), cell("instruction").as_str().map_or("throughout".into(), |name| format!("reached by {name}")));
+    let peak = move || {
+        (
+            cell("peak_bytes").to_string(),
+            cell("instruction").as_str().map_or("throughout".into(), |name| format!("reached by {name}")),
+        )
+    };
     view! {
         {move || spaces.read().iter().any(|space| *space != 0).then(|| view! { <div class="choices">{tabs::group("Memory space", spaces.get().into_iter().map(space_tab).collect())}</div> })}
         <div class="stack" hidden=move || cell("peak_bytes") == Cell::Absent>

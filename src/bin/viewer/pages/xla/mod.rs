@@ -20,18 +20,26 @@ const NO_PROGRAM: &str = "The capture names its instructions, but does not hold 
 const DAMAGED: &str = "This program is damaged, and cannot be shown.";
 
 const TIMED: [(&str, &str); 2] = [("hlo-ops", "Instructions"), ("op-profile", "Op profile")];
-const UNTIMED: [(&str, &str); 5] = [("programs", "Programs"), ("buffers", "Memory"), ("graph", "Graph"), ("instructions", "Listing"), ("text", "Text")];
+const UNTIMED: [(&str, &str); 5] = [
+    ("programs", "Programs"),
+    ("buffers", "Memory"),
+    ("graph", "Graph"),
+    ("instructions", "Listing"),
+    ("text", "Text"),
+];
 
 pub fn page() -> AnyView {
     let run: OpenRun = expect_context();
-    let (has_instructions, has_programs) = run.info.with_value(|info| (info.has_instructions, info.has_programs));
+    let (has_instructions, has_programs) =
+        run.info.with_value(|info| (info.has_instructions, info.has_programs));
     if !has_instructions && !has_programs {
         return needs("XLA", NO_XLA);
     }
     let all: Vec<_> = TIMED.into_iter().filter(|_| has_instructions).chain(UNTIMED).collect();
     let (tabs, chosen) = tabs::named(all.clone());
     let name = Memo::new(move |_| all[chosen.get()].0);
-    let is_of_one = Memo::new(move |_| has_programs && UNTIMED[1..].iter().any(|(own, _)| *own == name.get()));
+    let is_of_one =
+        Memo::new(move |_| has_programs && UNTIMED[1..].iter().any(|(own, _)| *own == name.get()));
     let body = move || match name.get() {
         "hlo-ops" => main_table(TableName::HloOps, "Instructions that ran", NO_TIMES),
         "op-profile" => main_table(TableName::OpProfile, "By program and category", NO_TIMES),
@@ -53,7 +61,12 @@ pub fn page() -> AnyView {
 
 /// What tells the chosen program, and nothing that changes more often.
 fn subject(run: OpenRun) -> Memo<(Scope, Options)> {
-    Memo::new(move |_| (Scope { hosts: run.hosts.get(), ..Scope::default() }, Options { program: run.options.get().program, ..Options::default() }))
+    Memo::new(move |_| {
+        (
+            Scope { hosts: run.hosts.get(), ..Scope::default() },
+            Options { program: run.options.get().program, ..Options::default() },
+        )
+    })
 }
 
 fn picker() -> AnyView {
@@ -65,14 +78,28 @@ fn picker() -> AnyView {
         let programs = programs.get()?;
         let option = |row: usize| {
             let (name, share) = (programs.cell(row, "name").to_string(), programs.cell(row, "self_percent"));
-            let title = if share.as_f64() > Some(0.0) { format!("{name}: {share} of the time") } else { name.clone() };
+            let title = if share.as_f64() > Some(0.0) {
+                format!("{name}: {share} of the time")
+            } else {
+                name.clone()
+            };
             view! { <option value=name.clone() prop:selected=move || chosen.get().flatten().as_ref() == Some(&name)>{title}</option> }
         };
-        Some((0..programs.rows.len()).filter(|row| programs.cell(*row, "instructions").as_f64().is_some()).map(option).collect_view())
+        Some(
+            (0..programs.rows.len())
+                .filter(|row| programs.cell(*row, "instructions").as_f64().is_some())
+                .map(option)
+                .collect_view(),
+        )
     };
     let choose = move |event| {
         run.router.go(|route| {
-            route.options = Options { program: Some(event_target_value(&event)), space: 0, at: None, ..route.options.clone() };
+            route.options = Options {
+                program: Some(event_target_value(&event)),
+                space: 0,
+                at: None,
+                ..route.options.clone()
+            };
             route.item = None;
         })
     };
@@ -85,7 +112,11 @@ fn text() -> AnyView {
     let run: OpenRun = expect_context();
     let subject = subject(run);
     let text = run.live(move || GetProgramText { scope: subject.get().0, options: subject.get().1 });
-    let shown = move || text.get().map(|text| if text.is_empty() { DAMAGED.into() } else { text.chars().take(MOST_SHOWN).collect::<String>() });
+    let shown = move || {
+        text.get().map(|text| {
+            if text.is_empty() { DAMAGED.into() } else { text.chars().take(MOST_SHOWN).collect::<String>() }
+        })
+    };
     let is_whole = move || text.read().as_ref().is_none_or(|text| text.chars().nth(MOST_SHOWN).is_none());
     view! {
         <section class="card listing">

@@ -38,7 +38,12 @@ impl Picture for Grid {
     }
 
     fn draw(&self, frame: &Frame, pen: &Pen) -> Option<()> {
-        pen.axes(frame.size, (frame.left, RIGHT), Axis { title: "Step", range: frame.view, unit: None }, Axis::UNLABELLED)?;
+        pen.axes(
+            frame.size,
+            (frame.left, RIGHT),
+            Axis { title: "Step", range: frame.view, unit: None },
+            Axis::UNLABELLED,
+        )?;
         pen.fill(pen.theme.surface, (0.0, frame.size.width), (0.0, TOP));
         let most = self.times.iter().flatten().flatten().copied().fold(1.0, f64::max);
         pen.scale(frame, ["0".into(), units::duration(most as i128)]);
@@ -53,7 +58,13 @@ impl Picture for Grid {
                 }
             }
             if row % (LABEL_HEIGHT / height).ceil() as usize == 0 {
-                pen.write(name, (frame.left - 8.0, top + height / 2.0), "right", pen.theme.text, frame.left - 14.0);
+                pen.write(
+                    name,
+                    (frame.left - 8.0, top + height / 2.0),
+                    "right",
+                    pen.theme.text,
+                    frame.left - 14.0,
+                );
             }
         }
         pen.step_numbers(frame, &self.steps);
@@ -61,11 +72,18 @@ impl Picture for Grid {
     }
 
     fn tip(&self, frame: &Frame, (x, y): (f64, f64)) -> Option<Tip> {
-        let (at, size) = ((frame.contains(x) && y >= TOP).then(|| frame.position(x) as usize)?, Grid::steps_in_cell(frame));
+        let (at, size) = (
+            (frame.contains(x) && y >= TOP).then(|| frame.position(x) as usize)?,
+            Grid::steps_in_cell(frame),
+        );
         let row = ((y - TOP) / self.row_height()) as usize;
         let cell = self.times.get(row)?.iter().enumerate().skip(at / size * size).take(size);
         let (step, time) = cell.max_by_key(|(_, time)| time.map(|time| time as i64))?;
         let words = time.map_or("not captured".into(), |time| units::duration(time as i128));
-        Some(Tip { item: step, heading: format!("Step {}", self.steps[step]), lines: vec![(None, self.ranks[row].clone(), words)] })
+        Some(Tip {
+            item: step,
+            heading: format!("Step {}", self.steps[step]),
+            lines: vec![(None, self.ranks[row].clone(), words)],
+        })
     }
 }

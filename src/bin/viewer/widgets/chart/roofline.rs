@@ -35,7 +35,10 @@ struct Decades(Range, Range);
 impl Decades {
     fn place(self, frame: &Frame, (intensity, rate): (f64, f64)) -> (f64, f64) {
         let share = |value: f64, (least, most): Range| (value.log10() - least) / (most - least);
-        (frame.left + share(intensity, self.0) * (frame.size.width - frame.left - RIGHT), frame.floor() - share(rate, self.1) * (frame.floor() - TOP))
+        (
+            frame.left + share(intensity, self.0) * (frame.size.width - frame.left - RIGHT),
+            frame.floor() - share(rate, self.1) * (frame.floor() - TOP),
+        )
     }
 }
 
@@ -47,9 +50,13 @@ impl Dot {
 
 impl Roofline {
     fn decades(&self) -> Decades {
-        let points = || self.dots.iter().map(|dot| dot.at).chain(self.peaks.map(|(flops, bytes)| (flops / bytes, flops)));
+        let points = || {
+            self.dots.iter().map(|dot| dot.at).chain(self.peaks.map(|(flops, bytes)| (flops / bytes, flops)))
+        };
         let range = |of: fn(Range) -> f64| {
-            let (least, most) = points().map(|point| of(point).log10()).fold((f64::MAX, f64::MIN), |(least, most), own| (least.min(own), most.max(own)));
+            let (least, most) = points()
+                .map(|point| of(point).log10())
+                .fold((f64::MAX, f64::MIN), |(least, most), own| (least.min(own), most.max(own)));
             if least > most { (0.0, 1.0) } else { ((least - 0.1).floor(), (most + 0.3).ceil()) }
         };
         Decades(range(|point| point.0), range(|point| point.1))
@@ -62,14 +69,27 @@ impl Roofline {
     fn draw_roof(&self, frame: &Frame, pen: &Pen, decades: Decades) -> Option<()> {
         let ((flops, bytes), context) = (self.peaks?, &pen.context);
         let first = 10f64.powf(decades.0.0).max(10f64.powf(decades.1.0) / bytes);
-        let corners = [(first, first * bytes), (flops / bytes, flops), (10f64.powf(decades.0.1), flops)].map(|corner| decades.place(frame, corner));
+        let corners = [(first, first * bytes), (flops / bytes, flops), (10f64.powf(decades.0.1), flops)]
+            .map(|corner| decades.place(frame, corner));
         context.begin_path();
         corners.iter().for_each(|corner| context.line_to(corner.0, corner.1));
         context.set_stroke_style_str(&pen.theme.text.css());
         context.stroke();
         let middle = ((corners[0].0 + corners[1].0) / 2.0, (corners[0].1 + corners[1].1) / 2.0);
-        pen.write(&units::decimal_multiple(bytes, "B/s"), (middle.0 - 8.0, middle.1 - 9.0), "right", pen.theme.text, 200.0);
-        pen.write(&units::decimal_multiple(flops, "FLOP/s"), (corners[2].0 - 4.0, corners[2].1 - 9.0), "right", pen.theme.text, 200.0);
+        pen.write(
+            &units::decimal_multiple(bytes, "B/s"),
+            (middle.0 - 8.0, middle.1 - 9.0),
+            "right",
+            pen.theme.text,
+            200.0,
+        );
+        pen.write(
+            &units::decimal_multiple(flops, "FLOP/s"),
+            (corners[2].0 - 4.0, corners[2].1 - 9.0),
+            "right",
+            pen.theme.text,
+            200.0,
+        );
         Some(())
     }
 }
@@ -93,7 +113,13 @@ impl Picture for Roofline {
             let x = decades.place(frame, (value, 1.0)).0.round();
             pen.fill(pen.theme.line, (x, x + 1.0), (TOP, frame.floor()));
             let align = if frame.contains(x + 1.0) { "center" } else { "right" };
-            pen.write(&((value * 1e9).round() / 1e9).to_string(), (x, frame.floor() + 12.0), align, pen.theme.muted, 80.0);
+            pen.write(
+                &((value * 1e9).round() / 1e9).to_string(),
+                (x, frame.floor() + 12.0),
+                align,
+                pen.theme.muted,
+                80.0,
+            );
         }
         for value in powers(decades.1) {
             let y = decades.place(frame, (1.0, value)).1.round();
@@ -117,8 +143,16 @@ impl Picture for Roofline {
 
     fn tip(&self, frame: &Frame, (x, y): (f64, f64)) -> Option<Tip> {
         let decades = self.decades();
-        let distance = |dot: &Dot| (decades.place(frame, dot.at).0 - x).hypot(decades.place(frame, dot.at).1 - y);
-        let dot = self.shown(frame).filter(|dot| distance(dot) < dot.radius() + 5.0).min_by(|a, b| distance(a).total_cmp(&distance(b)))?;
-        Some(Tip { item: dot.row, heading: dot.name.clone(), lines: dot.facts.iter().map(|(name, value)| (None, name.clone(), value.clone())).collect() })
+        let distance =
+            |dot: &Dot| (decades.place(frame, dot.at).0 - x).hypot(decades.place(frame, dot.at).1 - y);
+        let dot = self
+            .shown(frame)
+            .filter(|dot| distance(dot) < dot.radius() + 5.0)
+            .min_by(|a, b| distance(a).total_cmp(&distance(b)))?;
+        Some(Tip {
+            item: dot.row,
+            heading: dot.name.clone(),
+            lines: dot.facts.iter().map(|(name, value)| (None, name.clone(), value.clone())).collect(),
+        })
     }
 }

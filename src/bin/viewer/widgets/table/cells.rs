@@ -62,9 +62,11 @@ fn width_of(column: usize, heading: &Heading) -> usize {
         (Unit::Text, "side") => 70,
         (Unit::Text, "kind" | "role" | "type" | "cause" | "category" | "bottleneck") => 140,
         (Unit::Text, "expression") => 3 * LONG_TEXT_WIDTH,
-        (Unit::Text, "op" | "source" | "shape" | "shapes" | "stack" | "next" | "track" | "meaning" | "program" | "computation") => {
-            LONG_TEXT_WIDTH
-        }
+        (
+            Unit::Text,
+            "op" | "source" | "shape" | "shapes" | "stack" | "next" | "track" | "meaning" | "program"
+            | "computation",
+        ) => LONG_TEXT_WIDTH,
         (Unit::Text | Unit::Percent | Unit::Flops | Unit::FlopRate, _) => {
             TEXT_WIDTH.max(heading.title.len() * 7 + 26)
         }

@@ -47,7 +47,8 @@ pub fn DataTable(
     };
     let has_graph =
         [TableName::Ops, TableName::FrameworkOps, TableName::OpShapes].contains(&name) && run.has_graph;
-    let has_programs = [TableName::HloOps, TableName::Instructions].contains(&name) && run.info.read_value().has_programs;
+    let has_programs =
+        [TableName::HloOps, TableName::Instructions].contains(&name) && run.info.read_value().has_programs;
     let reading = Reading { has_graph, has_programs, ..Reading::default() };
     let unfolded = Memo::new(move |_| TableView {
         scope: scope.get(),
