@@ -24,7 +24,8 @@ pub fn tab() -> AnyView {
         bench.ask(Topic::Drawing, question, move |answer| _ = diagram.try_set(Some(Arc::new(answer))));
     };
     Effect::new(move || {
-        (tracing.track(), timed.track());
+        tracing.track();
+        timed.track();
         draw(item.get().map_or(Unfolding::Keep, Unfolding::Reveal));
         match item.get() {
             Some(key) => {
