@@ -25,7 +25,7 @@ function writeRanks(trace, folder, count) {
   const everyone = [...Array(count).keys()];
   const widened = after
     .replace(/"(world_size|pg_size|Group size)"\s*:\s*\d+/g, `"$1": ${count}`)
-    .replace(/"ranks"\s*:\s*\[[\d,\s]*\]/g, `"ranks": [${everyone}]`);
+    .replace(/("ranks"\s*:\s*|"Process Group Ranks"\s*:\s*")\[[\d,\s]*\]/g, `$1[${everyone.join(', ')}]`);
   fs.mkdirSync(`${folder}.partial`, { recursive: true });
   for (const rank of everyone) {
     const own = before + widened.replace(/"rank"\s*:\s*\d+/, `"rank": ${rank}`);
