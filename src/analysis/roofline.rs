@@ -7,8 +7,13 @@ use crate::model::{RowTarget, Scope, Table, Total, Unit};
 const COMPUTE: &str = "compute";
 const MEMORY: &str = "memory";
 
-fn is_placed(worker: &Worker) -> bool {
-    worker.done.flops.is_some() && worker.done.bytes > Some(0.0)
+/// The ops whose work is known, and the time of all. On a CPU one can run inside another, and then
+/// counts twice in both, so that no shares add up to more than the whole.
+async fn placed<'run>(study: &Study<'run>, scope: &Scope) -> (Vec<Worker<'run>>, Total) {
+    let (mut workers, all) = work::workers(study, scope).await;
+    workers.retain(|worker| worker.done.flops.is_some() && worker.done.bytes > Some(0.0));
+    let all = all.max(workers.iter().map(|worker| worker.done.total).sum());
+    (workers, all)
 }
 
 /// The limit of which it uses more, and that share.
@@ -18,9 +23,8 @@ fn bound(peaks: Peaks, done: Done) -> Option<(&'static str, f64)> {
 }
 
 pub async fn table<'run>(study: &Study<'run>, scope: &Scope, options: &Options) -> Table<'run> {
-    let (texts, (peaks, _), (mut workers, all)) =
-        (&study.run.labels, peaks::of(study.run, options), work::workers(study, scope).await);
-    workers.retain(is_placed);
+    let (texts, (peaks, _), (workers, all)) =
+        (&study.run.labels, peaks::of(study.run, options), placed(study, scope).await);
     Table::of(workers)
         .text(("name", "Op", "A compiled instruction, or an op with one set of input shapes."), |row| {
             row.name
@@ -52,15 +56,10 @@ pub async fn table<'run>(study: &Study<'run>, scope: &Scope, options: &Options) 
 }
 
 pub async fn summary<'run>(study: &Study<'run>, scope: &Scope, options: &Options) -> Table<'run> {
-    let (run, (workers, all)) = (study.run, work::workers(study, scope).await);
+    let (run, (workers, all)) = (study.run, placed(study, scope).await);
     let (peaks, [flop_basis, byte_basis]) = peaks::of(run, options);
     let time = |counts: &dyn Fn(&Worker) -> bool| {
-        workers
-            .iter()
-            .filter(|worker| is_placed(worker) && counts(worker))
-            .map(|worker| worker.done.total)
-            .sum::<Total>()
-            .min(all)
+        workers.iter().filter(|worker| counts(worker)).map(|worker| worker.done.total).sum::<Total>()
     };
     let (covered, estimated) = (time(&|_| true), time(&|worker| worker.done.is_estimated));
     let [compute, memory] = [COMPUTE, MEMORY].map(|limit| {

@@ -63,8 +63,10 @@ impl Stage {
             Stage::ToDevice => ("to_device_us", "To the device", "Inputs were copied to it."),
             Stage::Runtime => ("runtime_us", "Runtime", "From the call of the program until it was queued."),
             Stage::Batching => ("batching_us", "Batching", "It waited for its batch to be formed."),
-            Stage::Postprocessing => ("postprocessing_us", "After", "From the end of the computation on."),
-            Stage::Preprocessing => ("preprocessing_us", "Before", "Up to the call of the program."),
+            Stage::Postprocessing => {
+                ("postprocessing_us", "Postprocessing", "From the end of the computation on.")
+            }
+            Stage::Preprocessing => ("preprocessing_us", "Preprocessing", "Up to the call of the program."),
             Stage::Other => ("other_us", "Other", "The gaps between these, such as a wait for the device."),
         }
     }

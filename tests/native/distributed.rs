@@ -7,7 +7,6 @@ use stepscope::query::{Engine, GetDetails, TableName, TableView};
 use stepscope::source::{self, Input};
 
 use crate::corpus::answers;
-use crate::damage::question_fully;
 use crate::support::*;
 
 pub const ALL_REDUCE: &str = "ncclDevKernel_AllReduce_Sum_f32_RING_LL";

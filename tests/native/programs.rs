@@ -8,7 +8,7 @@ use stepscope::model::diagram::Form;
 use stepscope::model::{Run, Scope};
 use stepscope::query::{Engine, GetNeighbourhood, GetProgramText, TableName};
 
-use crate::damage::{mutate, mutations, question_fully};
+use crate::damage::{mutate, mutations};
 use crate::support::*;
 use crate::xplane::{nested, number, plane};
 
@@ -264,4 +264,16 @@ proptest! {
         question_fully(&run);
         around(&run, Focus { reach: 3, open: vec!["fusion.1".into()], ..Focus::default() });
     }
+}
+
+#[test]
+fn the_rooflines_shares_add_up_although_ops_lie_inside_each_other() {
+    let op = |name, at, length| {
+        let arguments = json!({ "Input Dims": [[400, 400], [400, 400]], "Input type": ["float", "float"] });
+        with_args(host("cpu_op", name, at, length), arguments)
+    };
+    let run = open_events([op("aten::mm", 0, 60), op("aten::add", 10, 40)]);
+    let peaks = Options { peak_flop_rate: Some(10), peak_byte_rate: Some(1), ..Options::default() };
+    let keys = "covered_percent compute_bound_percent memory_bound_percent";
+    assert_eq!(rows_with(&run, TableName::RooflineSummary, peaks, keys), ["100 | 60 | 40"]);
 }

@@ -88,7 +88,11 @@ pub fn estimate(op: &str, shapes: &[Vec<u64>], types: &str, matrix_flops: Option
 }
 
 pub fn element_bytes(types: &str) -> Option<u64> {
-    let first = types.trim_start_matches(['[', '(', '"', ' ']).split(['"', '[', ',']).next()?.to_lowercase();
+    let first = types
+        .trim_start_matches(|c: char| c.is_whitespace() || "[(\"".contains(c))
+        .split(['"', '[', ','])
+        .next()?
+        .to_lowercase();
     let sizes: [(&[&str], u64); 4] = [
         (&["float8", "char", "byte", "bool", "int8"], 1),
         (&["half", "float16", "short", "int16"], 2),
@@ -114,7 +118,7 @@ mod tests {
             Some((84, 4 * (7 + 6 + 21 + 14)))
         );
         assert_eq!(
-            work("bmm", "[[5, 2, 3], [5, 3, 7]]", r#"["c10::BFloat16"]"#, Some(420)),
+            work("bmm", "[[5, 2, 3], [5, 3, 7]]", "[\r\n\t\"c10::BFloat16\"]", Some(420)),
             Some((420, 2 * (30 + 105 + 70)))
         );
         assert_eq!(

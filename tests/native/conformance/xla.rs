@@ -31,7 +31,7 @@ fn kernels<'a>(events: &'a [Event], name: &str, program_id: &Value) -> Vec<&'a E
     let is_its = |event: &&Event| {
         is_device_work(event)
             && event.text("hlo_op") == name
-            && event.args["program_id"].to_string() == program_id.as_str().unwrap()
+            && event.args["program_id"] == program_id.as_str().unwrap().parse::<Value>().unwrap()
     };
     events.iter().filter(is_its).collect()
 }

@@ -91,6 +91,8 @@ pub fn tab() -> AnyView {
             kinds.map(|(name, key, colour)| Series { name, colour, values: shown.values(key) }).into();
         Some(Arc::new(Shares::of(&shown, "Time", "span_us", series)))
     });
+    let hint =
+        if run.info.read_value().hosts.len() > MOST_BARS { "The 16 that are waited for most" } else { "" };
     let has_collectives = run.info.read_value().has_collectives;
     view! {
         <div class="remark" hidden=move || answer.read().is_none() || is_matched()>{prose(ALONE)}</div>
@@ -99,7 +101,7 @@ pub fn tab() -> AnyView {
             {figure("exposed", "Communicating, not hidden", share("communication_us", &["span_us"], "of the time"))}
             {figure("hidden", "Hidden behind compute", share("hidden_us", &["hidden_us", "communication_us"], "of communication"))}
         </section>
-        <Chart id="ranks-chart" title="Time of each rank" hint="Of more than 16, those that are waited for most" picture attr:hidden=move || ranks.read().rows.is_empty() />
+        <Chart id="ranks-chart" title="Time of each rank" hint=hint picture attr:hidden=move || ranks.read().rows.is_empty() />
         {table(TableName::Ranks, "Ranks", 10, NO_EVENTS)}
         <div hidden=move || !is_matched()>{table(TableName::Lateness, "What the last rank was doing", 8, "No rank waited for another in this scope.")}</div>
     }

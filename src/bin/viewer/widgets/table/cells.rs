@@ -46,8 +46,9 @@ pub fn least_width(columns: &[(usize, Heading)], rows: &[TableRow]) -> usize {
     let indent = rows.iter().filter_map(|row| row.branch).map(indent).max().unwrap_or(0);
     // A table that scrolls sideways anyway can afford longer names.
     const MANY_COLUMNS: usize = 10;
+    let has_long_names = columns.first().is_some_and(|(_, heading)| !is_short_name(heading));
     indent as usize
-        + usize::from(columns.len() > MANY_COLUMNS && indent == 0) * TEXT_WIDTH
+        + usize::from(columns.len() > MANY_COLUMNS && indent == 0 && has_long_names) * TEXT_WIDTH
         + columns.iter().map(|(column, heading)| width_of(*column, heading)).sum::<usize>()
 }
 
@@ -56,8 +57,13 @@ fn indent(branch: Branch) -> u32 {
     branch.depth.min(DEEPEST) * INDENT
 }
 
+fn is_short_name(heading: &Heading) -> bool {
+    matches!(&*heading.title, "Rank" | "Model" | "Collective" | "Rendezvous")
+}
+
 fn width_of(column: usize, heading: &Heading) -> usize {
     match (heading.unit, heading.key.as_str()) {
+        (Unit::Text, _) if column == 0 && is_short_name(heading) => 170,
         (Unit::Text, _) if column == 0 => LEAST_NAME_WIDTH,
         (Unit::Text, "side") => 70,
         (Unit::Text, "kind" | "role" | "type" | "cause" | "category" | "bottleneck") => 140,
