@@ -285,7 +285,10 @@ fn stem(name: &str) -> &str {
         ".gz", ".zst", ".zstd", ".tmp", ".json", ".riegeli", ".pickle", ".pb", ".xplane", ".trace", ".csv",
         ".tsv", ".log", ".txt",
     ];
-    let name = endings.iter().fold(name, |name, ending| name.strip_suffix(ending).unwrap_or(name));
+    let name = endings.iter().fold(name, |name, ending| {
+        let parts = name.split_at_checked(name.len().saturating_sub(ending.len()));
+        parts.filter(|(_, end)| end.eq_ignore_ascii_case(ending)).map_or(name, |(rest, _)| rest)
+    });
     let summaries = ["overview_page", "input_pipeline", "tensorflow_stats", "kernel_stats", "memory_profile"];
     let host = summaries.iter().find_map(|summary| name.strip_suffix(summary));
     host.and_then(|host| if host.is_empty() { Some(host) } else { host.strip_suffix('.') }).unwrap_or(name)

@@ -260,3 +260,13 @@ fn spaces_that_do_not_break_part_cells_too() {
     let pasted = DMON.replace("  ", " \u{a0}").replace("Idx ", "Idx\u{a0}");
     assert_eq!(series(&open(pasted), ""), series(&open(DMON), ""));
 }
+
+#[test]
+fn a_terminals_colours_and_an_ending_in_capitals_are_no_part_of_any_name() {
+    let log = "\x1b[1;32m#Date Time gpu pwr\x1b[0m\n#YYYYMMDD HH:MM:SS Idx W\n20260101 10:00:01 0 \x1b[31m61\x1b[0m\n20260101 10:00:02 0 62\n";
+    let run = try_open_all(&[input("Box.LOG", log)]).unwrap();
+    assert_eq!(
+        rows(&run, TableName::System, "node metric value"),
+        ["Box | pwr/gpu0 | 61", "Box | pwr/gpu0 | 62"]
+    );
+}

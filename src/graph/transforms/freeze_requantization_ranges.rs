@@ -1,7 +1,8 @@
 use super::{Context, Editor};
 use crate::graph::fault::require;
-use crate::graph::{Graph, Node, Port, Result, Tensor};
+use crate::graph::{Graph, Node, Port, Result, Tensor, files};
 use crate::model::{Map, OrderedMap};
+use crate::source::Stream;
 
 pub const SUMMARY: &str = "Replaces measured ranges by constants, from a log that insert_logging led to.";
 pub const PARAMETERS: &[&str] = &["min_max_log_file=ranges.log", "min_percentile=5", "max_percentile=5"];
@@ -17,7 +18,9 @@ pub fn apply(graph: &mut Graph, context: &Context) -> Result<()> {
         "its percentiles must lie between 0 and 100"
     );
     let mut logged = OrderedMap::<String, [Vec<f32>; 2]>::default();
-    for (name, range) in String::from_utf8_lossy(&(context.read)(path)?).lines().filter_map(record) {
+    // PowerShell saves a log in UTF-16.
+    let log = files::read_to_end(&mut Stream::unpack(&(context.read)(path)?[..]), 0)?;
+    for (name, range) in String::from_utf8_lossy(&log).lines().filter_map(record) {
         logged.entry(name.into()).or_default().iter_mut().zip(range).for_each(|(ends, end)| ends.push(end));
     }
     require!(!logged.is_empty(), "{path} has no line with ;NAME{MARK}[min][max]");

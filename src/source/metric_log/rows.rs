@@ -43,7 +43,22 @@ pub fn rows(text: &[u8], delimiter: u8) -> impl Iterator<Item = Row> {
 fn decode(cell: &[u8]) -> String {
     let text =
         str::from_utf8(cell).map_or_else(|_| cell.iter().copied().map(char::from).collect(), String::from);
+    let text = if text.contains('\x1b') { without_colours(&text) } else { text };
     // A quote after the delimiter and a space is no quote to the CSV reader.
     text.trim_matches(|letter: char| letter.is_whitespace() || matches!(letter, '"' | '\'' | '\u{feff}'))
         .into()
+}
+
+/// A log that was saved from a terminal has its codes, such as `ESC [ 32 m`.
+fn without_colours(text: &str) -> String {
+    let mut pieces = text.split("\x1b[");
+    let first = pieces.next();
+    first
+        .into_iter()
+        .chain(
+            pieces.map(|piece| {
+                piece.split_once(|c: char| c.is_ascii_alphabetic()).map_or("", |(_, rest)| rest)
+            }),
+        )
+        .collect()
 }

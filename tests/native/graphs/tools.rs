@@ -226,7 +226,10 @@ fn logged_ranges_are_frozen() {
     let flags = format!(
         "benchmark_model --graph={logging} --input_layer=x --input_layer_shape=1,32 --input_layer_values=1,-1,1 --output_layer=logits --max_num_runs=2"
     );
-    std::fs::write(&log, tool(&flags, &[]).2).unwrap();
+    // As PowerShell saves it.
+    let wide: Vec<u8> =
+        format!("\u{feff}{}", tool(&flags, &[]).2).encode_utf16().flat_map(u16::to_le_bytes).collect();
+    std::fs::write(&log, wide).unwrap();
     transform(&quantized, &frozen, &format!("freeze_requantization_ranges(min_max_log_file=\"{log}\")"));
     assert!(load(&frozen).nodes.iter().all(|node| node.op != "RequantizationRange"));
     let x = floats(&[1, 32], &[[1.0, -1.0, 1.0].as_slice(), &[0.0; 29]].concat());
