@@ -13,6 +13,7 @@ pub(crate) mod metric_log;
 pub(crate) mod protobuf;
 pub mod report;
 mod sagemaker;
+pub mod site;
 mod sniff;
 mod trace_head;
 mod unpack;

@@ -8,7 +8,7 @@ use stepscope::model::{Code, Run, Scope, StepRange};
 use stepscope::query::{Engine, GetRows, TableName, TableView};
 
 use crate::corpus::answers;
-use crate::damage::{mutate, mutations, question_fully};
+use crate::damage::{mutate, mutations};
 use crate::support::*;
 use crate::xplane::{nested, number};
 

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use stepscope::analysis::{At, Options};
 use stepscope::query::TableName;
 
-use crate::damage::{mutate, mutations, question_fully};
+use crate::damage::{mutate, mutations};
 use crate::support::*;
 
 fn pickled(value: &Value) -> Vec<u8> {

@@ -1,6 +1,7 @@
 //! Small captures made in memory, and ways to read answers.
 
 use std::cell::Cell;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::io::{self, Cursor, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
@@ -11,8 +12,10 @@ use stepscope::analysis::Options;
 use stepscope::export::Format;
 use stepscope::model::pace::finish;
 use stepscope::model::{Level, MICROSECOND, Run, Scope, Span};
-use stepscope::query::{Engine, Question, TableName, TableView};
+use stepscope::query::{Engine, TableName, TableView};
 use stepscope::source::{self, Input};
+
+pub use crate::questions::{ask, question_fully};
 
 pub const PYTORCH: &str = "tests/fixtures/pytorch-dataloader-bound.pt.trace.json.gz";
 pub const TENSORFLOW: &str = "tests/fixtures/tensorflow-compute-bound.xplane.pb.gz";
@@ -31,8 +34,17 @@ impl Seek for Counting {
     }
 }
 
+/// The fuzzer starts from the small files that the tests make.
+fn keep_as_seed(bytes: &[u8]) {
+    if let Some(folder) = std::env::var_os("STEPSCOPE_SEEDS").filter(|_| bytes.len() <= 16 << 10) {
+        let name = BuildHasherDefault::<DefaultHasher>::default().hash_one(bytes);
+        std::fs::write(Path::new(&folder).join(format!("{name:x}")), bytes).unwrap();
+    }
+}
+
 /// A file in a folder, or picked by itself if its path has no folder; and the bytes read from it.
 pub fn counted_input(path: &str, bytes: impl AsRef<[u8]>) -> (Input, Rc<Cell<usize>>) {
+    keep_as_seed(bytes.as_ref());
     let (bytes, read) = (Rc::<[u8]>::from(bytes.as_ref()), Rc::new(Cell::new(0)));
     let (size, counter) = (bytes.len() as u64, Rc::clone(&read));
     let open =
@@ -67,10 +79,6 @@ pub fn open_events(events: impl IntoIterator<Item = Value>) -> Run {
 
 pub fn trace(events: impl IntoIterator<Item = Value>) -> String {
     json!({ "traceEvents": events.into_iter().collect::<Vec<_>>() }).to_string()
-}
-
-pub fn ask<Q: Question>(engine: &Engine, question: Q) -> Q::Answer {
-    Q::answer_in(finish(engine.answer(question.into()))).unwrap()
 }
 
 pub fn export(run: &Run, name: TableName, scope: Scope, format: Format) -> String {

@@ -5,7 +5,7 @@ use prost::encoding::encode_varint;
 use stepscope::model::{Run, StepBasis};
 use stepscope::query::TableName;
 
-use crate::damage::{mutate, mutations, question_fully};
+use crate::damage::{mutate, mutations};
 use crate::support::*;
 
 pub fn number(field: u64, value: i64) -> Vec<u8> {

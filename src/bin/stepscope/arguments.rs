@@ -9,11 +9,13 @@ use stepscope::query::TableName;
 use time::OffsetDateTime;
 use time::format_description::well_known::Rfc3339;
 
-use crate::graphs;
+use crate::{graphs, site};
 
 /// Reads TensorFlow, JAX and PyTorch profiles, and says where the time went.
 #[derive(Parser)]
 #[command(name = "stepscope", version, mut_subcommands = graphs::with_original_flags)]
+#[command(after_help = "Examples:\n  stepscope open logs/\n  stepscope diagnose logs/\n  \
+    stepscope serve --logdir logs/ --bind_all\n  stepscope table ops logs/ --steps 5-8")]
 pub struct Arguments {
     #[command(subcommand)]
     pub command: Command,
@@ -21,6 +23,9 @@ pub struct Arguments {
 
 #[derive(Subcommand)]
 pub enum Command {
+    /// Show a capture in the default browser
+    #[command(after_help = "Example:\n  stepscope open logs/")]
+    Open(site::live::OpenArguments),
     /// List the runs in some captures, with their hosts, slices, steps and health
     #[command(after_help = "Example:\n  stepscope info logs/ --json")]
     Info(InfoArguments),
@@ -45,6 +50,14 @@ pub enum Command {
     /// Write one HTML file that holds the viewer and a capture, and opens offline
     #[command(after_help = "Example:\n  stepscope report logs/ -o report.html")]
     Report(crate::report::Arguments),
+    /// Serve a folder's captures, in the place of TensorBoard
+    #[command(
+        after_help = "Examples:\n  stepscope serve --logdir logs/\n  stepscope serve --logdir logs/ --port 8080 --bind_all"
+    )]
+    Serve(site::live::ServeArguments),
+    /// Write a folder with the page and the captures, for any static host
+    #[command(after_help = "Example:\n  stepscope publish logs/ -o site/")]
+    Publish(site::publish::Arguments),
     /// Describe a TensorFlow graph: its inputs, outputs, parameters and ops
     #[command(name = "summarize_graph")]
     SummarizeGraph(graphs::summarize::Arguments),
@@ -54,6 +67,11 @@ pub enum Command {
     /// Run a TensorFlow graph, and time each of its nodes
     #[command(name = "benchmark_model")]
     BenchmarkModel(Box<graphs::benchmark::Arguments>),
+    /// Print a shell's script for completing commands and flags
+    #[command(after_help = "Example:\n  stepscope completions bash > stepscope.bash")]
+    Completions { shell: clap_complete::Shell },
+    #[command(subcommand, hide = true)]
+    SitePart(site::Part),
 }
 
 #[derive(Args)]

@@ -129,7 +129,7 @@ fn inputs(found: &[Found], bar: &ProgressBar) -> Vec<Input> {
     found.iter().map(|(file, size, is_picked)| input(file, *size, *is_picked, bar)).collect()
 }
 
-fn input(file: &Path, size: u64, is_picked: bool, bar: &ProgressBar) -> Input {
+pub fn input(file: &Path, size: u64, is_picked: bool, bar: &ProgressBar) -> Input {
     let path = file.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/");
     let (file, bar): (Rc<Path>, _) = (file.into(), bar.clone());
     let open = move || -> io::Result<Box<dyn ReadSeek>> {

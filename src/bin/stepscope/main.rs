@@ -8,14 +8,16 @@ mod files;
 mod graphs;
 mod info;
 mod output;
+mod page;
 mod report;
 mod scope;
+mod site;
 mod table;
 
 use std::io::{self, ErrorKind};
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 
 use arguments::{Arguments, Command};
 
@@ -31,6 +33,12 @@ enum Failure {
     Output(#[from] io::Error),
 }
 
+fn completions(shell: clap_complete::Shell) -> Result<(), Failure> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Arguments::command(), "stepscope", &mut script);
+    Ok(output::print(|out| out.write_all(&script))?)
+}
+
 fn main() -> ExitCode {
     let result = match Arguments::parse_from(graphs::arguments()).command {
         Command::Info(arguments) => info::run(&arguments),
@@ -39,6 +47,11 @@ fn main() -> ExitCode {
         Command::Diagnose(arguments) => diagnose::run(&arguments),
         Command::Compare(arguments) => compare::run(&arguments),
         Command::Report(arguments) => report::run(&arguments),
+        Command::Open(arguments) => site::live::open(&arguments),
+        Command::Serve(arguments) => site::live::serve(&arguments),
+        Command::Publish(arguments) => site::publish::run(&arguments),
+        Command::SitePart(part) => site::print(&part),
+        Command::Completions { shell } => completions(shell),
         Command::SummarizeGraph(arguments) => graphs::summarize::run(&arguments),
         Command::TransformGraph(arguments) => graphs::transform::run(&arguments),
         Command::BenchmarkModel(arguments) => graphs::benchmark::run(&arguments),

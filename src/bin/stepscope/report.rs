@@ -11,12 +11,9 @@ use stepscope::source::CaptureFile;
 
 use crate::arguments::ScopeArguments;
 use crate::files::Files;
+use crate::page::Viewer;
 use crate::{Failure, output};
 
-#[cfg(with_page)]
-const PAGE: Option<&str> = Some(include_str!("../../../dist/index.html"));
-#[cfg(not(with_page))]
-const PAGE: Option<&str> = None;
 const MOST_NAMED: usize = 8;
 
 #[derive(Args)]
@@ -27,24 +24,15 @@ pub struct Arguments {
     /// The file to write
     #[arg(short, long, value_name = "FILE.html")]
     output: PathBuf,
-    /// The viewer to put into it, if not the one that is built in
-    #[arg(long, value_name = "index.html")]
-    viewer: Option<PathBuf>,
+    #[command(flatten)]
+    viewer: Viewer,
     #[command(flatten)]
     scope: ScopeArguments,
 }
 
 pub fn run(arguments: &Arguments) -> Result<(), Failure> {
     output::spare_inputs(&arguments.paths, &arguments.output)?;
-    let page = match &arguments.viewer {
-        Some(path) => std::fs::read_to_string(path)
-            .map_err(|error| Failure::Input(format!("{}: {error}", path.display())))?,
-        None => PAGE.map(String::from).ok_or_else(|| {
-            Failure::Usage(
-                "This build has no viewer inside. Build it with scripts/build, or give --viewer.".into(),
-            )
-        })?,
-    };
+    let page = arguments.viewer.page()?;
     let (files, flags) = (Files::survey(&arguments.paths)?, &arguments.scope);
     let is_whole =
         flags.host.is_empty() && flags.steps.is_none() && flags.from.is_none() && flags.to.is_none();

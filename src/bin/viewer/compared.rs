@@ -11,6 +11,7 @@ use stepscope::source::RunFiles;
 use crate::client::{Client, Module, News};
 use crate::intake::Chosen;
 use crate::session::{Loaded, Session, Shelf, explain_death};
+use crate::site::Remote;
 
 #[derive(Clone, Copy)]
 pub struct Compared {
@@ -33,6 +34,7 @@ impl Compared {
             client.send(&ToWorker::Survey(chosen.files.clone()), &chosen.handles);
             client.on_news(move |news| match news {
                 News::Message(ToPage::Surveyed(catalogue)) => {
+                    let catalogue = chosen.narrow(catalogue);
                     let runs = &catalogue.runs;
                     match runs.iter().rposition(RunFiles::has_trace).or(runs.len().checked_sub(1)) {
                         Some(index) => {
@@ -43,6 +45,20 @@ impl Compared {
                 }
                 other => self.follow(other),
             });
+        });
+    }
+
+    pub fn download(self, remote: Remote) {
+        self.cancel();
+        self.is_loading.set(true);
+        let attempt = self.attempt.get_value();
+        let is_wanted = move || self.attempt.get_value() == attempt;
+        spawn_local(async move {
+            match remote.download(move |_, _| is_wanted()).await {
+                _ if !is_wanted() => {}
+                Ok(chosen) => self.open(chosen),
+                Err(why) => self.fail(why),
+            }
         });
     }
 

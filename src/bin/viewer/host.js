@@ -103,6 +103,59 @@ function reportFile(block) {
   return new File(pieces, "");
 }
 
+/**
+ * @param {string} path
+ * @param {AbortSignal} signal
+ */
+async function request(path, signal) {
+  if (/^\s*(([a-z][\w+.-]*:)?[/\\]{2}|(blob|data|file|javascript):)/i.test(path)) {
+    throw "it is an address. A capture is only read from this page's own site, by its path from the page";
+  }
+  if (!location.protocol.startsWith("http")) {
+    throw "a page that is opened from a disk may not read other files by itself. Choose it with Open files or Open folder";
+  }
+  // The mode also stops a redirect to another origin.
+  const options = { mode: /** @type {const} */ ("same-origin"), cache: /** @type {const} */ ("no-cache"), signal };
+  const response = await fetch(path.split("/").map(encodeURIComponent).join("/"), options).catch(() => {
+    throw "the server does not answer, or sends the request to another site";
+  });
+  if (!response.ok) throw `the server answers ${response.status} ${response.statusText}`.trim();
+  return response;
+}
+
+/**
+ * Fails with a sentence for the user.
+ * @param {string[]} paths
+ * @param {(bytes: number, announced: number) => boolean} isWanted Is told of the progress.
+ */
+async function download(paths, isWanted) {
+  const [stop, unasked] = [new AbortController(), paths.entries()];
+  /** @type {File[]} */
+  const files = [];
+  let [bytes, announced] = [0, 0];
+  /** @type {TransformerTransformCallback<Uint8Array, Uint8Array>} */
+  const transform = (piece, onward) => {
+    if (!stop.signal.aborted && !isWanted((bytes += piece.length), announced)) stop.abort();
+    onward.enqueue(piece);
+  };
+  const lane = async () => {
+    for (const [index, path] of unasked) {
+      try {
+        const { body, headers } = await request(path, stop.signal);
+        announced += Number(headers.get("Content-Length"));
+        files[index] = new File([await new Response(body?.pipeThrough(new TransformStream({ transform }))).blob()], "");
+      } catch (why) {
+        stop.abort();
+        const broken = "the connection broke, or the browser has no room for it";
+        throw `${path} could not be loaded: ${typeof why === "string" ? why : broken}.`;
+      }
+    }
+  };
+  // As many as a browser opens connections to one host.
+  await Promise.all(Array.from({ length: 6 }, lane));
+  return files;
+}
+
 /* exported stepscopeHost */
 const stepscopeHost = {
   /**
@@ -138,6 +191,14 @@ const stepscopeHost = {
     return document.getElementById(id) && new File([packedBlock(id)], name);
   },
 
+  download,
+
+  /** @param {string} path */
+  async downloadText(path) {
+    const [file] = await download([path], () => true);
+    return file.text();
+  },
+
   cores: () => navigator.hardwareConcurrency || 1,
   reportFiles: () => [...document.querySelectorAll(".report-file")].map(reportFile),
   pristinePage: () => pristine?.outerHTML ?? "",
@@ -151,7 +212,7 @@ const stepscopeHost = {
 async function start() {
   const notice = /** @type {HTMLElement} */ (document.getElementById("starting"));
   pristine = /** @type {Element} */ (document.documentElement.cloneNode(true));
-  pristine.querySelectorAll("#report, .report-file").forEach((block) => block.remove());
+  pristine.querySelectorAll("#site, #report, .report-file").forEach((block) => block.remove());
   try {
     await loadGlue()({ module_or_path: await unpackedBlock("viewer-wasm") });
     notice.remove();

@@ -4,6 +4,7 @@ use js_sys::{Array, Reflect};
 use leptos::prelude::*;
 use leptos::task::spawn_local;
 use stepscope::query::protocol::ChosenFile;
+use stepscope::source::Catalogue;
 use wasm_bindgen::prelude::*;
 use wasm_bindgen_futures::JsFuture;
 use web_sys::{DataTransfer, DragEvent, File, HtmlElement, HtmlInputElement, MessageEvent};
@@ -23,6 +24,8 @@ extern "C" {
 pub struct Chosen {
     pub files: Vec<ChosenFile>,
     pub handles: Array,
+    /// What the site calls the run that they were downloaded for.
+    pub listed_run: Option<String>,
 }
 
 impl FromIterator<(File, String, bool)> for Chosen {
@@ -37,6 +40,18 @@ impl FromIterator<(File, String, bool)> for Chosen {
 }
 
 impl Chosen {
+    /// The site has seen the files beside these, so its run and name hold.
+    pub fn narrow(&self, mut catalogue: Catalogue) -> Catalogue {
+        match (&self.listed_run, &mut catalogue.runs[..]) {
+            (Some(name), [run]) => run.name.clone_from(name),
+            (Some(name), runs) if runs.iter().any(|run| run.name == *name) => {
+                catalogue.runs.retain(|run| run.name == *name)
+            }
+            _ => {}
+        }
+        catalogue
+    }
+
     /// With one more file, in the place of any that has its name.
     pub fn with(&self, name: &str, bytes: &[u8]) -> Option<Chosen> {
         let new =
@@ -90,7 +105,9 @@ pub fn click(id: &str) {
 
 #[component]
 pub fn Intake(session: Session) -> impl IntoView {
-    crate::report::open(session);
+    if !crate::report::open(session) {
+        expect_context::<crate::site::Site>().enter(session);
+    }
     let is_dragging = RwSignal::new(false);
     let has_files =
         |event: &DragEvent| event.data_transfer().filter(|data| data.types().includes(&"Files".into(), 0));

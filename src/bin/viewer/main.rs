@@ -12,6 +12,7 @@ mod report;
 mod route;
 mod session;
 mod shell;
+mod site;
 mod theme;
 mod widgets;
 mod workbench;

@@ -16,10 +16,13 @@ extern "C" {
     fn report_files() -> Result<Array, JsValue>;
 }
 
-pub fn open(session: Session) {
-    let Some(json) = document().get_element_by_id("report").and_then(|block| block.text_content()) else {
-        return;
-    };
+/// Returns whether it is one.
+pub fn open(session: Session) -> bool {
+    let json = document().get_element_by_id("report").and_then(|block| block.text_content());
+    json.map(|json| open_listed(session, &json)).is_some()
+}
+
+fn open_listed(session: Session, json: &str) {
     let (manifest, files) = match (Manifest::parse(json.as_bytes()), report_files()) {
         (Ok(manifest), Ok(files)) if files.length() as usize == manifest.files.len() => (manifest, files),
         _ => return session.fail("This report is cut short or damaged. Copy it again.".into()),

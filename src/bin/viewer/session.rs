@@ -13,6 +13,7 @@ use crate::browser::set_body_data;
 use crate::client::{Client, Module, News};
 use crate::intake::Chosen;
 use crate::route::{Page, Route, Router};
+use crate::site::Remote;
 
 /// The chosen files, and what was found in them.
 #[derive(Clone)]
@@ -45,6 +46,7 @@ pub struct Session {
     pub loaded: RwSignal<Option<Loaded>, LocalStorage>,
     pub loading: RwSignal<Option<Loading>, LocalStorage>,
     pub bytes_read: RwSignal<u64>,
+    pub bytes_in_all: RwSignal<u64>,
     pub error: RwSignal<Option<String>>,
     /// Whether the open run's worker has died, so that it must be loaded again.
     pub is_lost: RwSignal<bool>,
@@ -62,6 +64,7 @@ impl Session {
             loaded: RwSignal::new_local(None),
             loading: RwSignal::new_local(None),
             bytes_read: RwSignal::new(0),
+            bytes_in_all: RwSignal::new(0),
             error: RwSignal::new(None),
             is_lost: RwSignal::new(false),
             is_drawn: StoredValue::new(false),
@@ -76,6 +79,45 @@ impl Session {
     }
 
     pub fn open(self, chosen: Chosen) {
+        crate::site::leave();
+        self.survey(chosen);
+    }
+
+    pub fn download(self, remote: Remote) {
+        let attempt = self.begin(remote.title());
+        let is_wanted = move |bytes, total| {
+            if self.is_at(attempt) {
+                self.bytes_read.set(bytes);
+                self.bytes_in_all.set(total);
+            }
+            self.is_at(attempt)
+        };
+        spawn_local(async move {
+            match remote.download(is_wanted).await {
+                _ if !self.is_at(attempt) => {}
+                Ok(chosen) => self.survey(chosen),
+                Err(why) => self.fail(why),
+            }
+        });
+    }
+
+    /// Ends any load, and shows the progress of another. Returns its number.
+    pub fn begin(self, title: String) -> u32 {
+        self.begin_with(Loading { title, total_bytes: 0, choice: None })
+    }
+
+    pub fn is_at(self, attempt: u32) -> bool {
+        self.attempt.get_value() == attempt
+    }
+
+    fn begin_with(self, loading: Loading) -> u32 {
+        self.stop();
+        self.error.set(None);
+        self.show(loading);
+        self.attempt.get_value()
+    }
+
+    fn survey(self, chosen: Chosen) {
         let sizes = chosen.handles.iter().map(|file| web_sys::Blob::from(file).size() as u64);
         let loading =
             Loading { title: "Looking for captures".into(), total_bytes: sizes.sum(), choice: None };
@@ -83,9 +125,8 @@ impl Session {
             client.send(&ToWorker::Survey(chosen.files.clone()), &chosen.handles);
             let name = chosen.files.first().map_or(String::new(), |file| file.path.clone());
             client.on_news(move |news| match news {
-                News::Message(ToPage::Surveyed(catalogue)) => {
-                    self.load_first(Shelf { chosen: chosen.clone(), catalogue }, None)
-                }
+                News::Message(ToPage::Surveyed(catalogue)) => self
+                    .load_first(Shelf { chosen: chosen.clone(), catalogue: chosen.narrow(catalogue) }, None),
                 other => self.follow(other, &name),
             });
         });
@@ -106,9 +147,13 @@ impl Session {
         self.with_new_worker(shelf.loading(index), move |client| self.load(client, shelf, index, false));
     }
 
-    pub fn cancel(self) {
+    fn stop(self) {
         self.attempt.update_value(|attempt| *attempt += 1);
         self.loader.set_value(None);
+    }
+
+    pub fn cancel(self) {
+        self.stop();
         self.loading.set(None);
         self.publish();
     }
@@ -129,17 +174,14 @@ impl Session {
     }
 
     fn with_new_worker(self, loading: Loading, start: impl FnOnce(&Rc<Client>) + 'static) {
-        self.cancel();
-        self.error.set(None);
-        self.show(loading);
-        let attempt = self.attempt.get_value();
+        let attempt = self.begin_with(loading);
         spawn_local(async move {
             let client = match self.spare.try_update_value(Option::take).flatten() {
                 Some(client) => Ok(client),
                 None => Client::start(Module::Worker).await,
             };
             match client {
-                _ if self.attempt.get_value() != attempt => {}
+                _ if !self.is_at(attempt) => {}
                 Ok(client) => {
                     self.loader.set_value(Some(Rc::clone(&client)));
                     start(&client);
@@ -152,6 +194,7 @@ impl Session {
 
     fn show(self, loading: Loading) {
         self.bytes_read.set(0);
+        self.bytes_in_all.set(loading.total_bytes);
         self.loading.set(Some(loading));
         self.publish();
     }

@@ -14,6 +14,7 @@ use crate::compared::Compared;
 use crate::intake;
 use crate::open_run::OpenRun;
 use crate::session::{Session, Shelf};
+use crate::site::Site;
 use crate::widgets::figure;
 use crate::widgets::tabs::{self, Tab};
 
@@ -118,6 +119,12 @@ fn choices() -> AnyView {
             .flat_map(|shelf| (0..shelf.catalogue.runs.len()).map(move |index| (Rc::clone(&shelf), index)))
             .collect()
     };
+    let site: Site = expect_context();
+    let not_downloaded = move || {
+        let open = [session.loaded.get_untracked(), compared.loaded.get()]
+            .map(|loaded| loaded?.shelf.chosen.listed_run.clone());
+        site.names().into_iter().filter(move |name| !open.iter().flatten().any(|open| open == name))
+    };
     let options = move || {
         let option = |(shelf, index): (Rc<Shelf>, usize)| {
             let is_chosen = compared
@@ -131,15 +138,21 @@ fn choices() -> AnyView {
             if compared.is_loading.get() { "Reading…" } else { "This run" }.to_owned(),
             compared.loaded.read().is_none(),
         );
-        let all = std::iter::once(this).chain(runs().into_iter().map(option));
+        let all = std::iter::once(this)
+            .chain(runs().into_iter().map(option))
+            .chain(not_downloaded().map(|name| (name, false)));
         all.map(|(name, is_chosen)| view! { <option prop:selected=is_chosen>{name}</option> }).collect_view()
     };
     let choose = move |event| {
         let place =
             (event_target::<web_sys::HtmlSelectElement>(&event).selected_index() as usize).checked_sub(1);
-        match place.and_then(|place| untrack(runs).into_iter().nth(place)) {
-            Some((shelf, index)) => compared.switch(shelf, index),
-            None => compared.close(),
+        let (Some(place), runs) = (place, untrack(runs)) else { return compared.close() };
+        match runs.get(place) {
+            Some((shelf, index)) => compared.switch(Rc::clone(shelf), *index),
+            None => {
+                let remote = untrack(not_downloaded).nth(place - runs.len()).and_then(|name| site.run(&name));
+                remote.map_or((), |remote| compared.download(remote))
+            }
         }
     };
     let steps = run.router.part(|route| route.against.map(|steps| steps.to_string()).unwrap_or_default());

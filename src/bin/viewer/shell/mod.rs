@@ -21,6 +21,7 @@ use crate::open_run::OpenRun;
 use crate::pages;
 use crate::route::{Link, Page, Router};
 use crate::session::{Loaded, Session};
+use crate::site::Site;
 use crate::theme::Theme;
 use crate::workbench::Workbench;
 
@@ -33,6 +34,7 @@ pub fn App() -> impl IntoView {
     let session = Session::new(router);
     provide_context(router);
     provide_context(session);
+    provide_context(Site::new());
     provide_context(Workbench::new());
     provide_context(Compared::new(session));
     Theme::provide();

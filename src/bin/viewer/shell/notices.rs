@@ -35,18 +35,19 @@ pub fn Notices() -> impl IntoView {
 #[component]
 fn Progress(loading: Loading) -> impl IntoView {
     let session: Session = expect_context();
-    let total = loading.total_bytes;
-    let done = move || session.bytes_read.get().min(total);
-    let status = move || match done() {
-        done if done == total && done > 0 => "Sorting and linking events".into(),
-        done => format!("{} of {}", units::bytes(done), units::bytes(total)),
+    let total = move || session.bytes_in_all.get();
+    let (done, is_reading) = (move || session.bytes_read.get().min(total()), loading.choice.is_some());
+    let status = move || match (done(), total()) {
+        (_, 0) => String::new(),
+        (done, total) if done == total && is_reading => "Sorting and linking events".into(),
+        (done, total) => format!("{} of {}", units::bytes(done), units::bytes(total)),
     };
     let choice = loading.choice.filter(|(shelf, _)| shelf.catalogue.runs.len() > 1);
     view! {
         <div class="veil">
             <section class="loading" role="status">
                 <h2>{loading.title}</h2>
-                <progress max=total.max(1) value=done aria-label="Bytes read"></progress>
+                <progress max=move || total().max(1) value=done aria-label="Bytes read"></progress>
                 <footer>
                     <span>{status}</span>
                     <button on:click=move |_| session.cancel()>"Cancel"</button>

@@ -1,11 +1,15 @@
 //! The page before anything is open.
 
 use leptos::prelude::*;
+use stepscope::model::units;
+use stepscope::source::site::ListedRun;
 
 use super::Brand;
 use crate::intake;
 use crate::session::Session;
+use crate::site::{self, Site};
 
+const MOST_UNFILTERED: usize = 8;
 const RECIPES: [(&str, &str); 3] = [
     (
         "PyTorch",
@@ -27,11 +31,12 @@ const RECIPES: [(&str, &str); 3] = [
 
 #[component]
 pub fn Start() -> impl IntoView {
-    let session: Session = expect_context();
+    let (session, site): (Session, Site) = (expect_context(), expect_context());
     view! {
         <main class="start">
             <h1><Brand /></h1>
             <p>"See where a training step's time goes. Your capture is read in this browser and never leaves it."</p>
+            {move || site.runs.get().map(listed_runs)}
             <section class="drop-zone">
                 <h2>"Drop a capture or a log folder here"</h2>
                 <p>"TensorFlow, JAX, PyTorch and SageMaker captures, Chrome traces, nvidia-smi logs and TensorFlow graphs; also as gzip, zstd, zip or tar"</p>
@@ -45,6 +50,40 @@ pub fn Start() -> impl IntoView {
             <Recipes />
         </main>
     }
+}
+
+fn listed_runs(runs: Vec<ListedRun>) -> AnyView {
+    let (filter, count) = (RwSignal::new(String::new()), runs.len());
+    let row = move |run: ListedRun| {
+        let (size, lower) = (
+            format!("{}, {}", units::counted(run.files.len(), "file"), units::bytes(run.size())),
+            run.name.to_lowercase(),
+        );
+        let date = run.modified_unix_s.map(|seconds| local_time(seconds as f64));
+        view! {
+            <li hidden=move || !lower.contains(&*filter.read())>
+                <a href=site::address_of(&run.name)><span>{run.name.clone()}</span><small>{size}</small><small>{date}</small></a>
+            </li>
+        }
+    };
+    view! {
+        <section class="card" id="site-runs">
+            <header>
+                <h2>{units::counted(count, "run")}</h2>
+                <input type="search" placeholder="Filter" aria-label="Filter the runs" hidden={count < MOST_UNFILTERED}
+                    on:input=move |event| filter.set(event_target_value(&event).to_lowercase()) />
+            </header>
+            {(count == 0).then(|| view! { <p class="empty">"There is no capture here yet. Record one, then reload this page."</p> })}
+            <ul class="runs">{runs.into_iter().map(row).collect_view()}</ul>
+        </section>
+    }
+    .into_any()
+}
+
+fn local_time(unix_seconds: f64) -> String {
+    let date = js_sys::Date::new(&(unix_seconds * 1e3).into());
+    let (year, month, day) = (date.get_full_year(), date.get_month() + 1, date.get_date());
+    format!("{year}-{month:02}-{day:02} {:02}:{:02}", date.get_hours(), date.get_minutes())
 }
 
 #[component]

@@ -8,20 +8,31 @@ use stepscope::query::{ExportTrace, LARGEST_EXPORT};
 use crate::open_run::OpenRun;
 use crate::route::{Link, Page};
 use crate::session::{Loaded, Session};
+use crate::site::{self, Site};
 use crate::{browser, intake};
 
 #[component]
 pub fn TopBar(loaded: Loaded) -> impl IntoView {
     let (run, session): (OpenRun, Session) = (expect_context(), expect_context());
     let Loaded { info, shelf, index, .. } = loaded;
-    let names: Vec<String> = shelf.catalogue.runs.iter().map(|run| run.name.clone()).collect();
+    let listed = untrack(|| expect_context::<Site>().names());
+    let in_site = listed.iter().position(|name| Some(name) == shelf.chosen.listed_run.as_ref());
+    let (names, index) = match in_site {
+        Some(index) => (listed, index),
+        None => (shelf.catalogue.runs.iter().map(|run| run.name.clone()).collect(), index),
+    };
+    let addressed = names.clone();
     let shelf = StoredValue::new_local(shelf);
     let switch = move |event| {
         let select: web_sys::HtmlSelectElement = event_target(&event);
         let chosen = select.selected_index() as usize;
+        let address = site::address_of(&addressed[chosen]) + &run.router.now().for_another_run().hash();
         // The picker names what is open, also if the load fails or is cancelled.
         select.set_selected_index(index as i32);
-        session.switch(shelf.get_value(), chosen);
+        match in_site {
+            Some(_) => location().assign(&address).unwrap_or_default(),
+            None => session.switch(shelf.get_value(), chosen),
+        }
     };
     let run_picker = if names.len() > 1 {
         let caption = format!("Run ({} found)", names.len());

@@ -27,7 +27,7 @@ pub fn tab(opened: Opened) -> AnyView {
     let bench: Workbench = expect_context();
     let (pipeline, beside) = (bench.pipeline, StoredValue::new_local(Chosen::default()));
     let apply = Callback::new(move |()| {
-        let (asked, Chosen { files, handles }) = (pipeline.get_untracked(), beside.get_value());
+        let (asked, Chosen { files, handles, .. }) = (pipeline.get_untracked(), beside.get_value());
         let question = TransformGraph {
             inputs: asked.inputs.clone(),
             outputs: asked.outputs.clone(),

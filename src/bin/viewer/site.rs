@@ -1,0 +1,145 @@
+//! Captures on the page's own origin: `?open=PATH`, and a site's runs with `?run=NAME`.
+
+use js_sys::Array;
+use leptos::prelude::*;
+use leptos::task::spawn_local;
+use stepscope::model::Arrange;
+use stepscope::source::site::{CAPTURES, INDEX, Index, ListedFile, ListedRun};
+use wasm_bindgen::prelude::*;
+use web_sys::UrlSearchParams;
+
+use crate::intake::Chosen;
+use crate::session::Session;
+
+#[wasm_bindgen(js_namespace = stepscopeHost)]
+extern "C" {
+    #[wasm_bindgen(catch)]
+    async fn download(
+        paths: Array,
+        is_wanted: &Closure<dyn Fn(f64, f64) -> bool>,
+    ) -> Result<JsValue, JsValue>;
+    #[wasm_bindgen(catch, js_name = downloadText)]
+    async fn download_text(path: &str) -> Result<JsValue, JsValue>;
+}
+
+#[derive(Clone, Copy)]
+pub struct Site {
+    /// The newest first. None unless the page is a site's, and has its index.
+    pub runs: RwSignal<Option<Vec<ListedRun>>>,
+}
+
+/// Files that are still on the server.
+pub struct Remote {
+    pub name: Option<String>,
+    folder: String,
+    files: Vec<ListedFile>,
+}
+
+impl Site {
+    pub fn new() -> Site {
+        Site { runs: RwSignal::new(None) }
+    }
+
+    /// Does what the address asks.
+    pub fn enter(self, session: Session) {
+        let Ok(asked) = UrlSearchParams::new_with_str(&location().search().unwrap_or_default()) else {
+            return;
+        };
+        let picked = |path| ListedFile { path, size_bytes: 0, is_picked: true };
+        let files: Vec<ListedFile> =
+            asked.get_all("open").iter().filter_map(|path| path.as_string()).map(picked).collect();
+        if files.iter().any(|file| file.path.is_empty() || file.path.ends_with('/')) {
+            let why = "?open= takes the path of a file. For a folder, give its zip, or make a site of it with stepscope publish.";
+            return session.fail(why.into());
+        }
+        if !files.is_empty() {
+            return session.download(Remote { name: None, folder: String::new(), files });
+        }
+        let wanted = asked.get("run");
+        if wanted.is_none() && document().get_element_by_id("site").is_none() {
+            return;
+        }
+        let attempt = session.begin("Listing the runs".into());
+        spawn_local(async move {
+            let runs = runs().await;
+            self.runs.set(runs.clone().ok());
+            match (runs, wanted.filter(|name| !name.is_empty())) {
+                _ if !session.is_at(attempt) => {}
+                (Err(why), _) => session.fail(why),
+                (Ok(_), None) => session.cancel(),
+                (Ok(_), Some(name)) => match self.run(&name) {
+                    Some(run) => session.download(run),
+                    None => session.fail(format!(
+                        "This site has no run called {name}. Choose one of those that it has."
+                    )),
+                },
+            }
+        });
+    }
+
+    pub fn names(self) -> Vec<String> {
+        self.runs.read().iter().flatten().map(|run| run.name.clone()).collect()
+    }
+
+    pub fn run(self, name: &str) -> Option<Remote> {
+        let files = self.runs.read_untracked().as_ref()?.iter().find(|run| run.name == name)?.files.clone();
+        Some(Remote { name: Some(name.into()), folder: format!("{CAPTURES}/"), files })
+    }
+}
+
+async fn runs() -> Result<Vec<ListedRun>, String> {
+    let json = download_text(INDEX).await.map_err(words)?.as_string().unwrap_or_default();
+    let mut runs =
+        Index::parse(json.as_bytes()).map_err(|why| format!("{INDEX} {why}. Publish the site again."))?.runs;
+    runs.arrange_by_key(|run| std::cmp::Reverse(run.modified_unix_s));
+    Ok(runs)
+}
+
+fn words(error: JsValue) -> String {
+    error.as_string().unwrap_or("The browser would not download the capture.".into())
+}
+
+pub fn address_of(run: &str) -> String {
+    format!("?run={}", String::from(js_sys::encode_uri_component(run)).replace("%2F", "/"))
+}
+
+/// Once other files are open, a link must not lead to those of the address.
+pub fn leave() {
+    let (asked, path) = (location().search().unwrap_or_default(), location().pathname().unwrap_or_default());
+    let names_files =
+        UrlSearchParams::new_with_str(&asked).is_ok_and(|asked| asked.has("run") || asked.has("open"));
+    if let Some(history) = window().history().ok().filter(|_| names_files) {
+        history
+            .replace_state_with_url(
+                &JsValue::NULL,
+                "",
+                Some(&(path + &location().hash().unwrap_or_default())),
+            )
+            .ok();
+    }
+}
+
+impl Remote {
+    pub fn title(&self) -> String {
+        format!(
+            "Downloading {}",
+            self.name.as_ref().or(self.files.first().map(|file| &file.path)).map_or("", |name| name)
+        )
+    }
+
+    /// `is_wanted` is told how many bytes have come, and of how many.
+    pub async fn download(self, is_wanted: impl Fn(u64, u64) -> bool + 'static) -> Result<Chosen, String> {
+        let listed = self.files.iter().fold(0, |sum: u64, file| sum.saturating_add(file.size_bytes));
+        let is_wanted = Closure::<dyn Fn(f64, f64) -> bool>::new(move |bytes: f64, announced: f64| {
+            is_wanted(bytes as u64, listed.max(announced as u64))
+        });
+        let paths = self.files.iter().map(|file| JsValue::from(format!("{}{}", self.folder, file.path)));
+        let handles = Array::from(&download(paths.collect(), &is_wanted).await.map_err(words)?);
+        let files = self
+            .files
+            .into_iter()
+            .zip(handles)
+            .map(|(file, handle)| (handle.unchecked_into(), file.path, file.is_picked));
+        Ok(Chosen { listed_run: self.name, ..files.collect() })
+    }
+}
