@@ -59,6 +59,28 @@ need_build_tools() {
   fi
 }
 
+# need_python FOLDER PACKAGE...
+need_python() {
+  local home="$CACHE/$1"
+  [ "$(cat "$home/installed" 2>/dev/null)" != "$*" ] || return 0
+  say "Installing ${*:2} into $home"
+  python3 -m venv "$home" || { apt_install python3-venv && python3 -m venv "$home"; }
+  "$home/bin/python" -m pip install --quiet --disable-pip-version-check "${@:2}"
+  echo "$*" >"$home/installed"
+}
+
+build_page() {
+  need_build_tools
+  say "Building the page"
+  # Trunk builds offline. Not for the wasm target alone, which would leave out what its macros need.
+  cargo fetch --locked --quiet
+  trunk build --locked
+}
+
+list_licences() {
+  "$(command -v python3 || command -v python)" scripts/licences.py THIRD-PARTY.txt
+}
+
 need_node() {
   { has npm && [ "$(node -p 'parseInt(process.versions.node)')" -ge 20 ]; } || conda_install node nodejs=22 ||
     give_up "Install Node.js 20 or later."
@@ -76,11 +98,8 @@ need_test_tools() {
   [ -n "${FIREFOX:-}" ] || has firefox-esr || has firefox || apt_install firefox-esr ||
     give_up "Install Firefox, or set FIREFOX to its path."
   has shellcheck || apt_install shellcheck || give_up "Install ShellCheck."
+  need_python python ruff==0.17.8 mypy==2.5.0 jupyterlab==4.7.0 tensorboard==2.22.0
   export PATH="$PATH:$CACHE/python/bin"
-  if ! has ruff; then
-    python3 -m venv "$CACHE/python" || { apt_install python3-venv && python3 -m venv "$CACHE/python"; }
-    "$CACHE/python/bin/pip" install --quiet --disable-pip-version-check ruff
-  fi
   [ tests/node_modules/.package-lock.json -nt tests/package-lock.json ] ||
     (cd tests && npm ci --no-audit --no-fund --ignore-scripts)
 }
@@ -92,7 +111,5 @@ need_tensorflow_1() {
 }
 
 need_tensorflow_2() {
-  local home="$CACHE/tensorflow-2"
-  [ -x "$home/bin/pip" ] || python3 -m venv "$home"
-  "$home/bin/python" -m pip install --quiet --disable-pip-version-check tensorflow-cpu
+  need_python tensorflow-2 tensorflow-cpu
 }

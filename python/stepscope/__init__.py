@@ -1,0 +1,73 @@
+"""Stepscope in Python: the viewer in a notebook, and its tables and findings as plain records.
+
+Keyword options are the command line's flags, with `_` for `-`, and `from_` for `--from`.
+"""
+
+from __future__ import annotations
+
+import html
+import json
+import sys
+import tempfile
+import webbrowser
+from pathlib import Path
+from typing import Any
+
+from ._program import Option, Paths, StepscopeError, StepscopeWarning, run
+
+__all__ = ["StepscopeError", "StepscopeWarning", "diagnose", "show", "table"]
+
+# A cell's output is sent whole to the browser, and saved in the notebook.
+_LARGEST_CELL_BYTES = 100 << 20
+
+
+def table(name: str, path: Paths, **options: Option) -> list[dict[str, Any]]:
+    """The rows of one table, ready for `pandas.DataFrame`: `table("ops", "logs", steps="5-8")`."""
+    rows: list[dict[str, Any]] = json.loads(run(["table", "--format=json"], options, [name], path))
+    return rows
+
+
+def diagnose(path: Paths, **options: Option) -> list[dict[str, Any]]:
+    """Why the step is slow: the findings, with the largest saving first."""
+    findings: list[dict[str, Any]] = json.loads(run(["diagnose", "--json"], options, [], path))["findings"]
+    return findings
+
+
+def show(path: Paths, *, height: int = 720, **options: Option) -> None:
+    """Shows the viewer in the notebook's cell, `height` pixels high; outside a notebook, in the default browser.
+
+    The viewer and the capture go into the cell's output, so they need no server and no network.
+    """
+    with tempfile.TemporaryDirectory(prefix="stepscope-") as folder:
+        report = Path(folder, "report.html")
+        run(["report", f"--output={report}"], options, [], path)
+        page = report.read_bytes()
+    if _has_cells():
+        _show_in_cell(page, height)
+    else:
+        _show_in_browser(page)
+
+
+def _has_cells() -> bool:
+    ipython = sys.modules.get("IPython")
+    return ipython is not None and hasattr(ipython.get_ipython(), "kernel")
+
+
+def _show_in_cell(page: bytes, height: int) -> None:
+    if len(page) > _LARGEST_CELL_BYTES:
+        raise StepscopeError(
+            f"The capture would add {len(page) >> 20} MiB to the notebook, and the limit is {_LARGEST_CELL_BYTES >> 20}. "
+            'Narrow it, as with steps="5-8" or run="name", or use stepscope serve.'
+        )
+    style = f"width: 100%; height: {int(height)}px; border: 1px solid #8884; box-sizing: border-box"
+    frame = f'<iframe title="Stepscope" style="{style}" srcdoc="{html.escape(page.decode())}"></iframe>'
+    text = "Stepscope's viewer. If it is not shown, trust the notebook or run the cell again."
+    sys.modules["IPython"].display.display({"text/html": frame, "text/plain": text}, raw=True)
+
+
+def _show_in_browser(page: bytes) -> None:
+    # It stays, since the browser may read it after this process has ended.
+    with tempfile.NamedTemporaryFile(prefix="stepscope-", suffix=".html", delete=False) as file:
+        file.write(page)
+    if not webbrowser.open(Path(file.name).as_uri()):
+        print(f"No browser would start. Open {file.name} in one.", file=sys.stderr)

@@ -1,0 +1,66 @@
+"""Finds and runs the command line that came in the same wheel."""
+
+from __future__ import annotations
+
+import functools
+import os
+import subprocess
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from importlib import metadata
+from pathlib import Path
+from typing import Union
+
+OnePath = Union[str, "os.PathLike[str]"]
+Paths = Union[OnePath, Sequence[OnePath]]
+Option = Union[str, int, float, bool, None, Sequence[Union[str, int]]]
+
+
+class StepscopeError(Exception):
+    """The capture cannot be used, or an argument is wrong. The message says why."""
+
+
+class StepscopeWarning(UserWarning):
+    """Something in the capture was repaired, lost or guessed."""
+
+
+@functools.cache
+def program() -> str:
+    name = "stepscope.exe" if os.name == "nt" else "stepscope"
+    installed = [Path(file.locate()) for file in metadata.files("stepscope") or [] if file.name == name]
+    # `pip install --target` moves the programs after it has recorded their places.
+    for place in [*installed, Path(__file__).parent.parent / "bin" / name]:
+        if place.is_file():
+            return str(place)
+    raise StepscopeError("The program stepscope is missing from this installation. Install the wheel again.")
+
+
+def _flags(options: Mapping[str, Option]) -> Iterator[str]:
+    for key, value in options.items():
+        flag = "--" + key.rstrip("_").replace("_", "-")
+        if value is True:
+            yield flag
+        elif key == "steps" and isinstance(value, range) and value.step == 1 and value:
+            yield f"{flag}={value[0]}-{value[-1]}"
+        elif isinstance(value, Sequence) and not isinstance(value, str):
+            yield from (f"{flag}={each}" for each in value)
+        elif value is not None and value is not False:
+            yield f"{flag}={value}"
+
+
+def call(arguments: Sequence[str]) -> tuple[bytes, list[str]]:
+    """Returns what the program printed, and its warnings."""
+    done = subprocess.run([program(), *arguments], stdin=subprocess.DEVNULL, capture_output=True, check=False)
+    said = done.stderr.decode(errors="replace")
+    if done.returncode != 0:
+        cause = said.split("error: ", 1)[-1].split("\n\nUsage:")[0].split("\n\nFor more")[0].strip()
+        raise StepscopeError(cause or f"stepscope ended with status {done.returncode}; it may have run out of memory.")
+    return done.stdout, [line.removeprefix("warning: ") for line in said.splitlines() if line.startswith("warning: ")]
+
+
+def run(command: Sequence[str], options: Mapping[str, Option], names: Sequence[str], path: Paths) -> bytes:
+    paths = [path] if isinstance(path, (str, os.PathLike)) else path
+    printed, problems = call([*command, *_flags(options), "--", *names, *map(os.path.expanduser, paths)])
+    for problem in problems:
+        warnings.warn(problem, StepscopeWarning, stacklevel=3)
+    return printed
