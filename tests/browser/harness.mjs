@@ -1,7 +1,7 @@
 // Opens the built page in real browsers. A test fails on any uncaught error, and on any request
 // that leaves the page.
 import assert from "node:assert/strict";
-import { execFileSync } from "node:child_process";
+import { execFileSync, spawn } from "node:child_process";
 import fs from "node:fs";
 import os from "node:os";
 import path from "node:path";
@@ -11,6 +11,10 @@ import puppeteer from "puppeteer-core";
 
 export const ROOT = path.resolve(fileURLToPath(import.meta.url), "../../..");
 export const PAGE = path.join(ROOT, "dist/index.html");
+export const PROGRAM = path.join(ROOT, "target/release/stepscope");
+const CACHE = process.env.STEPSCOPE_CACHE ?? path.join(process.env.XDG_CACHE_HOME ?? path.join(os.homedir(), ".cache"), "stepscope");
+/** Where scripts/test installs the wheel. */
+export const WHEEL_BIN = path.join(CACHE, "python/bin");
 export const CORPUS = process.env.STEPSCOPE_CORPUS ?? path.join(ROOT, "../shared/corpus");
 export const PYTORCH = path.join(ROOT, "tests/fixtures/pytorch-dataloader-bound.pt.trace.json.gz");
 export const TENSORFLOW = path.join(ROOT, "tests/fixtures/tensorflow-compute-bound.xplane.pb.gz");
@@ -28,7 +32,24 @@ export function write(name, content) {
 
 export function commandLine(...args) {
   const options = { maxBuffer: 1 << 30, stdio: ["ignore", "pipe", "ignore"] };
-  return execFileSync(path.join(ROOT, "target/release/stepscope"), args, options).toString();
+  return execFileSync(PROGRAM, args, options).toString();
+}
+
+/** Starts a server, which ends with the tests, and returns the first address that it prints. */
+export function startServer(file, args, options = {}) {
+  const child = spawn(file, args, { stdio: ["ignore", "pipe", "pipe"], ...options });
+  process.on("exit", () => child.kill());
+  [child, child.stdout, child.stderr].forEach((handle) => handle.unref());
+  let said = "";
+  return new Promise((resolve, reject) => {
+    const timer = setTimeout(() => reject(new Error(`${file} printed no address: ${said}`)), 120_000);
+    const listen = (text) => {
+      const address = /http:\/\/\S+(?=\s)/.exec((said += text));
+      if (address) resolve(address[0], clearTimeout(timer));
+    };
+    [child.stdout, child.stderr].forEach((stream) => stream.on("data", listen));
+    child.on("exit", () => reject(new Error(`${file} ended: ${said}`), clearTimeout(timer)));
+  });
 }
 
 function program(setting, names) {
@@ -57,11 +78,12 @@ export function launch(name) {
 
 export class Viewer {
   problems = [];
+  origins = [];
 
   static async open(browser, url = pathToFileURL(PAGE).href) {
     const viewer = new Viewer();
     const page = (viewer.page = await browser.newPage());
-    const isOwn = (to) => /^(blob|data|about):/.test(to) || to.split("#")[0] === url.split("#")[0];
+    const isOwn = (to) => /^(blob|data|about):/.test(to) || to.split("#")[0] === url.split("#")[0] || viewer.origins.includes(new URL(to).origin);
     page.on("request", (request) => isOwn(request.url()) || viewer.problems.push(`request for ${request.url()}`));
     page.on("pageerror", (error) => viewer.problems.push(`uncaught: ${error.message}`));
     await page.setViewport({ width: 1440, height: 900 });
@@ -73,6 +95,19 @@ export class Viewer {
     await page.goto(url);
     await page.waitForSelector("body[data-state]");
     return viewer;
+  }
+
+  /** Goes to a site, of which the page may ask anything, and returns the state in which it comes to rest. */
+  async visit(url) {
+    this.origins.push(new URL(url).origin);
+    await this.page.goto("about:blank");
+    await this.page.goto(url);
+    return this.settled();
+  }
+
+  async settled() {
+    await this.page.waitForSelector("body[data-state]:not([data-state=loading])");
+    return this.page.evaluate(() => document.body.dataset.state);
   }
 
   async allProblems() {
