@@ -25,12 +25,12 @@ fn instruction(id: i64, name: &str, sizes: &[i64], operands: &[i64], more: Vec<u
     )
 }
 
-/// `tanh(x @ w)`, with the second step in a fusion. The product is a temporary buffer, padded to 1 KiB.
+/// `abs(x @ w)`, with the second step in a fusion. The product is a temporary buffer, padded to 1 KiB.
 fn program() -> Vec<u8> {
     let fused = [
         nested(1, "fused"),
         instruction(1, "parameter.9", &[8, 4], &[], vec![]),
-        instruction(2, "tanh.1", &[8, 4], &[1], vec![]),
+        instruction(2, "abs.1", &[8, 4], &[1], vec![]),
         number(5, 1),
         number(6, 2),
     ];
@@ -119,7 +119,7 @@ fn a_cpus_instructions_have_times_sources_and_estimates() {
             "2 | dot.1 | 60",
             "1 | loop fusion | 20",
             "2 | fusion.1 | 20",
-            "3 | tanh.1 | null"
+            "3 | abs.1 | null"
         ]
     );
 }
@@ -171,7 +171,7 @@ fn a_neighbourhood_reaches_so_far_and_opens_fusions() {
             ("fusion.1", Form::OpenGroup),
             ("dot.1", Form::Step),
             ("parameter.9", Form::Input),
-            ("tanh.1", Form::Step)
+            ("abs.1", Form::Step)
         ])
     );
     assert_eq!(around(&run, focus("absent", &[])), None);
@@ -275,5 +275,5 @@ fn the_rooflines_shares_add_up_although_ops_lie_inside_each_other() {
     let run = open_events([op("aten::mm", 0, 60), op("aten::add", 10, 40)]);
     let peaks = Options { peak_flop_rate: Some(10), peak_byte_rate: Some(1), ..Options::default() };
     let keys = "covered_percent compute_bound_percent memory_bound_percent";
-    assert_eq!(rows_with(&run, TableName::RooflineSummary, peaks, keys), ["100 | 60 | 40"]);
+    assert_eq!(rows_with(&run, TableName::RooflineSummary, peaks, keys), ["100.0 | 60.0 | 40.0"]);
 }
