@@ -31,8 +31,15 @@ impl Checksum {
         let cancelled = end - REACH;
         for start in (REACH..end).step_by(DISTANCES[0]) {
             let (before, block) = self.words[..end.min(start + DISTANCES[0])].split_at_mut(start);
-            for distance in DISTANCES {
-                let sources = before[..cancelled.min(start)].get(start - distance..).unwrap_or_default();
+            let sources = DISTANCES
+                .map(|distance| before[..cancelled.min(start)].get(start - distance..).unwrap_or_default());
+            if let [Some(a), Some(b), Some(c), Some(d)] = sources.map(|sources| sources.get(..block.len())) {
+                for (at, word) in block.iter_mut().enumerate() {
+                    *word ^= a[at] ^ b[at] ^ c[at] ^ d[at];
+                }
+                continue;
+            }
+            for sources in sources {
                 block.iter_mut().zip(sources).for_each(|(word, source)| *word ^= source);
             }
         }

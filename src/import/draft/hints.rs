@@ -161,7 +161,7 @@ impl Key {
     }
 }
 
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub struct Hints<'a> {
     present: u64,
     /// The text hints that came as numbers.
@@ -225,10 +225,17 @@ impl<'a> Hints<'a> {
         self.present &= !key.bit();
     }
 
+    /// What was set stays in its place, but is never read.
+    pub fn clear_all(&mut self) {
+        (self.present, self.numeric) = (0, 0);
+    }
+
+    #[inline]
     pub fn has(&self, key: Key) -> bool {
         self.present & key.bit() != 0
     }
 
+    #[inline]
     pub fn number(&self, key: Key) -> Option<i64> {
         self.has(key).then(|| self.numbers[key as usize])
     }
@@ -244,6 +251,7 @@ impl<'a> Hints<'a> {
     }
 
     /// All that bears on an event's label, apart from its texts.
+    #[inline]
     pub fn shape(&self) -> u64 {
         let flag = |key: Key| if self.number(key).is_some_and(|flag| flag != 0) { key.bit() } else { 0 };
         self.present & TELLING | flag(Key::IsFunction) | flag(Key::IsEager)

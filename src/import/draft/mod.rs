@@ -4,6 +4,7 @@
 //! nothing is interpreted until the file ends.
 
 mod clock;
+mod fingerprint;
 mod hints;
 mod links;
 mod memory_clues;
@@ -11,6 +12,7 @@ mod sketch;
 mod step_clues;
 
 pub use clock::{Clock, Stamp};
+pub use fingerprint::Fingerprint;
 pub use hints::{Hints, Key, parse_id};
 pub use links::combined;
 pub use sketch::{Naming, Sketch};
@@ -71,6 +73,7 @@ impl Draft {
         self.sketches.intern(&mut self.capture.labels, identity, hints, name)
     }
 
+    #[inline]
     pub fn push(&mut self, track: MaybeIndex, start: Stamp, duration: Picos, sketch: LabelId) -> EventNumber {
         let events = &mut self.capture.events;
         events.start.push(start.micros);

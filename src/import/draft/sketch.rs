@@ -2,6 +2,7 @@
 
 use std::ops::Index;
 
+use super::Fingerprint;
 use super::hints::{Hints, Key, Repeated, TELLING, TEXT_KEYS};
 use crate::model::{LabelId, Labels, Map, TextId};
 
@@ -82,9 +83,9 @@ impl Stored {
 
 #[derive(Default)]
 pub(super) struct Sketches {
-    ids: Map<Box<[u8]>, LabelId>,
+    ids: Map<Fingerprint, LabelId>,
     stored: Vec<Stored>,
-    key: Vec<u8>,
+    key: Fingerprint,
 }
 
 impl Sketches {
@@ -97,18 +98,21 @@ impl Sketches {
         name: impl FnOnce() -> Naming,
     ) -> LabelId {
         let mut present = hints.shape();
-        self.key.clear();
-        self.key.extend_from_slice(&present.to_le_bytes());
-        let mut add = |part: &[u8], length: u32| {
-            self.key.extend_from_slice(&length.to_le_bytes());
-            self.key.extend_from_slice(part);
-        };
-        identity.iter().for_each(|part| add(part, part.len() as u32));
-        hints.texts().for_each(|(_, value)| match value {
-            Repeated::Text(text) => add(text, text.len() as u32),
-            Repeated::Number(number) => add(&number.to_le_bytes(), u32::MAX),
-        });
-        if let Some(&id) = self.ids.get(self.key.as_slice()) {
+        self.key.restart(present);
+        for part in identity {
+            self.key.add(part);
+        }
+        for (_, value) in hints.texts() {
+            match value {
+                Repeated::Text(text) => self.key.add(text),
+                Repeated::Number(number) => {
+                    // No text starts with this word.
+                    self.key.add_word(u64::MAX);
+                    self.key.add_word(number as u64);
+                }
+            }
+        }
+        if let Some(&id) = self.ids.get(&self.key) {
             return id;
         }
 
@@ -135,7 +139,7 @@ impl Sketches {
             present,
             is_instant: naming.is_instant,
         });
-        self.ids.insert(self.key.as_slice().into(), id);
+        self.ids.insert(self.key.clone(), id);
         id
     }
 

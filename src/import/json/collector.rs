@@ -9,7 +9,7 @@ use super::scan::Value;
 use super::text::{self, JsonArguments};
 use crate::import::capture::Capture;
 use crate::import::conventions::ASYNC_LABEL;
-use crate::import::draft::{Draft, Entity, Key, Naming, Stamp, combined};
+use crate::import::draft::{Draft, Entity, Fingerprint, Key, Naming, Stamp, combined};
 use crate::model::{ArgumentBlocks, Code, EventNumber, LinkKind, MICROSECOND, Map, MaybeIndex, Picos};
 
 type Place<'a> = &'a dyn Fn() -> String;
@@ -20,9 +20,9 @@ pub struct Collector {
     pub header: Header,
     arguments: ArgumentBlocks,
     processes: Map<Box<[u8]>, u32>,
-    tracks: Map<Box<[u8]>, u32>,
-    track_key: Vec<u8>,
-    latest_track: u32,
+    tracks: Map<Fingerprint, u32>,
+    track_key: Fingerprint,
+    latest_track: (Fingerprint, u32),
     edges: Vec<Edge>,
     flow_points: Vec<FlowPoint>,
     latest_correlation: Option<i64>,
@@ -86,7 +86,7 @@ impl Collector {
             b'B' | b'E' => self.edge(event, number, track.into(), event.phase == b'B'),
             _ => {}
         }
-        if event.bind_id != Value::Null {
+        if !matches!(event.bind_id, Value::Null) {
             let (key, binding) = (combined(event.bind_id.bytes()), Binding::Event(number));
             let part = match (event.flows_in, event.flows_out) {
                 (true, true) => Part::Step,
@@ -214,33 +214,27 @@ impl Collector {
 
     /// Ids are compared as text, so `5` and `"5"` are one thread.
     fn track(&mut self, pid: Value, tid: Value, is_async: bool) -> u32 {
+        self.track_key.restart(is_async.into());
+        self.track_key.add(pid.bytes());
+        self.track_key.add(tid.bytes());
         // Events come in long stretches of one track.
-        let (pid_bytes, tid_bytes) = (pid.bytes(), tid.bytes());
-        if let Some((latest_pid, [b'"', flag, latest_tid @ ..])) =
-            self.track_key.split_at_checked(pid_bytes.len())
-            && (latest_pid, *flag, latest_tid) == (pid_bytes, u8::from(is_async), tid_bytes)
-        {
-            return self.latest_track;
+        if self.track_key != self.latest_track.0 {
+            let known = self.tracks.get(&self.track_key).copied();
+            self.latest_track.1 = known.unwrap_or_else(|| self.add_track(pid, tid, is_async));
+            std::mem::swap(&mut self.latest_track.0, &mut self.track_key);
         }
-        self.latest_track = self.look_up_track(pid, tid, is_async);
-        self.latest_track
+        self.latest_track.1
     }
 
-    fn look_up_track(&mut self, pid: Value, tid: Value, is_async: bool) -> u32 {
-        self.track_key.clear();
-        self.track_key.extend_from_slice(pid.bytes());
-        self.track_key.extend_from_slice(&[b'"', u8::from(is_async)]);
-        self.track_key.extend_from_slice(tid.bytes());
-        if let Some(&track) = self.tracks.get(self.track_key.as_slice()) {
-            return track;
-        }
+    #[cold]
+    fn add_track(&mut self, pid: Value, tid: Value, is_async: bool) -> u32 {
         let mut entity = Entity { id: tid.text(), ..Entity::default() };
         if is_async {
             (entity.name, entity.label) = (format!("{} (async)", entity.id), ASYNC_LABEL.into());
         }
         let (process, track) = (self.process(pid), self.draft.tracks.len() as u32);
         self.draft.tracks.push((process, entity));
-        self.tracks.insert(self.track_key.as_slice().into(), track);
+        self.tracks.insert(self.track_key.clone(), track);
         track
     }
 

@@ -4,8 +4,8 @@ use memchr::{memchr_iter, memrchr_iter};
 
 use super::collector::Collector;
 use super::event::{Event, starts_event};
+use super::moulds::Moulds;
 use super::scan::{Cursor, Repairs, Scan, Stop, Value};
-use super::shortcuts::Shortcuts;
 use crate::import::Unusable;
 use crate::model::{Code, units};
 use crate::source::Stream;
@@ -34,7 +34,7 @@ pub fn read(stream: &mut Stream, collector: &mut Collector) -> Result<(), Unusab
         state: State::Outside,
         is_in_object: false,
         has_begun: false,
-        shortcuts: Shortcuts::default(),
+        moulds: Moulds::default(),
     };
     loop {
         let mut cursor = Cursor::new(window.rest(), window.is_last);
@@ -44,9 +44,7 @@ pub fn read(stream: &mut Stream, collector: &mut Collector) -> Result<(), Unusab
             Ok(()) => window.start += taken,
             Err(_) if !walk.collector.draft.has_room_for(1) => return Err(Unusable::TooLarge),
             Err(Stop::NeedMore) if window.refill(stream) => {}
-            Err(Stop::NeedMore)
-                if window.is_last && (is_blank || !has_later_event(window.rest(), &walk.shortcuts)) =>
-            {
+            Err(Stop::NeedMore) if window.is_last && (is_blank || !has_later_event(window.rest())) => {
                 // Text after a whole document is damage, and has been counted, but nothing is missing.
                 if walk.is_in_object || (!is_blank && walk.state != State::Lost) {
                     let place = window.place(window.rest().len());
@@ -73,11 +71,11 @@ fn is_filler(bytes: &[u8]) -> bool {
     bytes.iter().all(|byte| byte.is_ascii_whitespace() || *byte == b',')
 }
 
-fn has_later_event(bytes: &[u8], shortcuts: &Shortcuts) -> bool {
+fn has_later_event(bytes: &[u8]) -> bool {
     memchr_iter(b'{', bytes).skip(1).any(|at| {
         let mut event = Event::default();
         starts_event(bytes, at)
-            && event.read(&mut Cursor::new(&bytes[at..], true), shortcuts).is_ok()
+            && event.read(&mut Cursor::new(&bytes[at..], true)).is_ok()
             && event.phase != 0
     })
 }
@@ -88,7 +86,7 @@ struct Walk<'a> {
     /// Whether the list of events is a member of an object. A bare list may be left open.
     is_in_object: bool,
     has_begun: bool,
-    shortcuts: Shortcuts,
+    moulds: Moulds,
 }
 
 impl Walk<'_> {
@@ -104,6 +102,7 @@ impl Walk<'_> {
         }
         match (self.state, next?) {
             (_, b',') => cursor.at += 1,
+            (State::Events, b'{') if self.moulded_events(cursor, window) => {}
             (State::Events, b'{') => self.event(cursor, window)?,
             (State::Events, b']') => {
                 self.enter(cursor, if self.is_in_object { State::Header } else { State::Outside });
@@ -131,7 +130,7 @@ impl Walk<'_> {
             return Err(Stop::NeedMore);
         }
         let mut event = Event::default();
-        match starts_event(cursor.bytes, 0).then(|| event.read(&mut { *cursor }, &self.shortcuts)) {
+        match starts_event(cursor.bytes, 0).then(|| event.read(&mut { *cursor })) {
             Some(Err(Stop::NeedMore)) if !cursor.is_last => return Err(Stop::NeedMore),
             _ if event.phase != 0 => (self.state, self.has_begun) = (State::Events, true),
             _ => {
@@ -148,15 +147,34 @@ impl Walk<'_> {
             self.enter(cursor, State::Events);
         } else {
             self.collector.header.add(key, cursor.value()?);
-            self.count(cursor.repairs, window);
+            self.count(cursor.repairs, &|| window.place(0));
         }
         Ok(())
+    }
+
+    /// Takes events for as long as they fit a mould, and tells whether any did.
+    #[inline(never)]
+    fn moulded_events(&mut self, cursor: &mut Cursor, window: &Window) -> bool {
+        let (mut event, mut ahead) = (Event::default(), *cursor);
+        while self.moulds.read(&mut ahead, &mut event).is_some() {
+            let start = cursor.at;
+            if !ahead.repairs.is_empty() {
+                self.count(std::mem::take(&mut ahead.repairs), &|| window.place(start));
+            }
+            self.collector.add(&mut event, &|| window.place(start));
+            event.clear();
+            ahead.at += usize::from(ahead.bytes.get(ahead.at) == Some(&b','));
+            ahead.peek().ok();
+            cursor.at = ahead.at;
+        }
+        cursor.at > 0
     }
 
     #[inline(never)]
     fn event(&mut self, cursor: &mut Cursor, window: &Window) -> Scan<()> {
         let mut event = Event::default();
-        match event.read(cursor, &self.shortcuts) {
+        match event.read(cursor) {
+            Ok(()) if cursor.repairs.is_empty() => self.moulds.learn(&cursor.bytes[..cursor.at]),
             Ok(()) => {}
             Err(Stop::Broken)
                 if event.has_broken_args
@@ -169,21 +187,14 @@ impl Walk<'_> {
             }
             Err(stop) => return Err(stop),
         }
-        self.count(cursor.repairs, window);
+        self.count(cursor.repairs, &|| window.place(0));
         self.collector.add(&mut event, &|| window.place(0));
-        // The usual comma and white space are taken here, which spares two steps for each event.
-        if self.state == State::Events && cursor.bytes.get(cursor.at) == Some(&b',') {
-            cursor.at += 1;
-            cursor.peek().ok();
-        }
         Ok(())
     }
 
-    fn count(&mut self, repairs: Repairs, window: &Window) {
-        if !repairs.is_empty() {
-            for code in repairs.codes() {
-                self.collector.draft.capture.health.count(code, || window.place(0));
-            }
+    fn count(&mut self, repairs: Repairs, place: &dyn Fn() -> String) {
+        for code in repairs.codes() {
+            self.collector.draft.capture.health.count(code, place);
         }
     }
 
@@ -198,7 +209,7 @@ impl Walk<'_> {
         }
         for at in memchr_iter(b'{', bytes).filter(|&at| starts_event(bytes, at)) {
             let mut event = Event::default();
-            match event.read(&mut Cursor::new(&bytes[at..], cursor.is_last), &self.shortcuts) {
+            match event.read(&mut Cursor::new(&bytes[at..], cursor.is_last)) {
                 Err(Stop::NeedMore) if !cursor.is_last && at == 0 => return Err(Stop::NeedMore),
                 Err(Stop::NeedMore) if !cursor.is_last => {}
                 // A damaged event after a comma is taken too, so that it is counted.

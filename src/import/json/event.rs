@@ -3,7 +3,6 @@
 use memchr::memchr_iter;
 
 use super::scan::{Cursor, Scan, Stop, Value};
-use super::shortcuts::Shortcuts;
 use crate::import::draft::{Hints, Key};
 use crate::model::Code;
 
@@ -12,7 +11,7 @@ const LONGEST_NAME: usize = 64 << 10;
 const KEYS: [&[u8]; 11] =
     [b"ph", b"name", b"cat", b"pid", b"tid", b"ts", b"dur", b"args", b"id", b"bp", b"s"];
 
-#[derive(Default)]
+#[derive(Default, PartialEq)]
 pub struct Event<'a> {
     /// 0 if there is none.
     pub phase: u8,
@@ -34,7 +33,66 @@ pub struct Event<'a> {
     /// Whether reading stopped inside `args`.
     pub has_broken_args: bool,
     /// Where the name's text starts, if it comes before `pid`.
-    name_before_pid: Option<usize>,
+    pub name_before_pid: Option<usize>,
+}
+
+/// What a key says of its value.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Field {
+    Phase,
+    Name,
+    Category,
+    Process,
+    Thread,
+    Start,
+    Duration,
+    Id,
+    ScopedId,
+    BindingPoint,
+    BindId,
+    FlowIn,
+    FlowOut,
+    Other,
+    Hint(Key),
+    /// TensorFlow 2.3's JSON names a kernel's op only here.
+    Annotation,
+    OtherArgument,
+}
+
+impl Field {
+    pub fn of(key: &[u8]) -> Field {
+        match key {
+            b"ph" => Field::Phase,
+            b"name" => Field::Name,
+            b"cat" => Field::Category,
+            b"pid" => Field::Process,
+            b"tid" => Field::Thread,
+            b"ts" => Field::Start,
+            b"dur" => Field::Duration,
+            b"id" => Field::Id,
+            b"id2" => Field::ScopedId,
+            b"bp" => Field::BindingPoint,
+            b"bind_id" => Field::BindId,
+            b"flow_in" => Field::FlowIn,
+            b"flow_out" => Field::FlowOut,
+            _ => Field::Other,
+        }
+    }
+
+    pub fn of_argument(key: &[u8]) -> Field {
+        let other = if key == b"annotation" { Field::Annotation } else { Field::OtherArgument };
+        Key::named(key).map_or(other, Field::Hint)
+    }
+
+    pub fn take<'a>(self, cursor: &mut Cursor<'a>) -> Scan<Value<'a>> {
+        use Field::*;
+        match self {
+            // An object here is the next event, after one that was cut off.
+            Phase | Process | Thread | Start | Duration if cursor.peek()? == b'{' => Err(Stop::Broken),
+            Phase | Process | Thread | Start | Duration | Name | Category | Other => cursor.strict_value(),
+            _ => cursor.value(),
+        }
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -46,25 +104,18 @@ enum NameRule {
 
 impl<'a> Event<'a> {
     /// On failure the fields read so far are kept.
-    #[inline]
-    pub fn read(&mut self, cursor: &mut Cursor<'a>, shortcuts: &Shortcuts) -> Scan<()> {
+    pub fn read(&mut self, cursor: &mut Cursor<'a>) -> Scan<()> {
         let start = *cursor;
-        match self.read_with(cursor, NameRule::Strict, shortcuts) {
-            // A name with quotes and a brace in it can make an event seem to end early.
-            Ok(()) if self.ts != Value::Null || self.phase != b'X' || self.pid != Value::Null => Ok(()),
+        match self.read_with(cursor, NameRule::Strict) {
+            Ok(()) if self.seems_whole() => Ok(()),
             Err(Stop::NeedMore) if !cursor.is_last => Err(Stop::NeedMore),
-            strict => self.read_repairing_name(cursor, start, shortcuts).unwrap_or(strict),
+            strict => self.read_repairing_name(cursor, start).unwrap_or(strict),
         }
     }
 
     /// None if the name is not the trouble.
     #[cold]
-    fn read_repairing_name(
-        &mut self,
-        cursor: &mut Cursor<'a>,
-        start: Cursor<'a>,
-        shortcuts: &Shortcuts,
-    ) -> Option<Scan<()>> {
+    fn read_repairing_name(&mut self, cursor: &mut Cursor<'a>, start: Cursor<'a>) -> Option<Scan<()>> {
         let end = match self.name_before_pid.map(|name| end_of_name(&start, name)) {
             Some(Err(Stop::NeedMore)) if !start.is_last => return Some(Err(Stop::NeedMore)),
             end => end.and_then(Result::ok),
@@ -73,7 +124,7 @@ impl<'a> Event<'a> {
         let to_pid = end.filter(|end| Some(*end) != strict_end).map(NameRule::EndsAt);
         for rule in to_pid.into_iter().chain([NameRule::Lenient]) {
             let (mut event, mut again) = (Event::default(), start);
-            let result = event.read_with(&mut again, rule, shortcuts);
+            let result = event.read_with(&mut again, rule);
             if result.is_ok() || event.has_broken_args || (result == Err(Stop::NeedMore) && !start.is_last) {
                 (*self, *cursor) = (event, again);
                 return Some(result);
@@ -82,32 +133,59 @@ impl<'a> Event<'a> {
         None
     }
 
-    fn read_with(&mut self, cursor: &mut Cursor<'a>, rule: NameRule, shortcuts: &Shortcuts) -> Scan<()> {
-        shortcuts.object(cursor, |cursor, key| {
-            match key {
-                b"ph" => self.phase = scalar(cursor)?.bytes().first().copied().unwrap_or(0),
-                b"name" => self.read_name(cursor, rule)?,
-                b"cat" => self.category = cursor.strict_value()?,
-                b"pid" => self.pid = scalar(cursor)?,
-                b"tid" => self.tid = scalar(cursor)?,
-                b"ts" => self.ts = scalar(cursor)?,
-                b"dur" => self.dur = scalar(cursor)?,
-                b"args" => self.read_args(cursor, shortcuts)?,
-                b"id" => self.id = cursor.value()?,
-                b"id2" => self.id2 = cursor.value()?,
-                b"bp" => self.binds_enclosing = cursor.value()?.bytes() == b"e",
-                b"bind_id" => self.bind_id = cursor.value()?,
-                b"flow_in" => self.flows_in = cursor.value()?.bytes() == b"true",
-                b"flow_out" => self.flows_out = cursor.value()?.bytes() == b"true",
-                // This is the whole document, which must not be read as one value.
-                b"traceEvents" => return Err(Stop::Broken),
-                _ => drop(cursor.strict_value()?),
-            }
-            Ok(())
+    fn read_with(&mut self, cursor: &mut Cursor<'a>, rule: NameRule) -> Scan<()> {
+        cursor.object(|cursor, key| match (key, Field::of(key)) {
+            (b"name", _) => self.read_name(cursor, rule),
+            (b"args", _) => self.read_args(cursor),
+            // This is the whole document, which must not be read as one value.
+            (b"traceEvents", _) => Err(Stop::Broken),
+            (_, field) => field.take(cursor).map(|value| self.set(field, value)),
         })
     }
 
-    #[inline]
+    /// A name with quotes and a brace in it can make an event seem to end early.
+    #[inline(always)]
+    pub fn seems_whole(&self) -> bool {
+        self.phase != b'X' || !matches!((self.ts, self.pid), (Value::Null, Value::Null))
+    }
+
+    #[inline(always)]
+    pub fn set(&mut self, field: Field, value: Value<'a>) {
+        match field {
+            Field::Phase => self.phase = value.bytes().first().copied().unwrap_or(0),
+            Field::Name => self.name = value,
+            Field::Category => self.category = value,
+            Field::Process => self.pid = value,
+            Field::Thread => self.tid = value,
+            Field::Start => self.ts = value,
+            Field::Duration => self.dur = value,
+            Field::Id => self.id = value,
+            Field::ScopedId => self.id2 = value,
+            Field::BindingPoint => self.binds_enclosing = value.bytes() == b"e",
+            Field::BindId => self.bind_id = value,
+            Field::FlowIn => self.flows_in = value.bytes() == b"true",
+            Field::FlowOut => self.flows_out = value.bytes() == b"true",
+            Field::Annotation if !self.hints.has(Key::FrameworkOp) => {
+                self.hints.set_text(Key::FrameworkOp, value.bytes())
+            }
+            Field::Hint(key) => match value {
+                Value::Null => {}
+                Value::Nested(_) if !key.can_be_list() => {}
+                _ => self.hints.set_text(key, value.bytes()),
+            },
+            Field::Annotation | Field::OtherArgument | Field::Other => {}
+        }
+    }
+
+    /// Quicker than making a new one, whose hints are large.
+    #[inline(always)]
+    pub fn clear(&mut self) {
+        (self.phase, self.flows_in, self.flows_out, self.binds_enclosing) = (0, false, false, false);
+        [self.name, self.category, self.pid, self.tid, self.ts] = [Value::Null; 5];
+        [self.dur, self.args, self.id, self.id2, self.bind_id] = [Value::Null; 5];
+        self.hints.clear_all();
+    }
+
     fn read_name(&mut self, cursor: &mut Cursor<'a>, rule: NameRule) -> Scan<()> {
         let is_first = cursor.peek()? == b'"' && self.name_before_pid.is_none() && self.pid == Value::Null;
         if is_first {
@@ -124,35 +202,17 @@ impl<'a> Event<'a> {
         Ok(())
     }
 
-    #[inline]
-    fn read_args(&mut self, cursor: &mut Cursor<'a>, shortcuts: &Shortcuts) -> Scan<()> {
+    fn read_args(&mut self, cursor: &mut Cursor<'a>) -> Scan<()> {
         if cursor.peek()? != b'{' {
             self.args = cursor.value()?;
             return Ok(());
         }
         let start = cursor.at;
-        let result = shortcuts.object(cursor, |cursor, key| {
-            let value = cursor.value()?;
-            match (Key::named(key), value) {
-                // TensorFlow 2.3's JSON names a kernel's op only here.
-                (None, _) if key == b"annotation" && !self.hints.has(Key::FrameworkOp) => {
-                    self.hints.set_text(Key::FrameworkOp, value.bytes())
-                }
-                (None, _) | (_, Value::Null) => {}
-                (Some(key), Value::Nested(_)) if !key.can_be_list() => {}
-                (Some(key), _) => self.hints.set_text(key, value.bytes()),
-            }
-            Ok(())
-        });
+        let result =
+            cursor.object(|cursor, key| cursor.value().map(|value| self.set(Field::of_argument(key), value)));
         self.has_broken_args = result == Err(Stop::Broken);
         result.map(|()| self.args = Value::Nested(&cursor.bytes[start..cursor.at]))
     }
-}
-
-/// An object here is the next event, after one that was cut off.
-#[inline(always)]
-fn scalar<'a>(cursor: &mut Cursor<'a>) -> Scan<Value<'a>> {
-    if cursor.peek()? == b'{' { Err(Stop::Broken) } else { cursor.strict_value() }
 }
 
 /// The quote that is followed by a comma and the `pid` key.

@@ -5,11 +5,11 @@ mod document;
 mod event;
 mod flows;
 mod header;
+mod moulds;
 mod number;
 mod pairs;
 pub mod samples;
 mod scan;
-mod shortcuts;
 mod text;
 
 use super::Unusable;

@@ -12,16 +12,36 @@ pub fn parse_stamp(text: &[u8]) -> Option<Stamp> {
 /// Up to 18 whole digits and 6 decimals, as nearly every writer has it.
 #[inline]
 fn parse_plain(text: &[u8]) -> Option<Stamp> {
-    let number = |digits: &[u8], most: usize| {
-        let add = |sum: i64, digit: &u8| digit.is_ascii_digit().then(|| sum * 10 + i64::from(digit - b'0'));
-        if (1..=most).contains(&digits.len()) { digits.iter().try_fold(0, add) } else { None }
-    };
+    const SCALES: [u32; PICO_DIGITS + 1] = [1_000_000, 100_000, 10_000, 1000, 100, 10, 1];
     let Some(point) = text.iter().rposition(|byte| *byte == b'.') else {
         return Some(Stamp { micros: number(text, 18)?, picos: 0 });
     };
     let decimals = &text[point + 1..];
-    let picos = number(decimals, PICO_DIGITS)? as u32 * 10u32.pow((PICO_DIGITS - decimals.len()) as u32);
+    let picos = number(decimals, PICO_DIGITS)? as u32 * SCALES.get(decimals.len())?;
     Some(Stamp { micros: number(&text[..point], 18)?, picos })
+}
+
+/// Eight digits at once, where there are as many.
+#[inline(always)]
+fn number(digits: &[u8], most: usize) -> Option<i64> {
+    const ONES: u64 = u64::from_le_bytes([1; 8]);
+    if !(1..=most).contains(&digits.len()) {
+        return None;
+    }
+    let ((words, tail), mut sum) = (digits.as_chunks::<8>(), 0);
+    for word in words {
+        let word = u64::from_le_bytes(*word) ^ (ONES * 0x30);
+        if (word | word.wrapping_add(ONES * 6)) & (ONES * 0xf0) != 0 {
+            return None;
+        }
+        let pairs = (word * 10 + (word >> 8)) & 0x00ff_00ff_00ff_00ff;
+        let fours = (pairs * 100 + (pairs >> 16)) & 0x0000_ffff_0000_ffff;
+        sum = sum * 100_000_000 + ((fours & 0xffff) * 10_000 + (fours >> 32)) as i64;
+    }
+    for digit in tail {
+        sum = sum * 10 + i64::from(Some(digit.wrapping_sub(b'0')).filter(|digit| *digit < 10)?);
+    }
+    Some(sum)
 }
 
 /// With a sign, an exponent or more decimals; rounded to the nearest picosecond.
@@ -53,7 +73,7 @@ mod tests {
         assert_eq!(parse_stamp(b"1.73E+15"), stamp(1_730_000_000_000_000, 0));
         assert_eq!(parse_stamp(b"1.2999999999999998"), stamp(1, 300_000));
         assert_eq!(parse_stamp(b"-0.25"), stamp(-1, 750_000));
-        for bad in ["", "soon", "1e99", "1.2.3", "99999999999999999999999"] {
+        for bad in ["", "soon", "1e99", "1.2.3", "1234567:9", "123/56789", "99999999999999999999999"] {
             assert_eq!(parse_stamp(bad.as_bytes()), None, "{bad}");
         }
     }

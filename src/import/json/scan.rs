@@ -41,6 +41,7 @@ pub enum Value<'a> {
 }
 
 impl<'a> Value<'a> {
+    #[inline]
     pub fn bytes(self) -> &'a [u8] {
         match self {
             Value::Null => &[],
@@ -63,6 +64,7 @@ impl Repairs {
         self.0 |= Repairs::CODES.iter().position(|known| *known == code).map_or(0, |bit| 1 << bit);
     }
 
+    #[inline]
     pub fn is_empty(self) -> bool {
         self.0 == 0
     }
@@ -139,7 +141,7 @@ impl<'a> Cursor<'a> {
 
     /// Takes the brace or comma before a member and returns true, or stops at the closing brace.
     #[inline(always)]
-    pub fn opens_member(&mut self, opener: u8) -> Scan<bool> {
+    fn opens_member(&mut self, opener: u8) -> Scan<bool> {
         if opener == b',' {
             return self.separator(b'}');
         }
@@ -220,13 +222,9 @@ impl<'a> Cursor<'a> {
 
     #[inline(always)]
     fn word(&mut self) -> Scan<Value<'a>> {
-        let rest = &self.bytes[self.at..];
-        let length = digits_length(rest).ok_or(Stop::NeedMore)?;
-        if length > 0 && matches!(rest[length], b',' | b'}' | b']' | b'\n') {
-            self.at += length;
-            return Ok(Value::Word(&rest[..length]));
-        }
-        self.unusual_word()
+        let Some((number, length)) = plain_number(&self.bytes[self.at..]) else { return self.unusual_word() };
+        self.at += length;
+        Ok(number)
     }
 
     fn unusual_word(&mut self) -> Scan<Value<'a>> {
@@ -328,6 +326,22 @@ impl<'a> Cursor<'a> {
             )?,
             _ => false,
         })
+    }
+}
+
+/// The string or number that `bytes` starts with and its length, if nothing about it is unusual.
+#[inline(always)]
+pub fn plain_value(bytes: &[u8]) -> Option<(Value<'_>, usize)> {
+    let [b'"', rest @ ..] = bytes else { return plain_number(bytes) };
+    let (text, [b'"', ..]) = rest.split_at_checked(plain_length(rest))? else { return None };
+    Some((Value::Text(text), text.len() + 2))
+}
+
+#[inline(always)]
+fn plain_number(bytes: &[u8]) -> Option<(Value<'_>, usize)> {
+    match bytes.split_at_checked(digits_length(bytes)?)? {
+        (digits @ [_, ..], [b',' | b'}' | b']' | b'\n', ..]) => Some((Value::Word(digits), digits.len())),
+        _ => None,
     }
 }
 
