@@ -1,6 +1,7 @@
 //! The events of a range as rows of bars: the data loaders by thread, and all others by kind.
 
 use serde::{Deserialize, Serialize};
+use serde_bytes::ByteBuf;
 
 use super::curves::{Framing, MOST_BINS};
 use super::slices::{Family, kind};
@@ -20,7 +21,7 @@ pub struct Lanes {
     pub rows: Vec<Lane>,
     /// The rows beyond the limit.
     pub rows_left_out: u32,
-    pub names: Vec<String>,
+    pub names: Vec<(String, Role)>,
     /// The events in view, of which the bars stand for all.
     pub events: u32,
     /// If the scope has none: the nearest stretches that have some.
@@ -30,20 +31,55 @@ pub struct Lanes {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Lane {
     pub name: String,
+    /// Records of a fixed size: there can be 100,000, which would take several frames to decode.
+    bars: ByteBuf,
+}
+
+impl Lane {
     /// In order of start.
-    pub bars: Vec<Bar>,
+    pub fn bars(&self) -> impl DoubleEndedIterator<Item = Bar> + ExactSizeIterator {
+        self.bars.as_chunks().0.iter().map(Bar::unpack)
+    }
 }
 
 /// Of a row's events that begin in one pixel, the one that ends last. It covers the others.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Bar {
     pub span: Span,
     /// An index into `Lanes::names`.
     pub name: u32,
-    pub role: Role,
     pub step: Option<i64>,
     pub event: EventNumber,
     pub others: u32,
+}
+
+impl Bar {
+    const BYTES: usize = 40;
+
+    #[inline]
+    fn pack(self) -> [[u8; 8]; Bar::BYTES / 8] {
+        let pair = |high: u32, low: u32| (i64::from(high) << 32 | i64::from(low)).to_le_bytes();
+        [
+            self.span.start.to_le_bytes(),
+            self.span.end.to_le_bytes(),
+            self.step.unwrap_or(0).to_le_bytes(),
+            pair(self.name, self.step.is_some().into()),
+            pair(self.event, self.others),
+        ]
+    }
+
+    #[inline(always)]
+    fn unpack(record: &[u8; Bar::BYTES]) -> Bar {
+        let (words, _) = record.as_chunks();
+        let (names, events) = (i64::from_le_bytes(words[3]), i64::from_le_bytes(words[4]));
+        Bar {
+            span: Span { start: i64::from_le_bytes(words[0]), end: i64::from_le_bytes(words[1]) },
+            step: if names & 1 == 1 { Some(i64::from_le_bytes(words[2])) } else { None },
+            name: (names >> 32) as u32,
+            event: (events >> 32) as u32,
+            others: events as u32,
+        }
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -96,28 +132,27 @@ pub async fn of(run: &Run, scope: &Scope, family: Family, framing: Framing) -> L
     lanes.rows_left_out = rows.len().saturating_sub(MOST_ROWS) as u32;
     rows.truncate(MOST_ROWS);
 
-    let mut names = OrderedSet::default();
+    let mut names = vec![None::<u32>; label_kinds.len()];
     let threads: OrderedSet<&str> =
         rows.iter().filter_map(|(key, _)| Some(run.tracks.get(*key)?.name.as_str())).collect();
     for (key, pixels) in &rows {
-        let bar = |&Pixel { slice, count, .. }: &Pixel| Bar {
-            span: run.slices.span(slice),
-            name: names.insert_full(run.label(slice).title).0 as u32,
-            role: run.role(slice),
-            step: run.slices.step[slice].get().map(|step| run.steps[step as usize].number),
-            event: run.slices.event[slice as usize],
-            others: count - 1,
-        };
+        let mut bars = Vec::with_capacity(pixels.len());
+        for &Pixel { slice, count, .. } in pixels.iter().filter(|pixel| pixel.count > 0) {
+            let name = *names[run.slices.label[slice].0 as usize].get_or_insert_with(|| {
+                lanes.names.push((run.labels[run.label(slice).title].into(), run.role(slice)));
+                lanes.names.len() as u32 - 1
+            });
+            let step = run.slices.step[slice].get().map(|step| run.steps[step as usize].number);
+            let (span, event) = (run.slices.span(slice), run.slices.event[slice as usize]);
+            bars.push(Bar { span, name, step, event, others: count - 1 }.pack());
+        }
         let name = match family {
             Family::Framework => kinds[*key].into(),
             Family::Loaders if threads.len() == rows.len() => run.tracks[*key].name.clone(),
             Family::Loaders => run.track_path(*key as u32),
         };
-        lanes
-            .rows
-            .push(Lane { name, bars: pixels.iter().filter(|pixel| pixel.count > 0).map(bar).collect() });
+        lanes.rows.push(Lane { name, bars: bars.into_flattened().into_flattened().into() });
     }
-    lanes.names = names.into_iter().map(|name| run.labels[name].into()).collect();
     if lanes.events == 0 && window == extent {
         lanes.elsewhere = Some(elsewhere(run, scope, family, extent).await);
     }

@@ -86,7 +86,7 @@ fn a_range_has_its_loaders_by_worker_and_its_other_events_by_kind() {
         lanes(&run, range(), family)
             .rows
             .iter()
-            .map(|row| format!("{} {}", row.name, row.bars.len()))
+            .map(|row| format!("{} {}", row.name, row.bars().len()))
             .collect()
     };
     assert_eq!(rows(Family::Loaders), ["DataLoaderIter 2", "DataLoaderWorker 0 1", "DataLoaderWorker 1 1"]);

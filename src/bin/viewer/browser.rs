@@ -5,10 +5,11 @@ use gloo::timers::callback::Timeout;
 use js_sys::{Array, Uint8Array};
 use leptos::html::ElementType;
 use leptos::prelude::*;
+use wasm_bindgen::Clamped;
 use wasm_bindgen::prelude::*;
 use web_sys::{
-    Blob, CanvasRenderingContext2d, Element, EventTarget, HtmlAnchorElement, HtmlCanvasElement, MouseEvent,
-    ResizeObserver, Url, WheelEvent,
+    Blob, CanvasRenderingContext2d, Element, EventTarget, HtmlAnchorElement, HtmlCanvasElement, ImageData,
+    MouseEvent, ResizeObserver, Url, WheelEvent,
 };
 
 /// Browsers refuse elements much taller than this, so a longer list scrolls in proportion.
@@ -92,6 +93,17 @@ extern "C" {
 
 pub fn new_canvas() -> Option<HtmlCanvasElement> {
     document().create_element("canvas").ok().map(JsCast::unchecked_into)
+}
+
+/// None for no pixels.
+pub fn canvas_of(pixels: &[[u8; 4]], width: usize) -> Option<HtmlCanvasElement> {
+    let image = ImageData::new_with_u8_clamped_array(Clamped(pixels.as_flattened()), width as u32).ok()?;
+    let canvas = new_canvas()?;
+    canvas.set_width(image.width());
+    canvas.set_height(image.height());
+    let context: CanvasRenderingContext2d = canvas.get_context("2d").ok()??.unchecked_into();
+    context.put_image_data(&image, 0.0, 0.0).ok()?;
+    Some(canvas)
 }
 
 /// Where the pointer is inside the element that listens.

@@ -157,16 +157,18 @@ pub fn Intake(session: Session) -> impl IntoView {
 /// Two hidden inputs with these ids, for files and for a folder.
 pub fn pickers(files: &'static str, folder: &'static str, open: Callback<Chosen>) -> AnyView {
     let on_change = move |event: web_sys::Event| {
-        let chosen = chosen_in(&event_target(&event));
+        let input: HtmlInputElement = event_target(&event);
+        let chosen = chosen_in(&input);
+        // Otherwise choosing the same file again would be no change, and Chromium would copy the
+        // list of files into every entry of its history, which holds up each click.
+        input.set_value("");
         if !chosen.files.is_empty() {
             open.run(chosen);
         }
     };
-    // Otherwise choosing the same file again would be no change.
-    let forget = |event: web_sys::MouseEvent| event_target::<HtmlInputElement>(&event).set_value("");
     view! {
-        <input id=files type="file" multiple hidden on:change=on_change on:click=forget />
-        {view! { <input id=folder type="file" hidden on:change=on_change on:click=forget /> }.attr("webkitdirectory", "")}
+        <input id=files type="file" multiple hidden on:change=on_change />
+        {view! { <input id=folder type="file" hidden on:change=on_change /> }.attr("webkitdirectory", "")}
     }
     .into_any()
 }

@@ -1,6 +1,7 @@
 //! What the pages share while one run is open.
 
 use std::rc::Rc;
+use std::time::Duration;
 
 use leptos::prelude::*;
 use stepscope::analysis::Options;
@@ -94,6 +95,17 @@ impl OpenRun {
         let ((answer, set_answer), channel) = (signal(None), self.channel());
         Effect::new(move || channel.ask(question(), move |answer| set_answer.set(Some(answer))));
         answer
+    }
+
+    /// Calls `then` once all answers are painted, or after `most_frames`.
+    pub fn when_answered(self, most_frames: u32, then: Box<dyn FnOnce()>) {
+        request_animation_frame(move || {
+            let is_busy = self.client.try_with_value(|client| client.is_busy.get_untracked()) == Some(true);
+            match most_frames.checked_sub(1).filter(|_| is_busy) {
+                Some(left) => self.when_answered(left, then),
+                None => set_timeout(then, Duration::ZERO),
+            }
+        });
     }
 
     /// The first rows of whichever view is wanted.

@@ -259,20 +259,40 @@ impl Router {
 
     /// A change that Back undoes.
     pub fn go(self, change: impl FnOnce(&mut Route)) {
-        self.change(change, true);
+        if self.change(change) {
+            self.write(true);
+        }
+    }
+
+    /// Like `go`, but the address follows only when the result is called. A new address keeps the
+    /// browser busy for a frame or two.
+    pub fn go_ahead(self, change: impl FnOnce(&mut Route) + 'static) -> impl FnOnce() + 'static {
+        let changed = self.change(change).then(|| self.now());
+        move || {
+            if changed.is_some() && changed == self.0.try_get_untracked() {
+                self.write(true);
+            }
+        }
     }
 
     /// A change that is one of many, as in typing.
     pub fn replace(self, change: impl FnOnce(&mut Route)) {
-        self.change(change, false);
+        if self.change(change) {
+            self.write(false);
+        }
     }
 
-    fn change(self, change: impl FnOnce(&mut Route), is_undoable: bool) {
+    fn change(self, change: impl FnOnce(&mut Route)) -> bool {
         let mut route = self.now();
         change(&mut route);
-        if route == self.now() {
-            return;
+        let is_new = route != self.now();
+        if is_new {
+            self.0.set(route);
         }
+        is_new
+    }
+
+    fn write(self, is_undoable: bool) {
         if let Ok(history) = window().history() {
             let write = if is_undoable {
                 web_sys::History::push_state_with_url
@@ -280,9 +300,8 @@ impl Router {
                 web_sys::History::replace_state_with_url
             };
             // A frame with no address refuses, and so does a browser that is asked too often.
-            write(&history, &JsValue::NULL, "", Some(&route.hash())).ok();
+            write(&history, &JsValue::NULL, "", Some(&self.now().hash())).ok();
         }
-        self.0.set(route);
     }
 }
 

@@ -79,7 +79,8 @@ pub fn over_time(job: Job, is_heat_map: bool) -> AnyView {
         let on_pick = move |pick| {
             if let Pick::Range(range) = pick {
                 dragged.set(Some(order));
-                run.router.go(|route| route.scope_to_range(Some(span(range))));
+                let address = run.router.go_ahead(move |route| route.scope_to_range(Some(span(range))));
+                run.when_answered(6, Box::new(address));
                 request_animation_frame(drill_down::reveal);
             }
         };

@@ -135,7 +135,7 @@ fn events(job: Job) -> AnyView {
                 {chart(Family::Framework, "framework-events", "Framework events", "This capture has no other events.")}
             </div>
             <div class="stack">
-                <DataTable name=TableName::Standouts title="More here than elsewhere" only=&["name", "range_percent", "rest_percent"]
+                <DataTable name=TableName::Standouts title="More here than elsewhere" only=&["name", "range_percent", "rest_percent", "kind"]
                     most_rows=4 when_empty=|| "No event takes more of this range than of the rest of the run." />
                 <DataTable name=TableName::Steps title="Steps in the range" only=&["step", "start_us", "duration_us", "input_us"]
                     most_rows=8 when_empty=|| "No step overlaps this range." />

@@ -2,8 +2,6 @@
 
 use stepscope::analysis::system::heat::HeatMap;
 use stepscope::model::units;
-use wasm_bindgen::{Clamped, JsCast};
-use web_sys::{CanvasRenderingContext2d, ImageData};
 
 use super::picture::{Axis, BOTTOM, Frame, Pen, Picture, RIGHT, Range, Tip, when};
 use crate::browser;
@@ -36,13 +34,7 @@ impl Heat {
         };
         let shades: Vec<[u8; 4]> = (0..256).map(shade).collect();
         let pixels: Vec<[u8; 4]> = self.map.levels.iter().map(|&level| shades[usize::from(level)]).collect();
-        let image =
-            ImageData::new_with_u8_clamped_array(Clamped(pixels.as_flattened()), self.bins() as u32).ok()?;
-        let canvas = browser::new_canvas()?;
-        canvas.set_width(image.width());
-        canvas.set_height(image.height());
-        let context: CanvasRenderingContext2d = canvas.get_context("2d").ok()??.unchecked_into();
-        context.put_image_data(&image, 0.0, 0.0).ok()?;
+        let canvas = browser::canvas_of(&pixels, self.bins())?;
         // While a zoom waits for its answer, the old cells are stretched.
         let [left, right] = [self.map.window.start, self.map.window.end].map(|time| frame.x(time as f64));
         let column = |x: f64| {

@@ -73,7 +73,11 @@ pub fn DataTable(
         Memo::new(move |_| page.read().as_ref().map(|page| shown_columns(page, only)).unwrap_or_default());
     Effect::new(move || {
         unfolded.track();
-        scroller.get_untracked().inspect(|scroller| scroller.set_scroll_top(0));
+        // Only if needed, since it makes the browser lay the page out at once.
+        scroller
+            .get_untracked()
+            .filter(|_| first.get_untracked() > 0)
+            .inspect(|scroller| scroller.set_scroll_top(0));
     });
     // One row more than there are, so that the last can be scrolled wholly into view.
     let fits = move || most_rows.is_some_and(|most| matching() <= most);
