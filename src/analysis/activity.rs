@@ -37,12 +37,14 @@ impl std::ops::Index<Doing> for Activity {
 }
 
 /// Whether it is a pipeline's work, which holds a step up only where there is a wait for it.
+#[inline]
 pub fn is_background(run: &Run, slice: SliceId) -> bool {
     let role = run.role(slice);
     let is_input = run.traits(slice).measures.input.is_some_and(|kind| kind != InputKind::Enqueueing);
     role == Role::InputStage || (is_input && role != Role::InputWait)
 }
 
+#[inline]
 pub fn doing(run: &Run, slice: SliceId, is_device: bool) -> Option<Doing> {
     let role = run.role(slice);
     Some(match (role, run.traits(slice).measures.purpose) {
@@ -92,6 +94,7 @@ impl Activity {
 }
 
 /// The call of a copy to the host, if it did not return before the copy ran. It is a wait in all but name.
+#[inline]
 pub fn blocked_call(run: &Run, copy: SliceId) -> Option<SliceId> {
     let call = run.slices.cause[copy].get().filter(|_| run.role(copy) == Role::CopyToHost)?;
     (run.role(call) == Role::DeviceCall && run.slices.span(call).end > run.slices.start[copy]).then_some(call)

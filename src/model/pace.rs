@@ -38,6 +38,18 @@ impl Pace {
     }
 }
 
+/// Visits a long range by one call for each piece. A browser compiles a function well only after it
+/// has run for a while, and only for its next call.
+pub fn each(range: Range<u32>, mut visit: impl FnMut(u32)) {
+    #[inline(never)]
+    fn each_of(piece: Range<u32>, visit: &mut impl FnMut(u32)) {
+        for at in piece {
+            visit(at);
+        }
+    }
+    Pace::pieces(range).for_each(|piece| each_of(piece, &mut visit));
+}
+
 /// Does the work without a break.
 pub fn finish<T>(work: impl Future<Output = T>) -> T {
     let mut work = pin!(work);

@@ -8,7 +8,7 @@ use std::rc::Rc;
 
 use serde::{Deserialize, Serialize};
 
-use super::pace::Pace;
+use super::pace::{self, Pace};
 use super::{HostId, Intervals, Picos, Rank, Run, SliceId, Span, Step, StepSpan, TrackId};
 
 /// The default is the whole run.
@@ -223,11 +223,11 @@ impl TrackScope<'_> {
     pub async fn visit(&self, pace: &mut Pace, mut visit: impl FnMut(SliceId, Span)) {
         for piece in Pace::pieces(self.candidates.clone()) {
             pace.worked(piece.len()).await;
-            for slice in piece {
+            pace::each(piece, |slice| {
                 if let Some(span) = self.clip(slice) {
                     visit(slice, span);
                 }
-            }
+            });
         }
     }
 

@@ -38,14 +38,15 @@ const stepscope = {
   name: 'stepscope',
   install: installBrowser,
   async measure(run) {
-    const page = await openPage(run, pathToFileURL(path.resolve(run.options.stepscope)).href);
+    // The Distributed page answers what the peer is asked.
+    const page = await openPage(run, `${pathToFileURL(path.resolve(run.options.stepscope))}#/distributed`);
     page.on('pageerror', (error) => run.fail(new Error(`uncaught in the page: ${error.message}`)));
     await page.waitForSelector('body[data-state="empty"]', { state: 'attached' });
     const { seconds, slices } = await timeOpening(run, page, 'input#open-folder', untilReady);
-    const analysed = await page.evaluate(untilAnswered, '#/distributed');
     await page.waitForSelector('[data-table=ranks] tbody tr', { timeout: 1000 });
     await saveShot(run, page);
-    return { seconds: seconds + analysed, slices };
+    const withFindings = seconds + (await page.evaluate(untilAnswered, '#/overview'));
+    return { seconds, withFindings, slices };
   },
 };
 
@@ -88,6 +89,6 @@ for (let round = 0; round < Number(values.runs); round++) {
 }
 const row = ({ name }, index) => {
   const share = (key, share) => quantile(runs[index].map((run) => run[key]), share);
-  return [name, ...[0.5, 0, 1].map((at) => share('seconds', at).toFixed(1)), share('peakMB', 0.5).toFixed(0), String(share('slices', 0))];
+  return [name, ...[0.5, 0, 1].map((at) => share('seconds', at).toFixed(1)), runs[index][0].withFindings ? share('withFindings', 0.5).toFixed(1) : '', share('peakMB', 0.5).toFixed(0), String(share('slices', 0))];
 };
-console.log(['', ...markdown([['contender', 'median, s', 'least', 'most', 'peak MB', 'slices'], ...contenders.map(row)]), ''].join('\n'));
+console.log(['', ...markdown([['contender', 'median, s', 'least', 'most', 'with Overview', 'peak MB', 'slices'], ...contenders.map(row)]), ''].join('\n'));

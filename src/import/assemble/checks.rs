@@ -1,7 +1,8 @@
 //! Notices what is wrong with a run although every event in it is well formed.
 
 use crate::import::conventions::abridge;
-use crate::model::{Code, Health, Role, Run, SliceId, Total, Track, units};
+use crate::model::pace::each;
+use crate::model::{Code, Health, Role, Run, SliceId, Total, units};
 
 /// With dependent launch a kernel overlaps the next, and can contain a short one or two.
 const MANY_KERNELS: u32 = 4;
@@ -23,11 +24,11 @@ fn check_links(run: &Run, health: &mut Health) {
     let mut has_kernels = vec![false; run.hosts.len()];
     for track in run.track_ids() {
         let process = run.process_of(track);
-        for slice in run.track(track).slices.clone() {
+        each(run.track(track).slices.clone(), |slice| {
             let role = run.role(slice);
             launches[process.host as usize] += u64::from(role == Role::Launch);
             if !process.is_device || !role.is_device_work() {
-                continue;
+                return;
             }
             has_kernels[process.host as usize] |= !role.is_copy();
             match run.slices.cause[slice].get() {
@@ -37,7 +38,7 @@ fn check_links(run: &Run, health: &mut Health) {
                 }
                 Some(_) => {}
             }
-        }
+        });
     }
     for ((host, launches), has_kernels) in run.hosts.iter().zip(launches).zip(has_kernels) {
         if launches > 0 && !has_kernels {
@@ -47,11 +48,13 @@ fn check_links(run: &Run, health: &mut Health) {
 }
 
 fn check_overlong_kernels(run: &Run, health: &mut Health) {
-    let kernels = |track: &Track| track.slices.clone().filter(|&slice| run.role(slice).is_kernel());
     let (mut total, mut overlong): (Total, Vec<SliceId>) = (0, Vec::new());
     for track in run.tracks.iter().filter(|track| run.processes[track.process as usize].is_device) {
         let mut open: Vec<(SliceId, u32)> = Vec::new();
-        for kernel in kernels(track) {
+        each(track.slices.clone(), |kernel| {
+            if !run.role(kernel).is_kernel() {
+                return;
+            }
             let span = run.slices.span(kernel);
             total += Total::from(span.length());
             while open.pop_if(|(outer, _)| !run.slices.span(*outer).contains(span)).is_some() {}
@@ -60,7 +63,7 @@ fn check_overlong_kernels(run: &Run, health: &mut Health) {
                 overlong.extend((*inside == MANY_KERNELS).then_some(*outer));
             }
             open.push((kernel, 0));
-        }
+        });
     }
     if let Some(&longest) = overlong.iter().max_by_key(|&&kernel| run.slices.duration[kernel]) {
         let doubtful: Total = overlong.iter().map(|&kernel| Total::from(run.slices.duration[kernel])).sum();

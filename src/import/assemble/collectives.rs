@@ -1,6 +1,7 @@
 //! Matches collectives across ranks. The ranks of a group make the same calls in the same order, so
 //! the nth of a kind in a step is one call on all of them. No clock is needed.
 
+use crate::model::pace::each;
 use crate::model::{
     Arrange, Collective, Map, Member, Message, OrderedMap, Pattern, RankId, Role, Run, SliceId, TextId,
 };
@@ -28,16 +29,15 @@ pub fn find(run: &Run) -> Vec<Collective> {
     let mut kinds = OrderedMap::<Kind, Vec<(Member, Message)>>::default();
     for (rank, own) in (0..).zip(&run.ranks) {
         let on = |is_wanted: &dyn Fn(u32) -> bool| {
-            let slices = run
-                .tracks
-                .iter()
-                .filter(|track| is_wanted(track.process))
-                .flat_map(|track| track.slices.clone());
+            let mut slices = Vec::new();
+            for track in run.tracks.iter().filter(|track| is_wanted(track.process)) {
+                each(track.slices.clone(), |slice| {
+                    if is_one(&slice) && !run.slices.lineage(slice).skip(1).any(|outer| is_one(&outer)) {
+                        slices.push(slice);
+                    }
+                });
+            }
             slices
-                .filter(|slice| {
-                    is_one(slice) && !run.slices.lineage(*slice).skip(1).any(|outer| is_one(&outer))
-                })
-                .collect::<Vec<_>>()
         };
         let mut slices = on(&|process| Some(process) == own.device);
         // With collectives on its device, those of its host only launch them, or carry little.

@@ -1,5 +1,6 @@
 //! Completes the traits that follow from where a slice stands, so that analyses need only its label.
 
+use crate::model::pace::each;
 use crate::model::{Column, InputKind, LabelId, Map, OpId, Role, Run, SliceId};
 
 pub fn complete(run: &mut Run) {
@@ -9,8 +10,10 @@ pub fn complete(run: &mut Run) {
     mark_input_work(run);
 }
 
-fn slices_on(run: &Run, device: bool) -> impl Iterator<Item = SliceId> + use<> {
-    run.tracks_on(device).map(|track| track.slices.clone()).collect::<Vec<_>>().into_iter().flatten()
+fn each_on(run: &mut Run, device: bool, mut visit: impl FnMut(&mut Run, SliceId)) {
+    for slices in run.tracks_on(device).map(|track| track.slices.clone()).collect::<Vec<_>>() {
+        each(slices, |slice| visit(run, slice));
+    }
 }
 
 /// An op inside a compiled region is called by the compiler's code, not one by one from Python.
@@ -24,7 +27,7 @@ fn mark_compiled(run: &mut Run) {
         return;
     }
     let (mut varied, mut regions) = (Map::default(), Vec::new());
-    for slice in slices_on(run, false) {
+    each_on(run, false, |run, slice| {
         let (label, parent) = (run.slices.label[slice], run.slices.parent[slice].get());
         while regions.pop_if(|region| parent.is_none_or(|parent| parent < *region)).is_some() {}
         if is_region(run, label) {
@@ -34,16 +37,16 @@ fn mark_compiled(run: &mut Run) {
                 .entry(label)
                 .or_insert_with(|| run.labels.vary(label, |traits| traits.measures.is_eager = false));
         }
-    }
+    });
 }
 
 /// A kernel or a copy takes what it does not say itself from its launch, and from the op around that.
 fn pass_on_to_device(run: &mut Run) {
     let (mut varied, mut enqueueing) = (Map::default(), Map::default());
-    for slice in slices_on(run, true) {
-        let (role, Some(launch)) = (run.role(slice), run.slices.cause[slice].get()) else { continue };
+    each_on(run, true, |run, slice| {
+        let (role, Some(launch)) = (run.role(slice), run.slices.cause[slice].get()) else { return };
         if !role.is_kernel() && !role.is_copy() {
-            continue;
+            return;
         }
         let op = run.slices.lineage(launch).find(|&outer| run.label(outer).op.is_some());
         let key @ (label, call, op) =
@@ -70,7 +73,7 @@ fn pass_on_to_device(run: &mut Run) {
                 || run.labels.vary(call, |traits| traits.measures.input = Some(InputKind::Enqueueing));
             run.slices.label[launch] = *enqueueing.entry(call).or_insert_with(enqueue);
         }
-    }
+    });
 }
 
 /// Each kernel of a compiled op carries the op's FLOPs. Only the one that takes longest keeps them.
@@ -83,10 +86,10 @@ fn count_flops_once(run: &mut Run) {
         return;
     }
     let mut times = vec![0; run.labels.iter().count()];
-    for slice in slices_on(run, true) {
+    each_on(run, true, |run, slice| {
         let time = &mut times[run.slices.label[slice].0 as usize];
         *time = run.slices.duration[slice].saturating_add(*time);
-    }
+    });
     let key = |run: &Run, label: LabelId| {
         // Programs can share a name, and so can their ops.
         let traits = run.labels.traits(label);
@@ -103,8 +106,9 @@ fn count_flops_once(run: &mut Run) {
             *label = run.labels.vary(*label, |traits| traits.measures.flops = Some(0));
         }
     }
-    slices_on(run, true)
-        .for_each(|slice| run.slices.label[slice] = replacements[run.slices.label[slice].0 as usize]);
+    each_on(run, true, |run, slice| {
+        run.slices.label[slice] = replacements[run.slices.label[slice].0 as usize]
+    });
 }
 
 /// All that an input stage or a loader calls, on whichever thread, is input work.
@@ -123,7 +127,7 @@ fn mark_input_work(run: &mut Run) {
     }
     let (mut states, mut chain) = (Column::filled(State::Unknown, run.slices.start.len()), Vec::new());
     let mut varied: Vec<Option<LabelId>> = vec![None; is_caller.len()];
-    for slice in slices_on(run, false) {
+    each_on(run, false, |run, slice| {
         let mut next = Some(slice);
         let state = loop {
             match next {
@@ -152,5 +156,5 @@ fn mark_input_work(run: &mut Run) {
             };
             run.slices.label[slice] = *varied.get_or_insert_with(mark);
         }
-    }
+    });
 }

@@ -3,26 +3,31 @@
 use std::cmp::Reverse;
 
 use crate::import::capture::{Anchor, Arrow, Events};
+use crate::model::pace::each;
 use crate::model::{Column, EventNumber, Link, LinkKind, MaybeIndex, Role, Run, SliceId, Span};
 
 /// Fills the run's columns. Returns each event's slice.
 pub fn sort(run: &mut Run, events: Events) -> Column<MaybeIndex> {
     let Events { start, duration, label, track } = events;
     let mut counts = vec![0; run.tracks.len()];
-    track.iter().filter_map(MaybeIndex::get).for_each(|track| counts[track as usize] += 1);
+    each(0..track.len(), |event| {
+        if let Some(track) = track[event].get() {
+            counts[track as usize] += 1;
+        }
+    });
     let mut total = 0;
     for (track, count) in run.tracks.iter_mut().zip(counts) {
         track.slices = total..total;
         total += count;
     }
     let mut order: Vec<EventNumber> = vec![0; total as usize];
-    for (event, track) in (0..).zip(track.iter()) {
-        if let Some(track) = track.get() {
+    each(0..track.len(), |event| {
+        if let Some(track) = track[event].get() {
             let slices = &mut run.tracks[track as usize].slices;
             order[slices.end as usize] = event;
             slices.end += 1;
         }
-    }
+    });
 
     // Of slices with equal times, one that describes work contains the work.
     let depth = |event| match run.labels[label[event]].role {
@@ -39,13 +44,15 @@ pub fn sort(run: &mut Run, events: Events) -> Column<MaybeIndex> {
 
     // One column at a time, so that only one exists twice.
     fn reorder<T: Copy>(column: Column<T>, order: &[EventNumber]) -> Column<T> {
-        order.iter().map(|&event| column[event]).collect()
+        let mut ordered = Column::default();
+        each(0..order.len() as u32, |slice| ordered.push(column[order[slice as usize]]));
+        ordered
     }
     run.slices.start = reorder(start, &order);
     run.slices.duration = reorder(duration, &order);
     run.slices.label = reorder(label, &order);
     let mut slice_of = track;
-    (0..).zip(&order).for_each(|(slice, &event)| slice_of[event] = MaybeIndex::some(slice));
+    each(0..total, |slice| slice_of[order[slice as usize]] = MaybeIndex::some(slice));
     run.slices.event = order;
     slice_of
 }
@@ -54,7 +61,7 @@ pub fn nest(run: &mut Run) {
     let mut open: Vec<(SliceId, Span)> = Vec::new();
     for track in &mut run.tracks {
         open.clear();
-        for slice in track.slices.clone() {
+        each(track.slices.clone(), |slice| {
             let span = run.slices.span(slice);
             while open.pop_if(|(_, outer)| !outer.contains(span)).is_some() {}
             run.slices.parent.push(open.last().map(|(parent, _)| *parent).into());
@@ -64,7 +71,7 @@ pub fn nest(run: &mut Run) {
             if span.length() > 0 && !track.is_flat {
                 open.push((slice, span));
             }
-        }
+        });
     }
 }
 
@@ -75,13 +82,15 @@ pub fn link(
     arrows: Vec<Arrow>,
 ) {
     run.slices.cause = Column::filled(MaybeIndex::NONE, run.slices.start.len());
-    for (effect, cause) in causes.drain() {
+    each(0..causes.len(), |at| {
+        let (effect, cause) = causes[at];
         if let Some(effect) =
             slice_of[effect].get().filter(|&effect| run.slices.cause[effect].get().is_none())
         {
             run.slices.cause[effect] = slice_of[cause];
         }
-    }
+    });
+    drop(causes);
     for Arrow { from, to, kind } in arrows {
         let (Some(from), Some(to)) = (find(run, slice_of, from), find(run, slice_of, to)) else { continue };
         match kind {

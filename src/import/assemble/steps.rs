@@ -3,6 +3,7 @@
 use super::{infer, stated};
 use crate::import::capture::{MarkKind, StepMark};
 use crate::import::conventions::phases;
+use crate::model::pace::each;
 use crate::model::{
     Arrange, Code, Column, HostId, Intervals, Map, MaybeIndex, Picos, Role, Run, SliceId, Span, Step,
     StepBasis, StepSpan, TrackId,
@@ -180,7 +181,7 @@ impl Assigner<'_> {
         let (devices, threads): (Vec<TrackId>, Vec<TrackId>) =
             tracks.iter().partition(|&&track| self.run.process_of(track).is_device);
         for track in threads {
-            self.run.track(track).slices.clone().for_each(|slice| self.resolve(slice));
+            each(self.run.track(track).slices.clone(), |slice| self.resolve(slice));
         }
         let slices = |run: &Run, track: TrackId| run.track(track).slices.clone();
         let has_cause = |slice| self.run.slices.cause[slice].get().is_some();
@@ -188,7 +189,7 @@ impl Assigner<'_> {
             !self.steps.are_on_device && devices.iter().flat_map(|&t| slices(self.run, t)).any(has_cause);
         for track in devices {
             let mut latest = None;
-            for slice in slices(self.run, track) {
+            each(slices(self.run, track), |slice| {
                 let is_work = self.run.role(slice).is_device_work();
                 if !is_linked {
                     self.set(slice, self.by_time(slice), State::ByTime);
@@ -201,7 +202,7 @@ impl Assigner<'_> {
                 if is_work {
                     latest = self.run.slices.step[slice].get();
                 }
-            }
+            });
         }
     }
 
@@ -236,12 +237,14 @@ impl Assigner<'_> {
         }
     }
 
+    #[inline]
     fn by_time(&self, slice: SliceId) -> Option<u32> {
         let (start, steps) = (self.run.slices.start[slice], &self.steps.steps);
         let at = steps.partition_point(|step| step.span.start <= start).checked_sub(1)?;
         (start <= steps[at].span.end).then(|| self.indices[at])
     }
 
+    #[inline]
     fn set(&mut self, slice: SliceId, step: Option<u32>, state: State) {
         self.run.slices.step[slice] = step.into();
         self.states[slice] = state;
@@ -250,6 +253,7 @@ impl Assigner<'_> {
 
 /// A device lags behind its host. So a step lasts until its device work ends, and begins only when
 /// the device is done with what came before.
+#[inline(never)]
 fn stretch(run: &mut Run, host: HostId, steps: &HostSteps, indices: &[u32], tracks: &[TrackId]) {
     let work = || {
         let devices = tracks.iter().filter(|&&track| run.process_of(track).is_device);

@@ -163,7 +163,8 @@ fn starts_with_any(text: &str, prefixes: &[&str]) -> bool {
 }
 
 fn contains_any(text: &str, parts: &[&str]) -> bool {
-    parts.iter().any(|part| text.contains(part))
+    // `str::contains` has no SIMD in WebAssembly, and kernels have long names.
+    parts.iter().any(|part| memchr::memmem::find(text.as_bytes(), part.as_bytes()).is_some())
 }
 
 fn kernel_role(name: &str) -> Role {

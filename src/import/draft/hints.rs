@@ -185,6 +185,7 @@ impl Default for Hints<'_> {
 
 impl<'a> Hints<'a> {
     /// Text where a number is wanted is read as one: TensorFlow's JSON quotes everything.
+    #[inline]
     pub fn set_text(&mut self, key: Key, text: &'a [u8]) {
         if let Some(slot) = self.texts.get_mut(key as usize) {
             *slot = text;

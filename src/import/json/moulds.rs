@@ -200,7 +200,7 @@ mod tests {
         moulds.learn(br#"{"name": "a", "ts": 1}"#);
         moulds.learn(br#"{"name": "a", "args": {"a key that is longer than any stretch": 1}}"#);
         let text =
-            format!("{:100}", r#"{"name": "other", "args": {"a key that is longer than any stretch": [2]}}"#);
+            format!("{:140}", r#"{"name": "other", "args": {"a key that is longer than any stretch": [2]}}"#);
         let (mut cursor, mut event) = (Cursor::new(text.as_bytes(), true), Event::default());
         assert_eq!(moulds.read(&mut cursor, &mut event), Some(()));
         assert_eq!((event.name, cursor.at), (Value::Text(b"other"), text.trim_end().len()));
