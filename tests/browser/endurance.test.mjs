@@ -74,10 +74,11 @@ inBrowsers("endurance", (it, browser) => {
     for (let count = 1; count <= 50; count++) {
       assert.equal(await viewer.choose(files[count % 2]), "ready");
       await viewer.go(["overview", "timeline", "layers", "memory", "ops"][count % 5]);
-      if (count === 10 || count === 50) measured.push(await holdings(viewer));
+      // At even intervals, since a wasm heap keeps the size that its uncollected garbage once had.
+      if (count % 10 === 0) measured.push(await holdings(viewer));
     }
-    const [early, late] = measured;
-    console.log(JSON.stringify({ early, late }));
+    const [early, late] = [measured[0], measured.at(-1)];
+    console.log(JSON.stringify(measured));
     const slack = { wasm: 1 << 18, heap: 1 << 20, nodes: 20, listeners: 4, workers: 0 };
     assert.deepEqual(Object.keys(slack).filter((key) => late[key] > early[key] + slack[key]), []);
   });

@@ -96,7 +96,7 @@ inBrowsers("hosting", (it) => {
     await viewer.visit(`${ORIGIN}/team/profiles/?run=logs/ranks`);
     await viewer.go("timeline?steps=4&event=19");
     await viewer.visit(await viewer.page.evaluate(() => location.href));
-    assert.match(await viewer.text(".details"), /gemm.*700 µs/);
+    assert.match(await viewer.text(".details"), /gemm.*Duration 700\.000 µs Step 4/);
     assert.equal(await viewer.hash(), "#/timeline?steps=4&event=19");
 
     await viewer.go("compare");

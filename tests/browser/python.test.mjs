@@ -10,7 +10,7 @@ const LOGS = path.dirname(path.dirname(write("work/logs/train é/trace.json.gz",
 const WORK = path.dirname(LOGS);
 const SLICES = JSON.parse(commandLine("info", PYTORCH, "--json")).runs[0].slices;
 const options = { cwd: WORK, env: { ...process.env, HOME: WORK } };
-const installed = (name, ...args) => execFileSync(path.join(WHEEL_BIN, name), args, options).toString();
+const installed = (name, ...args) => execFileSync(path.join(WHEEL_BIN, name), args, { ...options, stdio: "pipe" }).toString();
 const python = (code) => JSON.parse(installed("python", "-c", `import json, pathlib, stepscope, warnings\n${code}`));
 const browser = await launch("chromium");
 after(() => browser.close());
@@ -30,9 +30,9 @@ async function assertShowsTheRun(frame) {
 }
 
 test("tables and findings are the command line's", () => {
-  const expected = JSON.parse(commandLine("table", "ops", PYTORCH, "--steps", "3-4", "--from", "1ms", "--idle", "--format", "json"));
+  const expected = JSON.parse(commandLine("table", "ops", PYTORCH, "--steps", "7-8", "--from", "1ms", "--idle", "--format", "json"));
   assert.ok(expected.length > 5);
-  assert.deepEqual(python(`print(json.dumps(stepscope.table("ops", pathlib.Path("logs"), steps=range(3, 5), from_="1ms", idle=True)))`), expected);
+  assert.deepEqual(python(`print(json.dumps(stepscope.table("ops", pathlib.Path("logs"), steps=range(7, 9), from_="1ms", idle=True)))`), expected);
   assert.deepEqual(python(`print(json.dumps(stepscope.diagnose(["~/logs"])))`), JSON.parse(commandLine("diagnose", PYTORCH, "--json")).findings);
 });
 
@@ -53,7 +53,7 @@ test("the graph tools are installed under their own names", () => {
   const graph = path.join(ROOT, "tests/fixtures/graphs/linear.pb");
   assert.equal(installed("summarize_graph", `--in_graph=${graph}`), commandLine("summarize_graph", `--in_graph=${graph}`));
   assert.match(installed("transform_graph", "--help"), /fold_constants/);
-  assert.throws(() => installed("benchmark_model", "--graph=missing.pb"), { status: 1 });
+  assert.throws(() => installed("benchmark_model", "--graph=missing.pb"), { status: 1, stderr: /missing\.pb/ });
 });
 
 test("a notebook's cell shows the viewer", { timeout: 240_000 }, async () => {

@@ -45,7 +45,7 @@ pub enum Command {
     Diagnose(crate::diagnose::Arguments),
     /// Say what changed between two runs, or two ranges of steps
     #[command(after_help = "Examples:\n  stepscope compare main/ branch/ --fail-over 5\n  \
-        stepscope compare logs/ logs/ --before-steps 5-9 --after-steps 20-29")]
+        stepscope compare logs/ logs/ --before-steps 5-9 --after-steps 10-14")]
     Compare(crate::compare::Arguments),
     /// Write one HTML file that holds the viewer and a capture, and opens offline
     #[command(after_help = "Example:\n  stepscope report logs/ -o report.html")]

@@ -3,6 +3,7 @@
 //! Links live on in tickets, so a page's name and a parameter's meaning never change.
 
 use leptos::prelude::*;
+use leptos::reactive::graph::{Observer, Source, ToAnySource};
 use stepscope::analysis::{At, Options, Side};
 use stepscope::import::Clocks;
 use stepscope::model::{EventNumber, LogClock, Span, StepRange, units};
@@ -254,7 +255,14 @@ impl Router {
         self,
         part: impl Fn(&Route) -> T + Send + Sync + 'static,
     ) -> Memo<T> {
-        Memo::new(move |_| self.0.with(&part))
+        Memo::new(move |_| {
+            // A signal remembers even its dead readers, and this one outlives every run.
+            if let Some(reader) = Observer::get() {
+                let source = self.0.to_any_source();
+                on_cleanup(move || source.remove_subscriber(&reader));
+            }
+            self.0.with(&part)
+        })
     }
 
     /// A change that Back undoes.

@@ -33,11 +33,18 @@ pub fn inputs(files: Vec<ChosenFile>, handles: &Array) -> Vec<Input> {
         let size = file.size() as u64;
         let open = move || -> io::Result<Box<dyn ReadSeek>> {
             let (file, progress) = (file.clone(), Rc::clone(&progress));
-            Ok(Box::new(FileReader { file, size, position: 0, piece: None, progress }))
+            let mut reader = FileReader { file, size, position: 0, piece: None, progress };
+            // A file that has gone fails here, and is not taken for a damaged one.
+            reader.piece = Some(reader.fetch().map_err(unreadable)?);
+            Ok(Box::new(reader))
         };
         Input { path, size, is_picked, open: Box::new(open) }
     };
     files.into_iter().zip(handles.iter()).map(input).collect()
+}
+
+fn unreadable(_: JsValue) -> io::Error {
+    io::Error::other("the file has changed, moved or may not be read")
 }
 
 struct FileReader {
@@ -85,9 +92,7 @@ impl Read for FileReader {
             .take_if(|piece| (piece.start..piece.start + u64::from(piece.length)).contains(&position))
         {
             Some(piece) => piece,
-            None => self
-                .fetch()
-                .map_err(|_| io::Error::other("the file has changed, moved or may not be read"))?,
+            None => self.fetch().map_err(unreadable)?,
         };
         let offset = (position - piece.start) as u32;
         let length = out.len().min((piece.length - offset) as usize);
