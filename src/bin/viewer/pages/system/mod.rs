@@ -14,7 +14,7 @@ use super::parts::{main_table, needs, prose};
 use crate::open_run::OpenRun;
 use crate::widgets::tabs;
 
-const NO_METRICS: &str = "This capture has no system metrics, and no events to work out its utilisation from.\n\
+const NO_METRICS: &str = "This capture has no system metrics, and no ops or kernels to work out its utilisation from.\n\
     Open it together with SageMaker's `profiler-output` folder, a CSV file with a column of times, or a log from \
     `nvidia-smi --query-gpu=timestamp,index,utilization.gpu,memory.used --format=csv -lms 500`.";
 const DERIVED: &str = "This capture has no system metrics, so its utilisation is worked out from the trace. For the \
@@ -100,7 +100,7 @@ fn content(job: Job) -> AnyView {
                 {(count > 1).then(|| tabs::picker("Metrics", choices, |options| &mut options.metrics))}
                 <small hidden=move || !is_cut()>{format!("The first {MOST_METRICS_SHOWN} of {count} metrics are drawn. Pick others to see them.")}</small>
             </div>
-            {are_derived.then(|| view! { <div class="remark" id="derived">{prose(DERIVED)}</div> })}
+            {are_derived.then(|| view! { <div class="remark" id="derived">{prose(if count > 0 { DERIVED } else { NO_METRICS })}</div> })}
             {has_logs.then(|| clocks::card(job))}
             {body}
         </div>
