@@ -78,7 +78,6 @@ inBrowsers("endurance", (it, browser) => {
       if (count % 10 === 0) measured.push(await holdings(viewer));
     }
     const [early, late] = [measured[0], measured.at(-1)];
-    console.log(JSON.stringify(measured));
     const slack = { wasm: 1 << 18, heap: 1 << 20, nodes: 20, listeners: 4, workers: 0 };
     assert.deepEqual(Object.keys(slack).filter((key) => late[key] > early[key] + slack[key]), []);
   });

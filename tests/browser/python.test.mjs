@@ -10,7 +10,7 @@ const LOGS = path.dirname(path.dirname(write("work/logs/train é/trace.json.gz",
 const WORK = path.dirname(LOGS);
 const SLICES = JSON.parse(commandLine("info", PYTORCH, "--json")).runs[0].slices;
 const options = { cwd: WORK, env: { ...process.env, HOME: WORK } };
-const installed = (name, ...args) => execFileSync(path.join(WHEEL_BIN, name), args, { ...options, stdio: "pipe" }).toString();
+const installed = (name, ...args) => execFileSync(path.join(WHEEL_BIN, name), args, { ...options, stdio: "pipe", encoding: "utf8" });
 const python = (code) => JSON.parse(installed("python", "-c", `import json, pathlib, stepscope, warnings\n${code}`));
 const browser = await launch("chromium");
 after(() => browser.close());
