@@ -1,7 +1,7 @@
 //! When one host did each kind of thing, over all of its threads and devices.
 
 use crate::model::pace::Pace;
-use crate::model::{HostId, InputKind, Intervals, Purpose, Role, Run, Scope, SliceId, Span};
+use crate::model::{HostId, InputKind, Intervals, LabelId, Purpose, Role, Run, Scope, SliceId, Span};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Doing {
@@ -38,29 +38,27 @@ impl std::ops::Index<Doing> for Activity {
 
 /// Whether it is a pipeline's work, which holds a step up only where there is a wait for it.
 #[inline]
-pub fn is_background(run: &Run, slice: SliceId) -> bool {
-    let role = run.role(slice);
-    let is_input = run.traits(slice).measures.input.is_some_and(|kind| kind != InputKind::Enqueueing);
+pub fn is_background(run: &Run, label: LabelId) -> bool {
+    let role = run.labels[label].role;
+    let is_input = run.labels.traits(label).measures.input.is_some_and(|kind| kind != InputKind::Enqueueing);
     role == Role::InputStage || (is_input && role != Role::InputWait)
 }
 
-#[inline]
-pub fn doing(run: &Run, slice: SliceId, is_device: bool) -> Option<Doing> {
-    let role = run.role(slice);
-    Some(match (role, run.traits(slice).measures.purpose) {
+pub fn doing(run: &Run, label: LabelId, is_device: bool) -> Option<Doing> {
+    Some(match (run.labels[label].role, run.labels.traits(label).measures.purpose) {
         (Role::InputWait, _) => Doing::InputWait,
         (Role::Collective | Role::CollectiveKernel, _) => Doing::Collective,
         (Role::CopyToDevice | Role::CopyToHost, _) => Doing::Transfer,
         (Role::Copy, _) => Doing::DeviceCopy,
         (Role::Kernel | Role::Op, _) if is_device => Doing::DeviceCompute,
-        _ if is_device || is_background(run, slice) => return None,
+        _ if is_device || is_background(run, label) => return None,
         (_, Some(Purpose::Tracing)) => Doing::Tracing,
         (_, Some(Purpose::GarbageCollection)) => Doing::GarbageCollection,
         (_, Some(Purpose::Checkpoint)) => Doing::Checkpoint,
         (_, Some(Purpose::Profiling)) => Doing::Profiling,
         (Role::Compile, _) => Doing::Compiling,
         (Role::Sync, _) => Doing::Sync,
-        _ if run.is_work(slice) => Doing::HostOp,
+        _ if run.labels.is_work(label) => Doing::HostOp,
         _ => return None,
     })
 }
@@ -73,19 +71,27 @@ impl Activity {
     pub async fn within(run: &Run, scope: &Scope) -> Activity {
         let (mut all, mut pace) = (<[Vec<Intervals>; KINDS]>::default(), Pace::default());
         let mut readbacks = Vec::new();
+        let by_label = [false, true]
+            .map(|is_device| run.labels.ids().map(|label| doing(run, label, is_device)).collect::<Vec<_>>());
         for track in scope.by_track(run) {
-            let mut own = Activity::default();
+            let (mut own, by_label) = (Activity::default(), &by_label[usize::from(track.is_device)]);
             let add = |slice, span: Span| {
-                if let Some(doing) = doing(run, slice, track.is_device) {
-                    own.0[doing as usize].push(span);
+                let Some(doing) = by_label[run.slices.label[slice].0 as usize] else { return };
+                own.0[doing as usize].push(span);
+                if doing == Doing::Transfer {
                     readbacks.extend(blocked_call(run, slice).map(|call| run.slices.span(call)));
                 }
             };
             track.visit(&mut pace, add).await;
-            all.iter_mut().zip(own.0).for_each(|(all, own)| all.push(own));
+            all.iter_mut().zip(own.0).for_each(|(all, own)| all.extend((!own.is_empty()).then_some(own)));
         }
-        all[Doing::Sync as usize].push(readbacks.into_iter().collect());
+        all[Doing::Sync as usize].push(readbacks.into());
         Activity(all.map(Intervals::union_of))
+    }
+
+    pub fn clipped(&self, window: Span) -> Activity {
+        let window = Intervals::from(vec![window]);
+        Activity(self.0.each_ref().map(|set| set.intersection(&window)))
     }
 
     pub fn any_of(&self, kinds: &[Doing]) -> Intervals {

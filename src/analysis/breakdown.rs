@@ -1,7 +1,7 @@
 //! Puts each moment of a step down to one kind of work, over all threads and devices of a host.
 
 use crate::model::pace::Pace;
-use crate::model::{InputKind, Intervals, Part, Parts, Picos, Role, Run, Scope, Span, TrackScope};
+use crate::model::{InputKind, Intervals, LabelSet, Part, Parts, Picos, Role, Run, Scope, Span, TrackScope};
 
 /// A moment goes to the first of these that is active. So input and communication count only where
 /// no computation hides them, and the host only where the device waits.
@@ -10,6 +10,7 @@ const PRECEDENCE: [Part; 8] = {
     [DeviceCompute, Output, DeviceToDevice, Input, Collectives, Compilation, Launch, HostCompute]
 };
 
+#[inline]
 fn part_of(role: Role, is_device: bool) -> Option<Part> {
     Some(match role {
         Role::Kernel => Part::DeviceCompute,
@@ -43,18 +44,26 @@ type ByPart<T> = [T; Part::ALL.len()];
 pub async fn parts(run: &Run, place: Scope, spans: &[Span], pace: &mut Pace) -> Vec<Parts> {
     let hull = |spans: &[Span]| spans.iter().copied().reduce(Span::hull).unwrap_or_default();
     let mut tracks = Scope { range: Some(hull(spans)), ..place }.by_track(run);
-    let slices: usize = tracks.iter().map(|track| run.track(track.id).slices.len()).sum();
-    let batch_length = spans.len().div_ceil(slices.div_ceil(SLICES_PER_BATCH).max(1)).max(1);
+    let slices: usize = tracks.iter().map(|track| track.candidates().len()).sum();
+    // Each batch also has to look at each track.
+    let batches = slices.div_ceil(SLICES_PER_BATCH.max(64 * tracks.len()));
+    let batch_length = spans.len().div_ceil(batches.max(1)).max(1);
     let hulls: Vec<Span> = spans.chunks(batch_length).map(hull).collect();
 
+    // A pipeline that works ahead says nothing about any one step. Where it holds one up, there is a wait for it.
+    let is_ahead = |label| run.labels.traits(label).measures.input == Some(InputKind::Function);
+    let counted =
+        run.labels.select(&|label| part_of(run.labels[label].role, false).is_some() && !is_ahead(label));
+    let mut starts: Vec<Picos> = hulls.iter().map(|hull| hull.start).collect();
+    (1..starts.len()).rev().for_each(|index| starts[index - 1] = starts[index - 1].min(starts[index]));
     let (mut parts, mut active) = (Vec::new(), ByPart::<Intervals>::default());
     for (index, batch) in spans.chunks(batch_length).enumerate() {
         let mut sets = active.map(|mut carried| {
-            carried.forget_before(hull(&hulls[index..]).start);
+            carried.forget_before(starts[index]);
             vec![carried]
         });
         for track in &mut tracks {
-            let of_track = activity(run, &track.split_before(hulls[index].end), pace).await;
+            let of_track = activity(run, &track.split_before(hulls[index].end), &counted, pace).await;
             sets.iter_mut()
                 .zip(of_track)
                 .for_each(|(sets, set)| sets.extend((!set.is_empty()).then_some(set)));
@@ -66,27 +75,28 @@ pub async fn parts(run: &Run, place: Scope, spans: &[Span], pace: &mut Pace) -> 
     parts
 }
 
-async fn activity(run: &Run, track: &TrackScope<'_>, pace: &mut Pace) -> ByPart<Intervals> {
+async fn activity(
+    run: &Run,
+    track: &TrackScope<'_>,
+    counted: &LabelSet,
+    pace: &mut Pace,
+) -> ByPart<Intervals> {
     let mut active = ByPart::<Intervals>::default();
     let add = |slice, span| {
         // A range around the whole loop says nothing about any one step.
         let is_around_steps =
             || run.role(slice) == Role::Annotation && run.slices.step[slice].get().is_none();
-        // Nor does a pipeline that works ahead. Where it holds the step up, there is a wait for it.
-        let is_pipeline = || run.traits(slice).measures.input == Some(InputKind::Function);
-        if let Some(part) =
-            part_of(run.role(slice), track.is_device).filter(|_| !is_around_steps() && !is_pipeline())
-        {
+        if let Some(part) = part_of(run.role(slice), track.is_device).filter(|_| !is_around_steps()) {
             active[part as usize].push(span);
         }
     };
-    track.visit(pace, add).await;
+    track.visit_only(counted, pace, add).await;
     active
 }
 
 fn divide(spans: &[Span], active: &ByPart<Intervals>) -> Vec<Parts> {
     let (mut parts, mut claimed) = (vec![Parts::default(); spans.len()], Intervals::default());
-    for part in PRECEDENCE {
+    for part in PRECEDENCE.into_iter().filter(|&part| !active[part as usize].is_empty()) {
         claimed = claimed.union(&active[part as usize]);
         for (parts, &span) in parts.iter_mut().zip(spans) {
             parts[part as usize] = claimed.length_within(span) - parts.iter().sum::<Picos>();

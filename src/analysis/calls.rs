@@ -2,10 +2,10 @@
 
 use std::rc::Rc;
 
-use super::self_time::each_call;
+use super::self_time::Counting;
 use super::tree::{NodeId, ROOT, Tree};
 use super::{Options, Side, Study};
-use crate::model::pace::Pace;
+use crate::model::pace::{Pace, each};
 use crate::model::{Column, LEVEL, LabelId, Map, Nesting, Role, Run, Scope, SliceId, Table, TextId, Total};
 
 pub struct CallTree<'run> {
@@ -36,7 +36,7 @@ impl<'run> CallTree<'run> {
                 run.tracks_on(side == Side::Device).flat_map(|track| Pace::pieces(track.slices.clone()))
             {
                 pace.worked(piece.len()).await;
-                for slice in piece {
+                each(piece, |slice| {
                     // Device work takes the place of its launch.
                     let above = match run.slices.cause[slice].get().filter(|_| side == Side::Device) {
                         Some(launch) if matches!(run.role(launch), Role::Launch | Role::DeviceCall) => {
@@ -48,12 +48,13 @@ impl<'run> CallTree<'run> {
                         (above.map_or(ROOT, |above| calls.node_of[above]), run.slices.label[slice]);
                     calls.node_of[slice] =
                         *known.entry((parent, label)).or_insert_with(|| calls.add(run, parent, label, side));
-                }
+                });
             }
         }
         calls
     }
 
+    #[inline(never)]
     fn add(&mut self, run: &'run Run, mut parent: NodeId, id: LabelId, side: Side) -> NodeId {
         let (texts, label, traits) = (&run.labels, run.labels[id], run.labels.traits(id));
         if !is_call(label.role, side) {
@@ -116,12 +117,18 @@ pub async fn table<'run>(
     is_bottom_up: bool,
 ) -> Table<'run> {
     let (run, calls, wanted) = (study.run, study.calls().await, measured_side(study.run, options));
-    let (mut own, mut counts) = (vec![0; calls.tree.len()], vec![0; calls.tree.len()]);
-    each_call(run, scope, &|slice, side| side == wanted && is_call(run.role(slice), side), &mut |call, _| {
-        let node = calls.node_of[call.key] as usize;
-        (own[node], counts[node]) = (own[node] + Total::from(call.own), counts[node] + 1);
-    })
-    .await;
+    let (labels, blocks) = &*study.slice_blocks().await;
+    let counting = Counting {
+        labels,
+        blocks,
+        kept: &study.call_sums,
+        counts: &|slice, side| is_call(run.role(slice), side),
+        row_of: &|slice, _| calls.node_of[slice] as usize,
+    };
+    let mut times = counting.times(run, scope, Some(wanted)).await;
+    times.resize(calls.tree.len(), Default::default());
+    let (own, counts): (Vec<Total>, Vec<u64>) =
+        times.into_iter().map(|times| (times.own, times.calls)).unzip();
     if !is_bottom_up {
         return columns(&calls.tree, &own, Some(counts));
     }

@@ -2,7 +2,8 @@
 
 use super::Side;
 use super::activity::is_background;
-use super::self_time::each_call;
+use super::self_time::{Call, each_call};
+use crate::model::pace::Pace;
 use crate::model::{Map, OrderedMap, Role, Run, Scope, SliceId, TextId};
 
 /// A caller stands for the call inside it if it has this share of the call's excess,
@@ -43,18 +44,28 @@ pub async fn largest(
         Side::Device => run.role(slice).is_device_work(),
         Side::Host => {
             !matches!(run.role(slice), Role::Mirror | Role::Instant | Role::Step)
-                && !is_background(run, slice)
+                && !is_background(run, run.slices.label[slice])
         }
     };
     let mut sums = OrderedMap::<(TextId, Role), Sums>::default();
-    each_call(run, scope, &counts, &mut |call, _| {
+    let mut add = |call: Call<SliceId>| {
         let Some(group) = group_of(call.key) else { return };
         let (sums, size) = (sums.entry(key(call.key)).or_default(), sizes[group].max(1) as f64);
         sums.own[group] += call.own as f64 / size;
         sums.total[group] += call.total as f64 / size;
         sums.longest = sums.longest.max((group == 0).then_some((call.own, call.key)));
-    })
-    .await;
+    };
+    let (labels, mut pace) = (run.labels.select(&|_| true), Pace::default());
+    for track in scope.by_track(run) {
+        each_call(
+            run,
+            &track,
+            (&labels, &|slice| counts(slice, Side::of(track.is_device))),
+            &mut pace,
+            &mut add,
+        )
+        .await;
+    }
     // Waiting and the framework's machinery only last as long as the work elsewhere that they wait for.
     let is_cause = |role| !matches!(role, Role::Sync | Role::Runtime);
     let causes = sums.iter().filter(|((_, role), _)| is_cause(*role));

@@ -1,6 +1,6 @@
 //! When an op's FLOPs were done: while its kernels ran if it launched any, else while it ran itself.
 
-use crate::model::pace::Pace;
+use crate::model::pace::{Pace, each};
 use crate::model::{Map, Picos, Role, Run, SliceId, Span};
 
 pub struct Flops {
@@ -10,6 +10,7 @@ pub struct Flops {
 }
 
 /// The part of a slice that lies in the scope.
+#[inline]
 pub fn share_in_scope(run: &Run, slice: SliceId, clipped: Picos) -> f64 {
     let whole = run.slices.duration[slice];
     if clipped == whole || clipped == whole + run.slices.corrections.get(&slice).unwrap_or(&0) {
@@ -25,17 +26,17 @@ impl Flops {
         let (mut launched, mut pace) = (Map::<SliceId, Picos>::default(), Pace::default());
         for piece in Pace::pieces(0..if are_any { run.slices.start.len() } else { 0 }) {
             pace.worked(piece.len()).await;
-            for slice in piece {
+            each(piece, |slice| {
                 let (launch, time) = match (run.role(slice), run.slices.cause[slice].get()) {
                     (Role::Launch, _) => (slice, 0),
                     (role, Some(launch)) if role.is_kernel() => (launch, run.slices.duration[slice]),
-                    _ => continue,
+                    _ => return,
                 };
                 for op in Flops::around(run, launch) {
                     let sum = launched.entry(op).or_default();
                     *sum = sum.saturating_add(time);
                 }
-            }
+            });
         }
         Flops { launched, are_any }
     }

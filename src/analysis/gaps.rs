@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::launches::launch_of;
 use crate::model::pace::Pace;
-use crate::model::{Arrange, Intervals, MICROSECOND, Naming, Picos, Role, Run, SliceId, Span, TrackId};
+use crate::model::{Intervals, MICROSECOND, Naming, Picos, Role, Run, SliceId, Span, TrackId, merge_runs};
 
 /// Queued kernels follow each other within this. Holistic Trace Analysis draws the same line.
 pub(super) const LONGEST_HANDOVER: Picos = 30 * MICROSECOND;
@@ -86,7 +86,7 @@ pub async fn find(run: &Run) -> Vec<Line> {
         if all.iter().all(|&slice| run.role(slice).is_copy()) {
             continue;
         }
-        all.arrange_by_key(|&slice| run.slices.start[slice]);
+        merge_runs(&mut all, |a, b| run.slices.start[a] < run.slices.start[b]);
         let device = Device { run, process };
         let whole = device.line(&all, None);
         let mut parts = Vec::new();

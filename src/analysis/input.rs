@@ -35,6 +35,7 @@ pub async fn steps<'run>(run: &'run Run, scope: &Scope, steps: &Table<'run>) -> 
     let spans: Vec<_> = scope.steps_of(run).into_iter().map(|(_, span)| span).collect();
     let range =
         spans.iter().map(|span| span.whole.hull(span.marked)).reduce(|a, b| a.hull(b)).unwrap_or_default();
+    let labels = run.labels.with_role(|role| matches!(role, Role::InputWait | Role::CopyToDevice));
     for track in (Scope { hosts: scope.hosts.clone(), range: Some(range), ..Scope::default() }).by_track(run)
     {
         let mut sets = <[Intervals; 2]>::default();
@@ -45,7 +46,7 @@ pub async fn steps<'run>(run: &'run Run, scope: &Scope, steps: &Table<'run>) -> 
             Role::CopyToDevice => sets[1].push(span),
             _ => {}
         };
-        track.visit(&mut pace, add).await;
+        track.visit_only(&labels, &mut pace, add).await;
         hosts[run.process_of(track.id).host as usize]
             .iter_mut()
             .zip(sets)

@@ -3,11 +3,11 @@
 use std::rc::Rc;
 
 use super::calls::measured_side;
-use super::self_time::each_call;
+use super::self_time::Counting;
 use super::study::stored_caveat;
 use super::tree::{NodeId, ROOT, Tree};
 use super::{Options, Side, Study};
-use crate::model::pace::Pace;
+use crate::model::pace::{Pace, each};
 use crate::model::{
     Column, InputKind, LEVEL, LabelId, LinkKind, Map, Role, RowTarget, Run, Scope, SliceId, Table, Total,
 };
@@ -76,7 +76,7 @@ impl<'run> Layers<'run> {
         for piece in run.tracks_on(side == Side::Device).flat_map(|track| Pace::pieces(track.slices.clone()))
         {
             pace.worked(piece.len()).await;
-            for slice in piece {
+            each(piece, |slice| {
                 let above = run.slices.cause[slice]
                     .get()
                     .filter(|_| side == Side::Device)
@@ -97,10 +97,11 @@ impl<'run> Layers<'run> {
                     },
                     _ => around,
                 };
-            }
+            });
         }
     }
 
+    #[inline(never)]
     fn enter(&mut self, run: &'run Run, around: Place, id: LabelId) -> Place {
         let (label, name) = (run.labels[id], run.labels.name(id));
         // A layer that is run again for its gradient is the same layer.
@@ -147,6 +148,7 @@ fn place_scopes<'run>(run: &'run Run, tree: &mut Tree<'run>) -> Vec<Option<Place
 }
 
 /// Input is no part of the model. Outside of layers only ops count, and not the Python around them.
+#[inline]
 fn counts(run: &Run, label: LabelId, side: Side, is_in_layer: bool) -> bool {
     let (role, input) = (run.labels[label].role, run.labels.traits(label).measures.input);
     match side {
@@ -177,17 +179,22 @@ pub async fn table<'run>(study: &Study<'run>, scope: &Scope, options: &Options) 
             sum.own.into(),
         );
     }
-    let is_counted = |slice, side| {
-        stored.is_empty()
-            && counts(run, run.slices.label[slice], side, layers.of_slice[slice].layer() != ROOT)
-    };
-    each_call(run, scope, &is_counted, &mut |call, side| {
-        let place = layers.of_slice[call.key];
-        add(place, side, call.own.into());
-        calls[place.layer() as usize] +=
-            u64::from(matches!(run.role(call.key), Role::Layer | Role::Optimizer));
-    })
-    .await;
+    if stored.is_empty() {
+        let (labels, blocks) = &*study.slice_blocks().await;
+        let is_in_layer = |slice| layers.of_slice[slice].layer() != ROOT;
+        // Under each place: by side, and by whether the slice is the layer's own.
+        let row_of = |slice, side: Side| {
+            let is_call = matches!(run.role(slice), Role::Layer | Role::Optimizer);
+            4 * layers.of_slice[slice].0 as usize + 2 * side as usize + usize::from(is_call)
+        };
+        let counts = |slice, side| counts(run, run.slices.label[slice], side, is_in_layer(slice));
+        let counting = Counting { labels, blocks, kept: &study.layer_sums, counts: &counts, row_of: &row_of };
+        for (row, times) in counting.times(run, scope, None).await.into_iter().enumerate() {
+            let place = Place(row as u32 / 4);
+            add(place, Side::BOTH[row / 2 % 2], times.own);
+            calls[place.layer() as usize] += if row % 2 == 1 { times.calls } else { 0 };
+        }
+    }
 
     let totals = Rc::new(own.each_ref().map(|side| side.each_ref().map(|own| tree.totals(own))));
     let both = |[forward, backward]: &[Vec<Total>; 2]| {

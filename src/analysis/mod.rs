@@ -3,6 +3,7 @@
 //! Analyses read roles and traits only, so they never learn which framework made the run.
 
 pub mod activity;
+mod blocks;
 mod breakdown;
 pub mod calls;
 pub mod collectives;

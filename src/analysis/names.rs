@@ -2,36 +2,31 @@
 
 use std::cmp::Reverse;
 
+use super::Study;
+use super::blocks::Rows;
 use super::self_time::{Call, CallStack};
+use super::tally::Times;
 use crate::model::pace::Pace;
-use crate::model::{Arrange, Map, Role, RowTarget, Run, Scope, Table, TextId, Total};
+use crate::model::{Arrange, LabelId, Map, Role, RowTarget, Scope, Table, TextId, Total, TrackScope};
 
-#[derive(Default)]
-struct Sums {
-    calls: u64,
-    total: Total,
-    own: Total,
-}
-
-pub async fn table<'run>(run: &'run Run, scope: &Scope) -> Table<'run> {
-    let (mut names, mut pace) = (Map::<(TextId, Role), Sums>::default(), Pace::default());
-    let mut add = |call: Call<(TextId, Role)>| {
-        let sums = names.entry(call.key).or_default();
-        (sums.calls, sums.total, sums.own) =
-            (sums.calls + 1, sums.total + Total::from(call.total), sums.own + Total::from(call.own));
-    };
-    for track in scope.by_track(run) {
+pub async fn table<'run>(study: &Study<'run>, scope: &Scope) -> Table<'run> {
+    let (run, (labels, blocks)) = (study.run, &*study.slice_blocks().await);
+    let count = async |track: &TrackScope<'_>, rows: &mut Rows<Times>, pace: &mut Pace| {
+        let mut add = |call: Call<LabelId>| rows.at(call.key.0 as usize).add(1, call.total, call.own);
         let mut stack = CallStack::new(&run.slices);
-        let enter = |slice, span| {
-            let label = run.label(slice);
-            if !matches!(label.role, Role::Mirror | Role::Instant) {
-                stack.enter(slice, span, (label.name, label.role), &mut add);
-            }
-        };
-        track.visit(&mut pace, enter).await;
+        let enter = |slice, span| stack.enter(slice, span, run.slices.label[slice], &mut add);
+        track.visit_only(labels, pace, enter).await;
         stack.finish(&mut add);
+    };
+    let mut names = Map::<(TextId, Role), Times>::default();
+    for (label, times) in
+        run.labels.iter().zip(study.name_sums.total(blocks, scope.by_track(run), count).await)
+    {
+        if times.calls > 0 {
+            names.entry((label.name, label.role)).or_default().add(times.calls, times.total, times.own);
+        }
     }
-    let mut rows: Vec<(&str, Role, Sums)> =
+    let mut rows: Vec<(&str, Role, Times)> =
         names.into_iter().map(|((name, role), sums)| (&run.labels[name], role, sums)).collect();
     rows.arrange_by_key(|(name, role, sums)| (Reverse(sums.own), *name, *role));
     let all: Total = rows.iter().map(|(.., sums)| sums.own).sum();

@@ -6,7 +6,9 @@ use super::study::stored_caveat;
 use super::{Side, Study, kernels, steps};
 use crate::model::pace::Pace;
 use crate::model::units::{per_second, percent};
-use crate::model::{Figure, HostId, Measures, Role, Run, Scope, Span, StepRange, Table, Total, Unit};
+use crate::model::{
+    Figure, HostId, LabelId, Measures, Role, Run, Scope, Span, StepRange, Table, Total, Unit,
+};
 
 #[derive(Default)]
 struct Arithmetic {
@@ -79,26 +81,23 @@ async fn batch_size(run: &Run, scope: &Scope) -> Option<(f64, &'static str)> {
         (Role::InputStage, "the pipeline's batching stage"),
         (Role::Op, "the first dimension of the first layer's input"),
     ];
-    let has_size = |role| {
-        run.labels.ids().any(|label| {
+    let sized = |(role, basis)| {
+        let has_size = |label: LabelId| {
             run.labels[label].role == role && run.labels.traits(label).measures.batch_size.is_some()
-        })
+        };
+        Some((run.labels.select(&has_size), basis)).filter(|(labels, _)| !labels.is_empty())
     };
-    let Some((role, basis)) = bases.into_iter().find(|(role, _)| has_size(*role)) else {
+    let Some((labels, basis)) = bases.into_iter().find_map(sized) else {
         return Some((run.stated.figure(Figure::BatchSize, scope)?, "the precomputed files"));
     };
     let (mut first, mut pace) = (None, Pace::default());
     for track in scope.by_track(run).into_iter().filter(|track| !track.is_device) {
         let consider = |slice, span: Span| {
-            let is_earlier = first.is_none_or(|(start, _)| span.start < start);
-            if is_earlier
-                && run.role(slice) == role
-                && let Some(size) = run.traits(slice).measures.batch_size
-            {
-                first = Some((span.start, size));
+            if first.is_none_or(|(start, _)| span.start < start) {
+                first = run.traits(slice).measures.batch_size.map(|size| (span.start, size));
             }
         };
-        track.visit(&mut pace, consider).await;
+        track.visit_only(&labels, &mut pace, consider).await;
     }
     first.filter(|(_, size)| *size > 0).map(|(_, size)| (size.into(), basis))
 }
@@ -122,8 +121,9 @@ pub async fn table<'run>(study: &Study<'run>, scope: &Scope) -> Table<'run> {
             .filter(|_| knows_eager)
             .or(stated(figure))
     };
+    let between = super::tally::idle(run, scope).await;
     let idle = |side: Side, figure| {
-        let idle = tally.idle[side as usize];
+        let idle = between[side as usize];
         percent(idle, idle + own[side as usize]).or(stated(figure))
     };
     let has_launches_alone = device_calls == 0 && run.labels.iter().any(|label| label.role == Role::Launch);

@@ -2,12 +2,14 @@
 
 use std::rc::Rc;
 
-use super::self_time::each_call;
+use super::input;
+use super::self_time::{Call, each_call};
 use super::study::stored_caveat;
 use super::tree::{NodeId, ROOT, Tree};
-use super::{Side, input};
+use crate::model::pace::Pace;
 use crate::model::{
-    HostId, InputKind, Intervals, LEVEL, LabelId, Map, Role, RowTarget, Run, Scope, Span, Table, Total,
+    HostId, InputKind, Intervals, LEVEL, LabelId, Map, Role, RowTarget, Run, Scope, SliceId, Span, Table,
+    Total,
 };
 
 #[derive(Clone, Default)]
@@ -42,17 +44,22 @@ pub async fn table<'run>(run: &'run Run, scope: &Scope) -> Table<'run> {
         add(sum.label, sum.calls, sum.total.into(), sum.own.into());
     }
     if stored.is_empty() && tree.len() > 1 {
-        let mut spans = Map::<(HostId, NodeId), Vec<Span>>::default();
-        let is_stage =
-            |slice, side| side == Side::Host && nodes[run.slices.label[slice].0 as usize].is_some();
-        each_call(run, scope, &is_stage, &mut |call, _| {
-            let (label, host) = (run.slices.label[call.key], run.process_of(run.track_of(call.key)).host);
-            let node = add(label, 1, call.total.into(), call.own.into()).unwrap_or(ROOT);
-            spans.entry((host, node)).or_default().push(run.slices.span(call.key));
-        })
-        .await;
+        let (labels, mut pace) = (texts.select(&|label| nodes[label.0 as usize].is_some()), Pace::default());
+        let (mut active, mut spans) = (Map::<(HostId, NodeId), Vec<Intervals>>::default(), Map::default());
+        for track in scope.by_track(run).into_iter().filter(|track| !track.is_device) {
+            let mut finished = |call: Call<SliceId>| {
+                let node =
+                    add(run.slices.label[call.key], 1, call.total.into(), call.own.into()).unwrap_or(ROOT);
+                spans.entry(node).or_insert_with(Vec::new).push(run.slices.span(call.key));
+            };
+            each_call(run, &track, (&labels, &|_| true), &mut pace, &mut finished).await;
+            for (node, spans) in spans.drain() {
+                pace.worked(spans.len()).await;
+                active.entry((run.process_of(track.id).host, node)).or_default().push(spans.into());
+            }
+        }
         for host in (0..run.hosts.len() as HostId).filter(|&host| scope.has_host(host)) {
-            let active = |node| spans.remove(&(host, node)).map(Intervals::from_iter);
+            let active = |node| active.remove(&(host, node)).map(Intervals::union_of);
             add_blocking(&tree, &mut stages, scope.span_on(run, host).unwrap_or_default(), active);
         }
     }

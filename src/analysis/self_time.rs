@@ -1,8 +1,10 @@
 //! Finds the time of a slice that none of its counted descendants covers, in one pass over a track.
 
 use super::Side;
+use super::blocks::{BlockSums, Blocks, Rows};
+use super::tally::Times;
 use crate::model::pace::Pace;
-use crate::model::{Picos, Run, Scope, SliceId, Slices, Span};
+use crate::model::{LabelSet, Picos, Run, Scope, SliceId, Slices, Span, TrackScope};
 
 pub struct Call<Key> {
     pub key: Key,
@@ -31,10 +33,12 @@ impl<'run, Key: Copy> CallStack<'run, Key> {
     }
 
     /// Takes a track's counted slices in order. Each goes to `finished` once its children are known.
+    #[inline]
     pub fn enter(&mut self, slice: SliceId, clipped: Span, key: Key, mut finished: impl FnMut(Call<Key>)) {
         let whole = self.slices.span(slice);
+        let is_corrected = !self.slices.corrections.is_empty() && clipped == whole;
         let correction =
-            self.slices.corrections.get(&slice).filter(|_| clipped == whole).map_or(0, |change| *change);
+            if is_corrected { self.slices.corrections.get(&slice).copied().unwrap_or(0) } else { 0 };
         let total = clipped.length() + correction;
         while let Some(open) =
             self.open.pop_if(|open| !open.whole.contains(whole) || open.whole.length() == 0)
@@ -57,26 +61,48 @@ impl<'run, Key: Copy> CallStack<'run, Key> {
     }
 }
 
-/// Hands `finished` each slice in scope that `counts`.
+/// Hands `finished` each slice in scope that has one of the `labels`, and `counts`.
 pub async fn each_call(
     run: &Run,
-    scope: &Scope,
-    counts: &dyn Fn(SliceId, Side) -> bool,
-    finished: &mut dyn FnMut(Call<SliceId>, Side),
+    track: &TrackScope<'_>,
+    (labels, counts): (&LabelSet, &dyn Fn(SliceId) -> bool),
+    pace: &mut Pace,
+    finished: &mut dyn FnMut(Call<SliceId>),
 ) {
-    let mut pace = Pace::default();
-    for track in scope.by_track(run) {
-        let (mut stack, side) = (CallStack::new(&run.slices), Side::of(track.is_device));
-        let visit = |slice, span: Span| match counts(slice, side) {
-            // One kernel can run inside the time of another, but is never a part of it.
-            true if run.role(slice).is_kernel() || run.role(slice).is_copy() => finished(
-                Call { key: slice, total: span.length(), own: span.length(), only_child: None },
-                side,
-            ),
-            true => stack.enter(slice, span, slice, |call| finished(call, side)),
-            false => {}
+    let mut stack = CallStack::new(&run.slices);
+    let visit = |slice, span: Span| match counts(slice) {
+        // One kernel can run inside the time of another, but is never a part of it.
+        true if run.role(slice).is_kernel() || run.role(slice).is_copy() => {
+            finished(Call { key: slice, total: span.length(), own: span.length(), only_child: None })
+        }
+        true => stack.enter(slice, span, slice, &mut *finished),
+        false => {}
+    };
+    track.visit_only(labels, pace, visit).await;
+    stack.finish(finished);
+}
+
+/// Which slices count, and in which row.
+pub struct Counting<'a> {
+    /// The `blocks` are cut for these.
+    pub labels: &'a LabelSet,
+    pub blocks: &'a Blocks,
+    pub kept: &'a BlockSums<Times>,
+    pub counts: &'a dyn Fn(SliceId, Side) -> bool,
+    pub row_of: &'a dyn Fn(SliceId, Side) -> usize,
+}
+
+impl Counting<'_> {
+    /// On one side, or on both.
+    pub async fn times(&self, run: &Run, scope: &Scope, side: Option<Side>) -> Vec<Times> {
+        let mut tracks = scope.by_track(run);
+        tracks.retain(|track| side.is_none_or(|side| side == Side::of(track.is_device)));
+        let count = async |track: &TrackScope<'_>, rows: &mut Rows<Times>, pace: &mut Pace| {
+            let side = Side::of(track.is_device);
+            let mut add =
+                |call: Call<SliceId>| rows.at((self.row_of)(call.key, side)).add(1, call.total, call.own);
+            each_call(run, track, (self.labels, &|slice| (self.counts)(slice, side)), pace, &mut add).await;
         };
-        track.visit(&mut pace, visit).await;
-        stack.finish(|call| finished(call, side));
+        self.kept.total(self.blocks, tracks, count).await
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::breakdown;
+use super::{Study, breakdown};
 use crate::model::pace::Pace;
 use crate::model::{
     HostId, OrderedMap, Part, Parts, Picos, RowTarget, Run, Scope, Span, StatedStep, Step, StepSpan, Table,
@@ -49,19 +49,25 @@ pub(super) fn durations(run: &Run, scope: &Scope) -> Vec<Picos> {
 }
 
 /// One row for each step, on one host: see `Scope::steps_of`.
-pub async fn table<'run>(run: &'run Run, scope: &Scope) -> Table<'run> {
+pub async fn table<'run>(study: &Study<'run>, scope: &Scope) -> Table<'run> {
+    let (run, known) = (study.run, &study.step_parts);
     let mut rows = rows(run, scope);
-    let mut by_host: BTreeMap<HostId, Vec<&mut Row>> = BTreeMap::new();
-    rows.iter_mut()
-        .filter(|row| row.span.is_some())
-        .for_each(|row| by_host.entry(row.host).or_default().push(row));
-    let mut pace = Pace::default();
-    for (host, rows) in by_host {
-        let spans: Vec<Span> = rows.iter().filter_map(|row| Some(row.span?.whole)).collect();
-        let place = Scope { hosts: vec![host], ..Scope::default() };
-        for (row, parts) in rows.into_iter().zip(breakdown::parts(run, place, &spans, &mut pace).await) {
-            row.parts = parts;
+    let (mut unknown, mut pace) = (BTreeMap::<HostId, Vec<Span>>::new(), Pace::default());
+    for span in rows.iter().filter_map(|row| row.span) {
+        if !known.borrow().contains_key(&(span.host, span.whole)) {
+            unknown.entry(span.host).or_default().push(span.whole);
         }
+    }
+    for (host, spans) in unknown {
+        let parts =
+            breakdown::parts(run, Scope { hosts: vec![host], ..Scope::default() }, &spans, &mut pace).await;
+        known.borrow_mut().extend(spans.into_iter().map(|span| (host, span)).zip(parts));
+    }
+    for row in &mut rows {
+        row.parts = row
+            .span
+            .and_then(|span| known.borrow().get(&(span.host, span.whole)).copied())
+            .unwrap_or(row.parts);
     }
 
     let duration_help = "From when the device was free for it until its last work ended.";

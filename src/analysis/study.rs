@@ -5,15 +5,18 @@ use std::rc::Rc;
 
 use serde::{Deserialize, Serialize};
 
+use super::activity::Activity;
+use super::blocks::{BlockSums, Blocks};
 use super::calls::CallTree;
 use super::flops::Flops;
 use super::gaps::{self, Line};
 use super::launches::{self, Queue};
 use super::layers::Layers;
+use super::ops::FrameSums;
 use super::standouts::{self, Sums};
 use super::system::Sampled;
-use super::tally::Tally;
-use crate::model::{HostId, LogClock, Picos, Run, Scope};
+use super::tally::{self, Tally, Times};
+use crate::model::{HostId, LabelSet, LogClock, Map, Parts, Picos, Role, Run, Scope, Span};
 
 /// What a question can ask beyond its scope. Each table reads those that apply to it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -62,6 +65,17 @@ impl Side {
 
 pub struct Study<'run> {
     pub run: &'run Run,
+    /// For the tables by label, the call tree and the layers.
+    pub(super) name_sums: BlockSums<Times>,
+    pub(super) call_sums: BlockSums<Times>,
+    pub(super) layer_sums: BlockSums<Times>,
+    pub(super) frame_sums: FrameSums,
+    /// Of the steps that have been asked for.
+    pub(super) step_parts: RefCell<Map<(HostId, Span), Parts>>,
+    op_sums: BlockSums<tally::Sums>,
+    op_blocks: OnceCell<Rc<Blocks>>,
+    slice_blocks: OnceCell<Rc<(LabelSet, Blocks)>>,
+    activity: Latest<HostId, Activity>,
     flops: OnceCell<Rc<Flops>>,
     calls: OnceCell<Rc<CallTree<'run>>>,
     layers: OnceCell<Rc<Layers<'run>>>,
@@ -78,6 +92,8 @@ async fn latest<Key: PartialEq, T>(cell: &Latest<Key, T>, key: Key, build: impl 
     if let Some((_, known)) = cell.borrow().as_ref().filter(|(known, _)| *known == key) {
         return Rc::clone(known);
     }
+    // The old one is freed first.
+    cell.take();
     let built = Rc::new(build.await);
     cell.replace(Some((key, Rc::clone(&built))));
     built
@@ -94,7 +110,57 @@ async fn once<T>(cell: &OnceCell<Rc<T>>, build: impl Future<Output = T>) -> Rc<T
 impl<'run> Study<'run> {
     pub fn new(run: &'run Run) -> Self {
         let (flops, calls, layers, lines, queues, metrics, tally, whole_sums) = Default::default();
-        Study { run, flops, calls, layers, lines, queues, metrics, tally, whole_sums }
+        let (
+            name_sums,
+            call_sums,
+            layer_sums,
+            frame_sums,
+            step_parts,
+            op_sums,
+            op_blocks,
+            slice_blocks,
+            activity,
+        ) = Default::default();
+        Study {
+            run,
+            name_sums,
+            call_sums,
+            layer_sums,
+            frame_sums,
+            step_parts,
+            op_sums,
+            op_blocks,
+            slice_blocks,
+            activity,
+            flops,
+            calls,
+            layers,
+            lines,
+            queues,
+            metrics,
+            tally,
+            whole_sums,
+        }
+    }
+
+    /// For a `Tally`.
+    pub(super) async fn op_blocks(&self) -> Rc<Blocks> {
+        once(&self.op_blocks, async { Blocks::cut(self.run, &tally::counted(self.run)).await }).await
+    }
+
+    /// For sums of all that takes time, with the labels of that.
+    pub(super) async fn slice_blocks(&self) -> Rc<(LabelSet, Blocks)> {
+        let cut = async {
+            let labels = self.run.labels.with_role(|role| !matches!(role, Role::Mirror | Role::Instant));
+            let blocks = Blocks::cut(self.run, &labels).await;
+            (labels, blocks)
+        };
+        once(&self.slice_blocks, cut).await
+    }
+
+    /// Only the latest host's is kept.
+    pub async fn activity(&self, host: HostId, window: Span) -> Activity {
+        latest(&self.activity, host, Activity::of(self.run, host, Span::ALL)).await.clipped(window)
     }
 
     pub(super) async fn flops(&self) -> Rc<Flops> {
@@ -120,8 +186,8 @@ impl<'run> Study<'run> {
     /// By label. Only the latest scope's is kept.
     pub(super) async fn tally(&self, scope: &Scope) -> Rc<Tally> {
         let count = async {
-            let (run, flops) = (self.run, self.flops().await);
-            Tally::count(run, scope, &flops, &mut |slice| run.slices.label[slice].0 as usize).await
+            let (flops, blocks) = (self.flops().await, self.op_blocks().await);
+            Tally::count(self.run, scope, &flops, (&blocks, &self.op_sums), None).await
         };
         latest(&self.tally, scope.clone(), count).await
     }

@@ -3,10 +3,13 @@
 use std::collections::BTreeMap;
 
 use super::Side;
+use super::blocks::{BlockSums, Blocks, Rows, Summable};
 use super::flops::{Flops, share_in_scope};
 use super::self_time::{Call, CallStack};
 use crate::model::pace::Pace;
-use crate::model::{Intervals, LabelId, Picos, Role, Run, Scope, SliceId, Span, StatedSum, Total};
+use crate::model::{
+    Intervals, LabelId, LabelSet, Picos, Role, Run, Scope, SliceId, Span, StatedSum, Total, TrackScope,
+};
 
 #[derive(Clone, Copy, Default)]
 pub struct Times {
@@ -34,10 +37,9 @@ pub struct Sums {
 #[derive(Default)]
 pub struct Tally {
     pub sums: Vec<Sums>,
-    /// By `Side`: the time between a thread's ops, or between all work of a device.
-    pub idle: [Total; 2],
 }
 
+#[inline]
 fn add_amount(sum: &mut Option<(f64, Total)>, amount: Option<f64>, time: impl Into<Total>) {
     if let Some(amount) = amount {
         let sum = sum.get_or_insert_default();
@@ -45,7 +47,20 @@ fn add_amount(sum: &mut Option<(f64, Total)>, amount: Option<f64>, time: impl In
     }
 }
 
+impl Summable for Times {
+    fn absorb(&mut self, other: &Times) {
+        self.add(other.calls, other.total, other.own);
+    }
+}
+
+impl Summable for Sums {
+    fn absorb(&mut self, other: &Sums) {
+        self.add(other);
+    }
+}
+
 impl Times {
+    #[inline]
     pub fn add(&mut self, calls: u64, total: impl Into<Total>, own: impl Into<Total>) {
         *self = Times {
             calls: self.calls.saturating_add(calls),
@@ -77,6 +92,7 @@ impl Sums {
         self.add_kernels(other.tensor_core_time, other.suits_tensor_cores);
     }
 
+    #[inline]
     fn add_kernels(&mut self, tensor_core_time: Option<Total>, suits: bool) {
         if let Some(time) = tensor_core_time {
             *self.tensor_core_time.get_or_insert(0) += time;
@@ -90,56 +106,100 @@ fn is_driver_call(role: Role) -> bool {
     matches!(role, Role::Launch | Role::DeviceCall | Role::Sync)
 }
 
+#[inline]
+fn is_launched(role: Role) -> bool {
+    role.is_kernel() || role.is_copy()
+}
+
+fn is_op(run: &Run, label: LabelId) -> bool {
+    run.labels[label].op.is_some() && run.labels[label].role != Role::Mirror
+}
+
+/// All that can count, on either side.
+pub fn counted(run: &Run) -> LabelSet {
+    run.labels.select(&|label| {
+        is_op(run, label) || is_launched(run.labels[label].role) || is_driver_call(run.labels[label].role)
+    })
+}
+
+/// By `Side`: the time between a thread's ops, or between all work of a device.
+pub async fn idle(run: &Run, scope: &Scope) -> [Total; 2] {
+    let mut idle = [0; 2];
+    if !run.stated.ops.is_empty() {
+        for &(_, is_device, time) in run.stated.idle.iter().filter(|(host, ..)| scope.has_host(*host)) {
+            idle[usize::from(is_device)] += time;
+        }
+        return idle;
+    }
+    let ops = run.labels.select(&|label| is_op(run, label));
+    let work = run.labels.select(&|label| is_op(run, label) || is_launched(run.labels[label].role));
+    let (mut devices, mut pace) = (BTreeMap::<u32, Vec<Intervals>>::new(), Pace::default());
+    for track in scope.by_track(run) {
+        if track.is_device {
+            let mut busy = Intervals::default();
+            track.visit_only(&work, &mut pace, |_, span| busy.push(span)).await;
+            devices.entry(run.track(track.id).process).or_default().push(busy);
+            continue;
+        }
+        let (mut busy_until, mut between) = (None::<Picos>, 0);
+        let add = |_, span: Span| {
+            if span.length() > 0 {
+                let until = busy_until.unwrap_or(span.start);
+                (between, busy_until) =
+                    (between + Span::new(until, span.start).length(), Some(until.max(span.end)));
+            }
+        };
+        track.visit_only(&ops, &mut pace, add).await;
+        idle[Side::Host as usize] += Total::from(between);
+    }
+    for busy in devices.into_values().map(Intervals::union_of) {
+        idle[Side::Device as usize] += Total::from(busy.hull().unwrap_or_default().length() - busy.length());
+    }
+    idle
+}
+
+/// Chooses the sums that a slice adds to. By default they are its label's.
+pub type RowOf<'a> = Option<&'a dyn Fn(SliceId) -> usize>;
+
 struct Counter<'a> {
     run: &'a Run,
     flops: &'a Flops,
-    row_of: &'a mut dyn FnMut(SliceId) -> usize,
-    sums: Vec<Sums>,
+    row_of: RowOf<'a>,
+    sums: &'a mut Rows<Sums>,
     /// The row, total and self time of the call that ended last. An only child ends just before its parent.
     latest: (usize, Picos, Picos),
 }
 
 impl Tally {
-    /// `row_of` chooses the sums that a slice adds to.
+    /// The `blocks` are cut for what is `counted`, and `kept` is for this `row_of`.
     pub async fn count(
         run: &Run,
         scope: &Scope,
         flops: &Flops,
-        row_of: &mut dyn FnMut(SliceId) -> usize,
+        (blocks, kept): (&Blocks, &BlockSums<Sums>),
+        row_of: RowOf<'_>,
     ) -> Tally {
-        let mut counter = Counter { run, flops, row_of, sums: Vec::new(), latest: (0, 0, 0) };
-        let (mut host_idle, mut devices, mut pace) =
-            (0, BTreeMap::<u32, Vec<Intervals>>::new(), Pace::default());
-        for track in scope.by_track(run) {
-            let (mut stack, mut busy, side) =
-                (CallStack::new(&run.slices), Intervals::default(), Side::of(track.is_device));
+        let counted = counted(run);
+        let count = async |track: &TrackScope<'_>, sums: &mut Rows<Sums>, pace: &mut Pace| {
+            let mut counter = Counter { run, flops, row_of, sums, latest: (0, 0, 0) };
+            let (mut stack, side) = (CallStack::new(&run.slices), Side::of(track.is_device));
             let visit = |slice, span: Span| {
                 let label = run.label(slice);
-                if track.is_device && (label.role.is_kernel() || label.role.is_copy()) {
+                if track.is_device && is_launched(label.role) {
                     counter.add_launched(slice, span);
-                    busy.push(span);
-                } else if label.op.is_some() && label.role != Role::Mirror {
-                    stack.enter(slice, span, slice, |call| counter.add_call(call, side));
-                    busy.push(span);
-                } else if is_driver_call(label.role) && !track.is_device {
+                } else if label.op.is_some() || (is_driver_call(label.role) && !track.is_device) {
                     stack.enter(slice, span, slice, |call| counter.add_call(call, side));
                 }
             };
-            track.visit(&mut pace, visit).await;
+            track.visit_only(&counted, pace, visit).await;
             stack.finish(|call| counter.add_call(call, side));
-            match side {
-                Side::Host => host_idle += Total::from(busy.gaps().map(Span::length).sum::<Picos>()),
-                Side::Device => devices.entry(run.track(track.id).process).or_default().push(busy),
-            }
-        }
-        let idle =
-            |streams| Total::from(Intervals::union_of(streams).gaps().map(Span::length).sum::<Picos>());
-        Tally { sums: counter.sums, idle: [host_idle, devices.into_values().map(idle).sum()] }
+        };
+        Tally { sums: kept.total(blocks, scope.by_track(run), count).await }
     }
 
     /// By label, from a stored list.
     pub fn of_stored(run: &Run, stored: &[StatedSum], scope: &Scope) -> Tally {
-        let mut tally = Tally { sums: vec![Sums::default(); run.labels.iter().count()], idle: [0; 2] };
+        let mut tally = Tally { sums: vec![Sums::default(); run.labels.iter().count()] };
         for sum in stored.iter().filter(|sum| scope.has_host(sum.host)) {
             let sums = &mut tally.sums[sum.label.0 as usize];
             sums.sides[usize::from(sum.is_device)].add(sum.calls, sum.total, sum.own);
@@ -147,9 +207,6 @@ impl Tally {
             add_amount(&mut sums.flops, sum.flops, sum.total);
             add_amount(&mut sums.bytes, sum.bytes, sum.total);
             sums.add_kernels(sum.tensor_core_time.filter(|_| sum.is_device).map(Total::from), false);
-        }
-        for &(_, is_device, time) in run.stated.idle.iter().filter(|(host, ..)| scope.has_host(*host)) {
-            tally.idle[usize::from(is_device)] += time;
         }
         tally
     }
@@ -161,49 +218,58 @@ impl Tally {
 }
 
 impl Counter<'_> {
-    fn row(&mut self, slice: SliceId) -> usize {
-        let row = (self.row_of)(slice);
-        if row >= self.sums.len() {
-            self.sums.resize(row + 1, Sums::default());
-        }
-        row
+    #[inline(always)]
+    fn row(&self, slice: SliceId) -> usize {
+        self.row_of.map_or_else(|| self.run.slices.label[slice].0 as usize, |row_of| row_of(slice))
     }
 
+    #[inline(always)]
     fn sums_of(&mut self, slice: SliceId) -> &mut Sums {
-        let row = self.row(slice);
-        &mut self.sums[row]
+        self.sums.at(self.row(slice))
     }
 
+    #[inline]
     fn add_call(&mut self, Call { key: slice, total, mut own, only_child }: Call<SliceId>, side: Side) {
         let (run, row) = (self.run, self.row(slice));
         let op = run.label(slice).op;
         if op.is_none() {
-            let around = run.slices.lineage(slice).find(|&outer| run.label(outer).op.is_some());
-            around.into_iter().for_each(|op| self.sums_of(op).driver += Total::from(own));
+            if let Some(around) = run.slices.lineage(slice).find(|&outer| run.label(outer).op.is_some()) {
+                self.sums_of(around).driver += Total::from(own);
+            }
         } else if let Some(child) = only_child.filter(|&child| run.label(child).op == op) {
             // An op that only passes on to itself, as dispatchers do, is one call.
             let (inner, inner_total, inner_own) = self.latest;
-            let times = &mut self.sums[inner].sides[side as usize];
-            times.calls -= 1;
-            times.add(0, -inner_total, -inner_own);
+            let sums = self.sums.at(inner);
+            sums.sides[side as usize].calls -= 1;
+            sums.sides[side as usize].add(0, -inner_total, -inner_own);
+            sums.portions -= share_in_scope(run, child, inner_total);
             own += inner_own;
-            self.sums[inner].portions -= share_in_scope(run, child, inner_total);
         }
-        self.sums[row].sides[side as usize].add(1, total, own);
-        self.sums[row].portions += share_in_scope(run, slice, total);
+        let sums = self.sums.at(row);
+        sums.sides[side as usize].add(1, total, own);
+        sums.portions += share_in_scope(run, slice, total);
         self.latest = (row, total, own);
         self.add_work(slice, row, total);
     }
 
+    #[inline(always)]
     fn add_work(&mut self, slice: SliceId, row: usize, time: Picos) {
-        let (run, sums) = (self.run, &mut self.sums[row]);
-        add_amount(&mut sums.flops, self.flops.own(run, slice, time), time);
-        let bytes = run.traits(slice).measures.bytes;
-        add_amount(&mut sums.bytes, bytes.map(|bytes| bytes as f64 * share_in_scope(run, slice, time)), time);
+        let (run, measures) = (self.run, &self.run.traits(slice).measures);
+        if measures.flops.is_some() {
+            add_amount(&mut self.sums.at(row).flops, self.flops.own(run, slice, time), time);
+        }
+        if let Some(bytes) = measures.bytes {
+            add_amount(
+                &mut self.sums.at(row).bytes,
+                Some(bytes as f64 * share_in_scope(run, slice, time)),
+                time,
+            );
+        }
     }
 
     /// A kernel is the own time of the op that it names, or else of the innermost op around its
     /// launch, and part of the total of each op around that.
+    #[inline(never)]
     fn add_launched(&mut self, slice: SliceId, span: Span) {
         let (run, time) = (self.run, span.length());
         let (label, measures, launch) =
@@ -223,11 +289,11 @@ impl Counter<'_> {
             )
         };
         let owner = self.row(next_op().unwrap_or(slice));
-        self.sums[owner].sides[Side::Device as usize].add(1, time, time);
-        self.sums[owner].add_kernels(tensor_core_time, measures.suits_tensor_cores);
+        self.sums.at(owner).sides[Side::Device as usize].add(1, time, time);
+        self.sums.at(owner).add_kernels(tensor_core_time, measures.suits_tensor_cores);
         self.add_work(slice, owner, time);
         if label.op.is_some() {
-            self.sums[owner].portions += share_in_scope(run, slice, time);
+            self.sums.at(owner).portions += share_in_scope(run, slice, time);
         }
         while let Some(outer) = next_op() {
             let sums = self.sums_of(outer);

@@ -11,8 +11,8 @@ use crate::analysis::spending::{self, Spent};
 use crate::analysis::{Side, Study};
 use crate::model::pace::Pace;
 use crate::model::{
-    Code, DAY, HostId, Intervals, LogClock, OrderedMap, OrderedSet, Part, Parts, Picos, Run, Scope, SliceId,
-    Span, StepRange, Total, units,
+    Code, DAY, HostId, Intervals, LabelId, LogClock, OrderedMap, OrderedSet, Part, Parts, Picos, Run, Scope,
+    SliceId, Span, StepRange, Total, units,
 };
 
 /// A step at the start of a recording is warm-up if it is this much longer than the median.
@@ -200,15 +200,15 @@ impl<'run> Case<'run> {
                 stated: None,
             });
         }
-        let activity = Activity::of(run, host, window).await;
+        let activity = study.activity(host, window).await;
         let side = Side::of(!activity[Doing::DeviceCompute].is_empty() || run.stated.has_device);
         let computing = match side {
-            Side::Device => activity[Doing::DeviceCompute].clone(),
-            Side::Host => activity[Doing::HostOp].without(&activity.any_of(&NOT_COMPUTING)),
+            Side::Device => &activity[Doing::DeviceCompute],
+            Side::Host => &activity[Doing::HostOp].without(&activity.any_of(&NOT_COMPUTING)),
         };
         // A job's steps and its waits for input are recorded for longer than its ops.
         let spans: Intervals = steps.iter().map(|step| step.span).collect();
-        let lost = spans.intersection(&time.union(&activity[Doing::InputWait])).without(&computing);
+        let lost = spans.intersection(&time.union(&activity[Doing::InputWait])).without(computing);
         Case {
             run,
             asked: asked.clone(),
@@ -236,7 +236,9 @@ impl<'run> Case<'run> {
     /// Takes the lost time within `time`, and returns how much that is in each step.
     pub fn take(&mut self, time: &Intervals) -> Vec<Picos> {
         let taken = self.lost.intersection(time);
-        self.lost = self.lost.without(&taken);
+        if !taken.is_empty() {
+            self.lost = self.lost.without(&taken);
+        }
         self.by_step(&taken)
     }
 
@@ -281,7 +283,10 @@ impl<'run> Case<'run> {
         let on_host =
             run.tracks_on(true).filter(|track| run.processes[track.process as usize].host == self.host);
         let computing = on_host.filter(|track| {
-            track.slices.clone().any(|slice| doing(run, slice, true) == Some(Doing::DeviceCompute))
+            track
+                .slices
+                .clone()
+                .any(|slice| doing(run, run.slices.label[slice], true) == Some(Doing::DeviceCompute))
         });
         let mut processes: Vec<u32> = computing.map(|track| track.process).collect();
         processes.dedup();
@@ -316,27 +321,32 @@ impl<'run> Case<'run> {
         self.findings.iter().any(|finding| finding.severity == Severity::Problem)
     }
 
-    /// Visits the host's slices in the judged steps, and says whether each is on a device.
-    pub async fn visit(&self, visit: &mut dyn FnMut(SliceId, bool)) {
+    /// Visits those of the host's slices in the judged steps that are wanted. Both are told whether it is on a device.
+    pub async fn visit(
+        &self,
+        is_wanted: &dyn Fn(LabelId, bool) -> bool,
+        visit: &mut dyn FnMut(SliceId, bool),
+    ) {
+        let wanted =
+            [false, true].map(|is_device| self.run.labels.select(&|label| is_wanted(label, is_device)));
         let mut pace = Pace::default();
         for track in self.scope.by_track(self.run) {
-            track.visit(&mut pace, |slice, _| visit(slice, track.is_device)).await;
+            let wanted = &wanted[usize::from(track.is_device)];
+            track.visit_only(wanted, &mut pace, |slice, _| visit(slice, track.is_device)).await;
         }
     }
 
-    pub async fn longest(&self, is_wanted: &dyn Fn(SliceId, bool) -> bool) -> Option<SliceId> {
+    pub async fn longest(&self, is_wanted: &dyn Fn(LabelId, bool) -> bool) -> Option<SliceId> {
         let mut longest = None;
-        self.visit(&mut |slice, is_device| {
-            if is_wanted(slice, is_device) {
-                longest = longest.max(Some((self.run.slices.duration[slice], slice)));
-            }
+        self.visit(is_wanted, &mut |slice, _| {
+            longest = longest.max(Some((self.run.slices.duration[slice], slice)))
         })
         .await;
         longest.map(|(_, slice)| slice)
     }
 
     pub async fn longest_of(&self, wanted: Doing) -> Option<SliceId> {
-        self.longest(&|slice, is_device| doing(self.run, slice, is_device) == Some(wanted)).await
+        self.longest(&|label, is_device| doing(self.run, label, is_device) == Some(wanted)).await
     }
 
     /// A page, for the host and the judged steps.

@@ -78,7 +78,7 @@ impl Digest {
         );
         let plain = |name: &str, time| Item { name: name.into(), side: None, time, calls: None };
 
-        let steps = steps::table(run, &case.scope).await;
+        let steps = steps::table(study, &case.scope).await;
         let part =
             |part: Part| plain(part.naming().1, per_step(steps.times(part.naming().0).sum(), steps.len));
         let parts = Part::ALL.into_iter().map(part).filter(|part| part.time > 0).collect();

@@ -24,7 +24,7 @@ pub async fn diagnose(study: &Study<'_>, scope: &Scope, clock: LogClock) -> Vec<
 
 async fn examine<'run>(study: &Study<'run>, scope: &Scope, clock: LogClock) -> Case<'run> {
     let mut case = Case::open(study, scope, clock).await;
-    rules::apply(&mut case).await;
+    rules::apply(study, &mut case).await;
     case.findings.arrange_by_key(|finding| (std::cmp::Reverse(finding.saving), finding.severity));
     case
 }

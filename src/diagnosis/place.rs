@@ -1,6 +1,6 @@
 //! What to call a slice, and where in the user's code it comes from.
 
-use crate::model::{LEVEL, Role, Run, SliceId};
+use crate::model::{LEVEL, LabelId, Role, Run, SliceId};
 
 /// A frame in one of these folders is not the user's to change.
 const LIBRARIES: [&str; 9] = [
@@ -38,7 +38,11 @@ pub fn name(run: &Run, slice: SliceId) -> String {
 
 /// As the timeline's search knows it.
 pub fn whole_name(run: &Run, slice: SliceId) -> &str {
-    let label = run.label(slice);
+    whole_name_of(run, run.slices.label[slice])
+}
+
+pub fn whole_name_of(run: &Run, label: LabelId) -> &str {
+    let label = run.labels[label];
     &run.labels[label.op.map_or(label.title, |op| run.labels[op].name)]
 }
 

@@ -72,7 +72,7 @@ pub fn pack_files(inputs: &[Input], files: &[CaptureFile]) -> Result<Vec<PackedF
         let checksum = packer.current.len().saturating_sub(8);
         match stream.fault() {
             Some(Fault::Cut) => packer.current.truncate(checksum),
-            Some(Fault::Damaged(_)) => {
+            Some(Fault::Damaged(_) | Fault::Swollen) => {
                 packer.current.iter_mut().skip(checksum).take(1).for_each(|byte| *byte = !*byte)
             }
             None => {}

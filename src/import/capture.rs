@@ -21,6 +21,10 @@ pub struct Capture {
     pub world_size: Option<u32>,
     /// The file's clock at the capture's time 0, in picoseconds: Unix time if it is known.
     pub zero: i128,
+    /// The same without the base that the file states apart from its events.
+    pub written_zero: i128,
+    /// The times that were asked for, if not all.
+    pub window: Option<Span>,
     pub events: Events,
     pub labels: Labels,
     #[serde(skip)]
@@ -158,6 +162,7 @@ impl Events {
         0..self.start.len()
     }
 
+    #[inline]
     pub fn span(&self, event: EventNumber) -> Span {
         Span::new(self.start[event], self.start[event] + self.duration[event])
     }

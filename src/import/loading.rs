@@ -5,9 +5,10 @@ use std::collections::VecDeque;
 use serde::{Deserialize, Serialize};
 
 use super::assemble::Assembly;
-use super::{Unusable, parcel, read};
-use crate::model::{Code, Health, Map, Run};
-use crate::source::{self, CaptureFile, Catalogue, Input, PassedOver, RunFiles};
+use super::draft::{Demand, MOST_EVENTS, Wanted};
+use super::{Excerpt, Unusable, parcel, read};
+use crate::model::{Code, Health, Map, Run, units};
+use crate::source::{self, CaptureFile, Catalogue, Input, PassedOver, RunFiles, Stream};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub enum Clocks {
@@ -17,7 +18,23 @@ pub enum Clocks {
     AsRecorded,
 }
 
+/// Why a run did not load, in sentences.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]
+pub enum Refusal {
+    #[error("{0}")]
+    Unusable(String),
+    /// An `Excerpt` of it may load, or another one than was asked for.
+    #[error("{0}")]
+    TooMuch(String),
+}
+
 pub struct Loading {
+    /// The run must have fewer events.
+    pub room: u32,
+    is_too_large: bool,
+    wanted: Wanted,
+    /// By path, for files of which something else is wanted.
+    windows: Map<String, Wanted>,
     run: RunFiles,
     notes: Health,
     clocks: Clocks,
@@ -31,7 +48,7 @@ pub struct Loading {
 
 /// Reads one run, with no help.
 pub fn load(inputs: &[Input], catalogue: &Catalogue, run: &RunFiles) -> Result<Run, String> {
-    Loading::new(catalogue, run, Clocks::Aligned).finish(inputs)
+    Loading::new(catalogue, run, Clocks::Aligned).finish(inputs).map_err(|refusal| refusal.to_string())
 }
 
 impl Loading {
@@ -43,6 +60,10 @@ impl Loading {
             parcel::files_to_share(run).iter().map(CaptureFile::input).collect(),
         );
         Loading {
+            room: MOST_EVENTS,
+            is_too_large: false,
+            wanted: Wanted::All,
+            windows: Map::default(),
             run: run.clone(),
             notes,
             clocks,
@@ -54,14 +75,62 @@ impl Loading {
         }
     }
 
+    /// What it gives has the run's origin, hosts and marked steps, and is of no other use.
+    pub fn outline(catalogue: &Catalogue, run: &RunFiles) -> Loading {
+        Loading { wanted: Wanted::Outline, ..Loading::new(catalogue, run, Clocks::AsRecorded) }
+    }
+
+    /// `outline` is of all the run's files, and is there if the excerpt needs one.
+    pub fn of_excerpt(
+        catalogue: &Catalogue,
+        run: &RunFiles,
+        clocks: Clocks,
+        excerpt: &Excerpt,
+        outline: Option<&Run>,
+    ) -> Result<Loading, Refusal> {
+        let clocks = if excerpt.range.is_some() { Clocks::AsRecorded } else { clocks };
+        let mut loading = Loading::new(catalogue, &excerpt.files_of(run).map_err(Refusal::TooMuch)?, clocks);
+        if let Some(outline) = outline {
+            loading.windows = excerpt.windows(outline).map_err(Refusal::TooMuch)?;
+            loading.assembly.origin = Some(outline.origin_picos);
+        }
+        if *excerpt != Excerpt::default() {
+            loading.notes.note(Code::PartlyLoaded, 1, format!("It is {}.", excerpt.describe()));
+        }
+        Ok(loading)
+    }
+
+    /// The same, having read the outline if one is needed.
+    pub fn begin(
+        inputs: &[Input],
+        catalogue: &Catalogue,
+        run: &RunFiles,
+        clocks: Clocks,
+        excerpt: &Excerpt,
+    ) -> Result<Loading, Refusal> {
+        let outline =
+            excerpt.needs_outline().then(|| Loading::outline(catalogue, run).finish(inputs)).transpose()?;
+        Loading::of_excerpt(catalogue, run, clocks, excerpt, outline.as_ref())
+    }
+
+    /// The files that others may read, and give to `take`.
+    pub fn files_to_share(&self) -> Vec<CaptureFile> {
+        let is_whole = self.wanted == Wanted::All && self.windows.is_empty();
+        if is_whole { parcel::files_to_share(&self.run) } else { Vec::new() }
+    }
+
+    pub fn is_too_large(&self) -> bool {
+        self.is_too_large
+    }
+
     /// Takes what `parcel::pack` made of one of the `parcel::files_to_share`.
     pub fn take(&mut self, inputs: &[Input], input: u32, parcel: Vec<u8>) {
-        self.early.insert(input, parcel);
+        self.early.extend((!self.is_too_large).then_some((input, parcel)));
         self.advance(inputs);
     }
 
     fn advance(&mut self, inputs: &[Input]) {
-        while let Some(input) = self.unread.front().map(CaptureFile::input) {
+        while let Some(input) = self.unread.front().map(CaptureFile::input).filter(|_| !self.is_too_large) {
             let parcel = self.early.remove(&input);
             if parcel.is_none() && self.awaited.contains(&input) {
                 return;
@@ -72,28 +141,55 @@ impl Loading {
                 self.add(&files[0], Ok(capture));
                 continue;
             }
-            for (file, cause) in
-                source::read_files(inputs, &files, |file, mut stream| self.add(file, read(file, &mut stream)))
-            {
+            let read = |file: &CaptureFile, mut stream: Stream| {
+                if !self.is_too_large {
+                    self.add(file, read(file, &mut stream, self.demand(file)));
+                }
+            };
+            for (file, cause) in source::read_files(inputs, &files, read) {
                 self.failures.push(format!("{} could not be read: {cause}. Choose it again.", file.path));
             }
         }
     }
 
-    fn add(&mut self, file: &CaptureFile, capture: Result<super::Capture, Unusable>) {
-        let result = capture.and_then(|capture| self.assembly.add(capture, file));
-        self.failures.extend(result.err().map(|why| format!("{} {why}", file.path).trim_end().to_owned()));
+    fn demand(&self, file: &CaptureFile) -> Demand {
+        let wanted = self.windows.get(&file.path).copied().unwrap_or(self.wanted);
+        Demand { wanted, room: self.room.saturating_sub(self.assembly.event_count()), file_size: file.size }
     }
 
-    /// Reads whatever has not come. It fails only if no file is usable, with a line for each.
-    pub fn finish(mut self, inputs: &[Input]) -> Result<Run, String> {
+    fn add(&mut self, file: &CaptureFile, capture: Result<super::Capture, Unusable>) {
+        let demand = self.demand(file);
+        match capture {
+            Ok(capture) if capture.events.start.len() < demand.room => self.assembly.add(capture, file),
+            Ok(_) | Err(Unusable::TooLarge) => self.is_too_large = true,
+            Err(why) => self.failures.push(format!("{} {why}", file.path).trim_end().to_owned()),
+        }
+        let all = self.run.size();
+        let unread: u64 =
+            self.unread.iter().filter(|next| next.format == file.format).map(|next| next.size).sum();
+        let done = all - self.unread.iter().map(|next| next.size).sum::<u64>();
+        self.is_too_large |=
+            Demand { room: self.room, ..demand }.overflows(self.assembly.event_count(), done, done + unread);
+    }
+
+    /// Reads whatever has not come. It fails if the run is too large, or if no file is usable, with a line for each.
+    pub fn finish(mut self, inputs: &[Input]) -> Result<Run, Refusal> {
         self.awaited.clear();
         self.advance(inputs);
+        if self.is_too_large {
+            let (name, room) = (&self.run.name, units::count(self.room));
+            return Err(Refusal::TooMuch(format!(
+                "{name} holds more than {room} events, which is too many to load at once."
+            )));
+        }
         let mut failures = self.failures;
         if failures.len() == self.run.files.len() {
-            return Err(failures.join("\n"));
+            return Err(Refusal::Unusable(failures.join("\n")));
         }
         let mut run = self.assembly.finish(&self.run.name, self.clocks);
+        if !self.windows.is_empty() && run.slices.start.is_empty() {
+            return Err(Refusal::TooMuch(format!("{} has no events in that part.", run.name)));
+        }
         if !self.run.has_only_graphs()
             && run.slices.start.is_empty()
             && run.counters.is_empty()
@@ -106,7 +202,7 @@ impl Loading {
                 "{} holds only empty summaries or timelines. Open the *.xplane.pb that they were made from, or all of the job's folder.",
                 run.name
             ));
-            return Err(failures.join("\n"));
+            return Err(Refusal::Unusable(failures.join("\n")));
         }
         failures.into_iter().for_each(|failure| run.health.note(Code::UnusableFile, 1, failure));
         run.health.extend(self.notes);

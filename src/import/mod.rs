@@ -8,6 +8,7 @@ mod assemble;
 mod capture;
 mod conventions;
 mod draft;
+mod excerpt;
 mod hlo;
 mod json;
 mod ledger;
@@ -25,9 +26,12 @@ mod xplane;
 use std::io::Read;
 
 use crate::model::{Code, units};
-use crate::source::{CaptureFile, Fault, Format, Stream};
+use crate::source::{CaptureFile, Fault, Format, LARGEST_RATIO, Stream};
 use capture::Capture;
-pub use loading::{Clocks, Loading, load};
+pub use draft::MOST_EVENTS;
+use draft::{Demand, Wanted};
+pub use excerpt::{Excerpt, LARGE_RUN_BYTES};
+pub use loading::{Clocks, Loading, Refusal, load};
 
 /// Why one file gave nothing. Each completes a sentence that starts with the file's name.
 #[derive(Debug, thiserror::Error)]
@@ -47,8 +51,13 @@ enum Unusable {
         "is a log of metrics with no sample that can be read. Check that the sampler ran, and wrote numbers."
     )]
     NoSamples,
-    #[error("holds more than {} events. Record fewer steps.", units::count(draft::MOST_EVENTS))]
+    #[error("holds too many events.")]
     TooLarge,
+    #[error(
+        "unpacks to over {LARGEST_RATIO} times its size, which no capture does. If it is one all the same, \
+         unpack it first."
+    )]
+    Swollen,
     #[error("is {0}. Copy the file again, or record again.")]
     Malformed(String),
     #[error(
@@ -73,14 +82,19 @@ fn read_whole(stream: &mut Stream) -> Result<Vec<u8>, Unusable> {
     if stream.peek(1).is_empty() { Ok(bytes) } else { Err(Unusable::TooLargeToHold) }
 }
 
-fn read(file: &CaptureFile, stream: &mut Stream) -> Result<Capture, Unusable> {
+fn read(file: &CaptureFile, stream: &mut Stream, demand: Demand) -> Result<Capture, Unusable> {
+    let capture = read_contents(file, stream, demand);
+    if stream.fault() == Some(Fault::Swollen) { Err(Unusable::Swollen) } else { capture }
+}
+
+fn read_contents(file: &CaptureFile, stream: &mut Stream, demand: Demand) -> Result<Capture, Unusable> {
     let (format, worker) = (file.format, file.job.as_ref().and_then(|job| job.worker.as_deref()));
     let (mut capture, part) = match format {
-        Format::TraceEvents => (json::read(stream, worker)?, "event"),
+        Format::TraceEvents => (json::read(stream, worker, demand)?, "event"),
         Format::SystemSamples => (json::samples::read(stream)?, "sample"),
         Format::MetricLog => (metric_log::read(stream)?, "row"),
-        Format::XPlane => (xplane::read(stream)?, "plane"),
-        Format::XPlaneSeries => (xplane::read_series(stream)?, "record"),
+        Format::XPlane => (xplane::read(stream, demand)?, "plane"),
+        Format::XPlaneSeries => (xplane::read_series(stream, demand)?, "record"),
         Format::TraceProto => (trace_proto::read(stream)?, "event"),
         Format::StepStats => (step_stats::read(stream)?, "device"),
         Format::EventLog => (step_stats::read_log(stream)?, "step"),
@@ -108,7 +122,7 @@ fn read(file: &CaptureFile, stream: &mut Stream) -> Result<Capture, Unusable> {
     // A summary or a job's timeline with nothing in it is what a profiler writes when it saw nothing of that kind.
     let is_blank =
         (matches!(format, Format::Summary(_)) || worker.is_some()) && !capture.health.has(Code::Truncated);
-    if !capture.is_empty() || is_blank {
+    if !capture.is_empty() || is_blank || demand.wanted != Wanted::All {
         Ok(capture)
     } else if format == Format::XPlaneSeries {
         Err(Unusable::NoRecords(capture.health.notes().into_iter().map(|note| note.detail).collect()))

@@ -1,6 +1,7 @@
 //! A file that one worker has read, on its way to the worker that owns the run.
 
 use super::capture::Capture;
+use super::draft::Demand;
 use super::json;
 use crate::model::{ArgumentBlocks, EventNumber};
 use crate::source::{self, CaptureFile, Format, Input, RunFiles};
@@ -38,7 +39,7 @@ pub fn reader_count(files: usize, cores: usize) -> usize {
 pub fn pack(inputs: &[Input], file: &CaptureFile) -> Vec<u8> {
     let mut contents: Option<Contents> = None;
     source::read_files(inputs, std::slice::from_ref(file), |file, mut stream| {
-        contents = super::read(file, &mut stream).ok().map(|mut capture| {
+        contents = super::read(file, &mut stream, Demand::default()).ok().map(|mut capture| {
             let arguments = std::mem::take(&mut capture.arguments).into_parts();
             (capture, arguments)
         });

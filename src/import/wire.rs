@@ -9,6 +9,8 @@ use crate::source::{Stream, protobuf};
 
 /// The largest field that is held in memory: an event, a name or a message to the user.
 pub const LARGEST_FIELD: u64 = 256 << 20;
+/// For one call: see `pace::each`.
+const LARGEST_BATCH: u64 = 64 << 10;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Stop {
@@ -106,6 +108,22 @@ impl<'s, 'a> Wire<'s, 'a> {
         self.scratch.clear();
         self.position += (&mut self.reader).take(length).read_to_end(&mut self.scratch).unwrap_or(0) as u64;
         if self.position < end { Err(Stop::Cut) } else { Ok(take(&self.scratch)) }
+    }
+
+    /// Gives `take` the fields with this number and a length for as long as they follow each other in
+    /// what is buffered, and end by `limit`.
+    #[inline(never)]
+    pub fn repeats(&mut self, number: u64, limit: u64, mut take: impl FnMut(&[u8])) {
+        let buffer = self.reader.buffer();
+        let buffer = &buffer[..(buffer.len() as u64).min(limit - self.position).min(LARGEST_BATCH) as usize];
+        let (mut rest, mut ahead) = (buffer, buffer);
+        while ahead.first().map(|tag| u64::from(*tag)) == Some(number << 3 | 2)
+            && let Some((.., bytes)) = protobuf::field(&mut ahead)
+        {
+            take(bytes);
+            rest = ahead;
+        }
+        self.consume(buffer.len() - rest.len());
     }
 
     pub fn text(&mut self, end: u64) -> Result<String, Stop> {

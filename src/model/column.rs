@@ -27,6 +27,7 @@ impl<T: Copy> Column<T> {
         Column { chunks: (0..len.div_ceil(CHUNK as u32)).map(|_| chunk_of(value)).collect(), len }
     }
 
+    #[inline]
     pub fn len(&self) -> u32 {
         self.len
     }
@@ -48,6 +49,26 @@ impl<T: Copy> Column<T> {
         (0..self.len).map(|index| self[index])
     }
 
+    /// The values in `range`, as slices, each with the index of its first.
+    pub fn pieces(&self, range: Range<u32>) -> impl Iterator<Item = (u32, &[T])> {
+        let (start, end) = (range.start as usize, range.end.max(range.start) as usize);
+        (start / CHUNK..end.div_ceil(CHUNK)).map(move |index| {
+            let (first, from) = (index * CHUNK, start.saturating_sub(index * CHUNK));
+            ((first + from) as u32, &self.chunks[index][from..(end - first).min(CHUNK)])
+        })
+    }
+
+    /// `drain`, with a call for each chunk: see `pace::each`.
+    pub fn drain_each(self, mut visit: impl FnMut(T)) {
+        #[inline(never)]
+        fn visit_piece<T: Copy>(piece: &[T], visit: &mut impl FnMut(T)) {
+            piece.iter().for_each(|value| visit(*value));
+        }
+        for (first, chunk) in (0..).step_by(CHUNK).zip(self.chunks) {
+            visit_piece(&chunk[..(self.len as usize - first).min(CHUNK)], &mut visit);
+        }
+    }
+
     /// Frees each chunk as soon as it has been read.
     pub fn drain(self) -> impl Iterator<Item = T> {
         self.chunks.into_iter().flat_map(|chunk| Vec::from(chunk as Box<[T]>)).take(self.len as usize)
@@ -55,11 +76,10 @@ impl<T: Copy> Column<T> {
 
     /// Moves another column's values to the end. The first to be appended is not even copied.
     pub fn append(&mut self, other: Column<T>) {
-        if self.is_empty() { *self = other } else { self.extend(other.drain()) }
+        if self.is_empty() { *self = other } else { other.drain_each(|value| self.push(value)) }
     }
 
-    /// Changes the values in `range`. A chunk is a call of its own, since a browser compiles a
-    /// function well only after it has run for a while, and only for its next call.
+    /// Changes the values in `range`, with a call for each chunk: see `pace::each`.
     pub fn update(&mut self, range: Range<u32>, mut change: impl FnMut(&mut T)) {
         #[inline(never)]
         fn update_piece<T>(piece: &mut [T], change: &mut impl FnMut(&mut T)) {
@@ -74,6 +94,7 @@ impl<T: Copy> Column<T> {
     }
 
     /// The first index in `range` whose value fails `is_before`.
+    #[inline]
     pub fn partition_point(&self, range: Range<u32>, is_before: impl Fn(T) -> bool) -> u32 {
         let Range { mut start, mut end } = range;
         while start < end {
@@ -170,6 +191,8 @@ mod tests {
             plain.extend(0..second);
             let range = a.min(b).min(column.len())..a.max(b).min(column.len());
             column.update(range.clone(), |value| *value += 1);
+            let pieces = column.pieces(range.clone()).flat_map(|(first, piece)| (first..).zip(piece));
+            prop_assert!(pieces.eq(range.clone().map(|at| (at, &column[at]))));
             range.for_each(|at| plain[at as usize] += 1);
             prop_assert!(column.iter().eq(plain.iter().copied()));
             prop_assert!(column.drain().eq(plain));

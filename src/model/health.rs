@@ -87,6 +87,9 @@ codes! {
     UnclosedBegin, Warning, "unclosed-begin",
         "A begin event is unmatched, as when recording stops in the middle of a call. The slice was closed \
          at the end of the trace, so its length is only a lower bound.";
+    LongName, Warning, "long-name", "A name is longer than 1 MiB, and was cut there.";
+    PartlyLoaded, Warning, "partly-loaded",
+        "Only a part of the capture is loaded, as was asked. Work near its ends can lack its launch or its kernels.";
     UnnamedEvent, Warning, "unnamed-event", "The file has no name for an event. It is shown by its id.";
     OverlongKernel, Warning, "overlong-kernel",
         "A kernel outlasts many later kernels of its own stream, so its recorded end is probably wrong. \

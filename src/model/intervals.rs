@@ -1,6 +1,7 @@
 //! A set of moments, for questions such as "how long was anything running?".
 
-use super::{Picos, Span};
+use super::pace::each_item;
+use super::{Picos, Span, gallop, merge_runs};
 
 /// Spans that are sorted and do not touch.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -26,15 +27,20 @@ impl Intervals {
     }
 
     pub fn union(&self, other: &Intervals) -> Intervals {
-        let mut union = Intervals::default();
-        let mut others = other.0.iter().copied().peekable();
-        for &span in &self.0 {
-            while let Some(earlier) = others.next_if(|other| other.start < span.start) {
-                union.push(earlier);
+        if self.is_empty() || other.is_empty() {
+            return if self.is_empty() { other.clone() } else { self.clone() };
+        }
+        let (mut union, mut others) = (Intervals::default(), other.spans());
+        each_item(&self.0, |span| {
+            while let [earlier, rest @ ..] = others
+                && earlier.start < span.start
+            {
+                union.push(*earlier);
+                others = rest;
             }
             union.push(span);
-        }
-        others.for_each(|span| union.push(span));
+        });
+        each_item(others, |span| union.push(span));
         union
     }
 
@@ -43,37 +49,59 @@ impl Intervals {
         sets.retain(|set| !set.is_empty());
         while sets.len() > 1 {
             let mut rest = sets.into_iter();
-            let merge_next = || rest.next().map(|first| first.union(&rest.next().unwrap_or_default()));
+            let merge_next = || match (rest.next(), rest.next()) {
+                (Some(first), Some(second)) => Some(first.union(&second)),
+                (last, _) => last,
+            };
             sets = std::iter::from_fn(merge_next).collect();
         }
         sets.pop().unwrap_or_default()
     }
 
     pub fn intersection(&self, other: &Intervals) -> Intervals {
-        let (mut common, mut others) = (Intervals::default(), other.spans());
-        for &span in &self.0 {
-            others = &others[others.iter().take_while(|other| other.end <= span.start).count()..];
-            others.iter().map_while(|other| other.clip(span)).for_each(|part| common.push(part));
-        }
+        let (few, mut many) = if self.count() <= other.count() {
+            (self.spans(), other.spans())
+        } else {
+            (other.spans(), self.spans())
+        };
+        let mut common = Intervals::default();
+        each_item(few, |span| {
+            many = from_moment(many, span.start);
+            let overlapping = &many[..gallop(many.len(), |at| many[at].start < span.end)];
+            if let (Some(first), Some(last)) = (overlapping.first(), overlapping.last()) {
+                common.0.push(Span::new(first.start.max(span.start), first.end));
+                if overlapping.len() > 1 {
+                    common.0.extend_from_slice(&overlapping[1..]);
+                }
+                common.0.last_mut().into_iter().for_each(|part| part.end = last.end.min(span.end));
+            }
+        });
         common
     }
 
     pub fn without(&self, other: &Intervals) -> Intervals {
-        let (mut rest, mut others) = (Intervals::default(), other.spans());
-        for &span in &self.0 {
-            others = &others[others.iter().take_while(|other| other.end <= span.start).count()..];
-            let mut start = span.start;
-            for hole in others.iter().map_while(|other| other.clip(span)) {
-                rest.push(Span::new(start, hole.start));
-                start = hole.end;
-            }
-            rest.push(Span::new(start, span.end));
+        if other.is_empty() {
+            return self.clone();
         }
+        let (mut rest, mut holes) = (Intervals::default(), other.spans());
+        each_item(&self.0, |Span { mut start, end }| {
+            holes = from_moment(holes, start);
+            for hole in holes.iter().take_while(|hole| hole.start < end) {
+                rest.push(Span::new(start, hole.start.max(start)));
+                start = hole.end.min(end);
+            }
+            rest.push(Span::new(start, end));
+        });
         rest
     }
 
     pub fn length(&self) -> Picos {
-        self.0.iter().map(|span| span.length()).sum()
+        total_length(&self.0)
+    }
+
+    /// From its first moment to its last.
+    pub fn hull(&self) -> Option<Span> {
+        Some(Span::new(self.0.first()?.start, self.0.last()?.end))
     }
 
     /// What lies between its spans.
@@ -91,19 +119,42 @@ impl Intervals {
 
     /// How much of `window` is in the set.
     pub fn length_within(&self, window: Span) -> Picos {
-        let first = self.0.partition_point(|span| span.end <= window.start);
-        self.0[first..].iter().map_while(|span| span.clip(window)).map(Span::length).sum()
+        let later = &self.0[self.0.partition_point(|span| span.end <= window.start)..];
+        let clipped = |span: &Span| span.clip(window).map_or(0, Span::length);
+        match &later[..gallop(later.len(), |at| later[at].start < window.end)] {
+            [first, inside @ .., last] => clipped(first) + total_length(inside) + clipped(last),
+            few => few.iter().map(clipped).sum(),
+        }
+    }
+
+    pub fn retain(&mut self, is_kept: impl Fn(&Span) -> bool) {
+        self.0.retain(is_kept);
     }
 }
 
+#[inline(always)]
+fn from_moment(spans: &[Span], moment: Picos) -> &[Span] {
+    &spans[gallop(spans.len(), |at| spans[at].end <= moment)..]
+}
+
+#[inline(never)]
+fn total_length(spans: &[Span]) -> Picos {
+    spans.iter().map(|span| span.length()).sum()
+}
+
 /// From spans in any order.
+impl From<Vec<Span>> for Intervals {
+    fn from(mut spans: Vec<Span>) -> Intervals {
+        merge_runs(&mut spans, |a, b| a.start < b.start);
+        let mut set = Intervals::default();
+        each_item(&spans, |span| set.push(span));
+        set
+    }
+}
+
 impl FromIterator<Span> for Intervals {
     fn from_iter<I: IntoIterator<Item = Span>>(spans: I) -> Intervals {
-        let mut spans: Vec<Span> = spans.into_iter().collect();
-        spans.sort_unstable();
-        let mut set = Intervals::default();
-        spans.into_iter().for_each(|span| set.push(span));
-        set
+        Vec::from_iter(spans).into()
     }
 }
 
@@ -114,20 +165,25 @@ mod tests {
 
     use super::*;
 
+    fn set_of(moments: impl Iterator<Item = i64>) -> Intervals {
+        moments.map(|moment| Span::new(moment, moment + 1)).collect()
+    }
+
     proptest! {
-            #[test]
-            fn agrees_with_counting_moments(
-                sets in vec(vec((0..100i64, 0..20i64), 0..8), 0..6),
-                (from, length) in (0..110i64, 0..110i64),
-            ) {
-                let build = |spans: &Vec<(i64, i64)>| spans.iter().map(|&(start, length)| Span::new(start, start + length)).collect();
-    let union = Intervals::union_of(sets.iter().map(build).collect());
-                let is_covered = |moment: &i64| sets.iter().flatten().any(|(s, l)| (*s..s + l).contains(moment));
-                let expected = (from..from + length).filter(is_covered).count() as i64;
-                prop_assert_eq!(union.length_within(Span::new(from, from + length)), expected);
-                let window: Intervals = [Span::new(from, from + length)].into_iter().collect();
-                prop_assert_eq!([union.intersection(&window).length(), window.intersection(&union).length()], [expected; 2]);
-            prop_assert_eq!(window.without(&union).length(), length - expected);
-            }
+        #[test]
+        fn agrees_with_counting_moments(
+            sets in vec(vec((0..100i64, prop_oneof![0..3i64, 0..20i64]), 0..12), 1..6),
+            (from, length) in (0..110i64, 0..110i64),
+        ) {
+            let span = |&(start, length): &(i64, i64)| Span::new(start, start + length);
+            let covers = |sets: &[Vec<(i64, i64)>], moment: &i64| sets.iter().flatten().any(|(s, l)| (*s..s + l).contains(moment));
+            let (first, rest) = sets.split_at(1);
+            let [one, other] = [first, rest].map(|sets| Intervals::union_of(sets.iter().map(|set| set.iter().map(span).collect()).collect()));
+            prop_assert_eq!(one.union(&other), set_of((0..120).filter(|at| covers(&sets, at))));
+            prop_assert_eq!(one.intersection(&other), set_of((0..120).filter(|at| covers(first, at) && covers(rest, at))));
+            prop_assert_eq!(one.without(&other), set_of((0..120).filter(|at| covers(first, at) && !covers(rest, at))));
+            let expected = (from..from + length).filter(|at| covers(rest, at)).count() as i64;
+            prop_assert_eq!(other.length_within(Span::new(from, from + length)), expected);
         }
+    }
 }

@@ -47,6 +47,23 @@ pub struct Labels {
     labels: Set<Label>,
 }
 
+/// Some labels, for a quick test at every slice.
+pub struct LabelSet {
+    members: Vec<bool>,
+    is_empty: bool,
+}
+
+impl LabelSet {
+    #[inline(always)]
+    pub fn has(&self, label: LabelId) -> bool {
+        self.members[label.0 as usize]
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.is_empty
+    }
+}
+
 impl TextId {
     pub fn is_empty(self) -> bool {
         self == TextId::default()
@@ -113,6 +130,25 @@ impl Labels {
 
     pub fn iter(&self) -> impl Iterator<Item = &Label> {
         self.labels.iter()
+    }
+
+    pub fn select(&self, is_wanted: &dyn Fn(LabelId) -> bool) -> LabelSet {
+        let members: Vec<bool> = self.ids().map(is_wanted).collect();
+        LabelSet { is_empty: !members.contains(&true), members }
+    }
+
+    /// Whether its thread or device is busy for all of it, and not waiting or only marked.
+    #[inline]
+    pub fn is_work(&self, label: LabelId) -> bool {
+        match self[label].role {
+            // A job's timeline records passes, not their ops.
+            Role::Annotation => !self.traits(label).kind.is_empty(),
+            role => role.is_device_work() || matches!(role, Role::Launch | Role::Compile),
+        }
+    }
+
+    pub fn with_role(&self, is_wanted: fn(Role) -> bool) -> LabelSet {
+        self.select(&|label| is_wanted(self[label].role))
     }
 
     pub fn name(&self, label: LabelId) -> &str {

@@ -25,13 +25,15 @@ mod time;
 mod traits;
 pub mod units;
 
-pub use arguments::{Argument, ArgumentBlocks, ArgumentFormat, ArgumentReader, Arguments};
+pub use arguments::{
+    Argument, ArgumentBlocks, ArgumentFormat, ArgumentReader, Arguments, Digits, HOLE, Records, Shape,
+};
 pub use cell::{Cell, Unit};
 pub use collective::{ClockOffset, Collective, Member, Message, Pattern, Rank, RankId, Transfer};
 pub use column::Column;
 pub use health::{Code, Health, Level, Note};
 pub use intervals::Intervals;
-pub use labels::{Label, LabelId, Labels, Op, OpId, TextId, TraitsId};
+pub use labels::{Label, LabelId, LabelSet, Labels, Op, OpId, TextId, TraitsId};
 pub use memory::{Allocator, Block, Coverage, Origin, Reserve, Sample};
 pub use metrics::{Gauge, Log, LogClock, Metric, Metrics, Series, Subject};
 pub use part::{Part, Parts};
@@ -41,9 +43,9 @@ pub use run::{
     Counter, EventNumber, Fact, Framework, Host, HostId, Link, LinkKind, MaybeIndex, Process, Run, SliceId,
     Slices, Source, Step, StepBasis, StepSpan, Track, TrackId,
 };
-pub use scope::{Scope, StepRange, TrackScope};
+pub use scope::{Reach, Scope, StepRange, TrackScope};
 pub use serving::{Batch, Request, Serving, Stage};
-pub use sorting::Arrange;
+pub use sorting::{Arrange, gallop, merge_runs};
 pub use stated::{Figure, Stated, StatedStep, StatedSum};
 pub use table::{Heading, Naming, Nesting, RowTarget, Table, TableBuilder};
 pub use time::{DAY, MICROSECOND, MILLISECOND, MINUTE, NANOSECOND, Picos, SECOND, Span, Total};

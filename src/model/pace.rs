@@ -39,7 +39,8 @@ impl Pace {
 }
 
 /// Visits a long range by one call for each piece. A browser compiles a function well only after it
-/// has run for a while, and only for its next call.
+/// has run for a while, and only for its next call. A loop in a large function would also have it
+/// spend long on compiling that, for nothing.
 pub fn each(range: Range<u32>, mut visit: impl FnMut(u32)) {
     #[inline(never)]
     fn each_of(piece: Range<u32>, visit: &mut impl FnMut(u32)) {
@@ -47,7 +48,15 @@ pub fn each(range: Range<u32>, mut visit: impl FnMut(u32)) {
             visit(at);
         }
     }
-    Pace::pieces(range).for_each(|piece| each_of(piece, &mut visit));
+    const PIECE: u32 = 1 << 12;
+    for start in range.clone().step_by(PIECE as usize) {
+        each_of(start..start.saturating_add(PIECE).min(range.end), &mut visit);
+    }
+}
+
+/// `each`, for the items of a slice.
+pub fn each_item<T: Copy>(items: &[T], mut visit: impl FnMut(T)) {
+    each(0..items.len() as u32, |at| visit(items[at as usize]));
 }
 
 /// Does the work without a break.

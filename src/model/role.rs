@@ -69,15 +69,18 @@ impl Role {
         ]
     };
 
+    #[inline]
     pub fn is_kernel(self) -> bool {
         matches!(self, Role::Kernel | Role::CollectiveKernel)
     }
 
+    #[inline]
     pub fn is_copy(self) -> bool {
         matches!(self, Role::Copy | Role::CopyToDevice | Role::CopyToHost)
     }
 
     /// Whether a device is busy while a slice of this role runs on it.
+    #[inline]
     pub fn is_device_work(self) -> bool {
         self.is_kernel() || self.is_copy() || matches!(self, Role::Op | Role::Collective)
     }

@@ -23,7 +23,10 @@ pub struct Run {
     pub name: String,
     /// Unix nanoseconds at time 0, if the files say.
     pub origin_unix_nanos: Option<i64>,
-    /// From the first slice or sample to the last. It starts at 0. A log beside a capture can outlast it at both ends.
+    /// The files' clock at time 0, in picoseconds, before any host's clock is corrected.
+    pub origin_picos: i128,
+    /// From the first slice or sample to the last. It starts at 0, unless only a part of the run is loaded.
+    /// A log beside a capture can outlast it at both ends.
     pub extent: Span,
     pub sources: Vec<Source>,
     pub hosts: Vec<Host>,
@@ -74,6 +77,8 @@ pub struct Source {
     pub events: u32,
     /// Where the file's own time 0 lies in the run.
     pub offset: Picos,
+    /// What the file's events write for that time, in picoseconds.
+    pub written_zero: i128,
     /// From its first slice to its last.
     pub extent: Span,
 }
@@ -217,6 +222,7 @@ impl Slices {
     }
 
     /// The slice, its parent, and so on outwards.
+    #[inline]
     pub fn lineage(&self, slice: SliceId) -> impl Iterator<Item = SliceId> + '_ {
         std::iter::successors(Some(slice), |&slice| self.parent[slice].get())
     }
@@ -262,16 +268,6 @@ impl Run {
         self.origin_unix_nanos?.checked_add(self.metrics.origin_shift(clock) / NANOSECOND)
     }
 
-    /// Whether its thread or device is busy for all of it, and not waiting or only marked.
-    #[inline]
-    pub fn is_work(&self, slice: SliceId) -> bool {
-        match self.role(slice) {
-            // A job's timeline records passes, not their ops.
-            Role::Annotation => !self.traits(slice).kind.is_empty(),
-            role => role.is_device_work() || matches!(role, Role::Launch | Role::Compile),
-        }
-    }
-
     pub fn has_device(&self) -> bool {
         self.processes.iter().any(|process| process.is_device) || self.stated.has_device
     }
@@ -295,6 +291,7 @@ impl Run {
         self.tracks.partition_point(|track| track.slices.end <= slice) as TrackId
     }
 
+    #[inline]
     pub fn step_number(&self, slice: SliceId) -> Option<i64> {
         self.slices.step[slice].get().map(|step| self.steps[step as usize].number)
     }

@@ -9,7 +9,7 @@ use std::rc::Rc;
 use serde::{Deserialize, Serialize};
 
 use super::pace::{self, Pace};
-use super::{HostId, Intervals, Picos, Rank, Run, SliceId, Span, Step, StepSpan, TrackId};
+use super::{HostId, Intervals, LabelId, LabelSet, Picos, Rank, Run, SliceId, Span, Step, StepSpan, TrackId};
 
 /// The default is the whole run.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -30,6 +30,12 @@ pub struct StepRange {
 }
 
 impl StepRange {
+    #[inline]
+    pub fn hull(self, other: StepRange) -> StepRange {
+        StepRange { first: self.first.min(other.first), last: self.last.max(other.last) }
+    }
+
+    #[inline]
     pub fn contains(self, number: i64) -> bool {
         (self.first..=self.last).contains(&number)
     }
@@ -211,7 +217,36 @@ pub struct TrackScope<'run> {
     steps: Option<StepRange>,
 }
 
+/// All that a scope asks of some slices: when they ran, and their steps if each has one.
+#[derive(Clone, Copy)]
+pub struct Reach {
+    pub span: Span,
+    pub steps: Option<StepRange>,
+}
+
 impl TrackScope<'_> {
+    /// The slices that can be in scope.
+    pub fn candidates(&self) -> Range<SliceId> {
+        self.candidates.clone()
+    }
+
+    pub fn among(&self, slices: &Range<SliceId>) -> Self {
+        let candidates = slices.start.max(self.candidates.start)..slices.end.min(self.candidates.end);
+        TrackScope { candidates, ..self.clone() }
+    }
+
+    /// Whether those slices are all in scope, and none is clipped.
+    pub fn covers(&self, reach: Reach) -> bool {
+        let has_steps = |own: StepRange| {
+            reach.steps.is_some_and(|steps| own.contains(steps.first) && own.contains(steps.last))
+        };
+        let windows = self.stretches.as_deref().unwrap_or(std::slice::from_ref(&self.window));
+        let first =
+            windows.iter().find(|window| window.start <= reach.span.end && reach.span.start < window.end);
+        self.steps.is_none_or(has_steps)
+            && first.is_some_and(|window| window.start <= reach.span.start && reach.span.end < window.end)
+    }
+
     /// Takes away the slices that start before `time`, and returns them.
     pub fn split_before(&mut self, time: Picos) -> Self {
         let middle = self.run.slices.start.partition_point(self.candidates.clone(), |start| start < time);
@@ -231,6 +266,32 @@ impl TrackScope<'_> {
         }
     }
 
+    /// The same for the slices with some labels. It passes over others many times as quickly.
+    pub async fn visit_only(&self, labels: &LabelSet, pace: &mut Pace, mut visit: impl FnMut(SliceId, Span)) {
+        #[inline(never)]
+        fn pick(first: SliceId, piece: &[LabelId], labels: &LabelSet, picked: &mut [SliceId]) -> usize {
+            let mut count = 0;
+            for (slice, label) in (first..).zip(piece) {
+                picked[count] = slice;
+                count += usize::from(labels.has(*label));
+            }
+            count
+        }
+        let mut picked = Vec::new();
+        for (first, piece) in
+            self.run.slices.label.pieces(if labels.is_empty() { 0..0 } else { self.candidates() })
+        {
+            picked.resize(picked.len().max(piece.len()), 0);
+            let count = pick(first, piece, labels, &mut picked);
+            pace::each_item(&picked[..count], |slice| {
+                if let Some(span) = self.clip(slice) {
+                    visit(slice, span);
+                }
+            });
+            pace.worked(count + piece.len() / 8).await;
+        }
+    }
+
     #[inline(always)]
     fn clip(&self, slice: SliceId) -> Option<Span> {
         if let Some(steps) = self.steps {
@@ -238,9 +299,9 @@ impl TrackScope<'_> {
             steps.contains(step.number).then_some(())?;
         }
         let span = self.run.slices.span(slice);
-        match &self.stretches {
-            Some(stretches) => stretches.iter().find_map(|&stretch| span.clip(stretch)),
-            None => span.clip(self.window),
+        match self.stretches.as_deref() {
+            Some(stretches @ [_, _, ..]) => stretches.iter().find_map(|&stretch| span.clip(stretch)),
+            _ => span.clip(self.window),
         }
     }
 }

@@ -24,24 +24,29 @@ pub struct Span {
 impl Span {
     pub const ALL: Span = Span { start: Picos::MIN, end: Picos::MAX };
 
+    #[inline]
     pub fn new(start: Picos, end: Picos) -> Span {
         Span { start, end }
     }
 
+    #[inline]
     pub fn length(self) -> Picos {
         self.end.saturating_sub(self.start).max(0)
     }
 
+    #[inline]
     pub fn contains(self, inner: Span) -> bool {
         self.start <= inner.start && inner.end <= self.end
     }
 
     /// The smallest span that contains both.
+    #[inline]
     pub fn hull(self, other: Span) -> Span {
         Span::new(self.start.min(other.start), self.end.max(other.end))
     }
 
     /// The part inside `window`. A span of no length is inside if its moment is.
+    #[inline]
     pub fn clip(self, window: Span) -> Option<Span> {
         let part = Span::new(self.start.max(window.start), self.end.min(window.end));
         let is_moment_inside = self.start == self.end && (window.start..window.end).contains(&self.start);

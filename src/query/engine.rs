@@ -4,6 +4,7 @@ use std::cell::{OnceCell, RefCell};
 use std::io::{self, Write};
 use std::rc::Rc;
 
+use super::recent::{HasRows, Recent};
 use super::{
     Compare, ExportTable, ExportTrace, GetActivity, GetCurves, GetDetails, GetDigest, GetFindings, GetFlame,
     GetHeatMap, GetHistogram, GetLanes, GetMetricCurves, GetNeighbour, GetNeighbourhood, GetOutline,
@@ -18,9 +19,6 @@ use crate::diagnosis::digest::{Aspect, Digest};
 use crate::model::{Run, Scope, Table};
 use crate::timeline::{self, Matches, Needle, ZoomIndex};
 use crate::{analysis, diagnosis, export};
-
-/// Enough for the tables of a page in two scopes, so that Back is instant.
-const KEPT: usize = 24;
 
 pub struct Engine<'run> {
     run: &'run Run,
@@ -114,8 +112,8 @@ impl<'run> Engine<'run> {
                 Response::GetDigest(Box::new(Box::pin(Digest::of(study, &scope, clock)).await))
             }
             Request::Compare(Compare { sides }) => {
-                self.tables.0.borrow_mut().retain(|((name, ..), _)| name.aspect().is_none());
-                self.views.0.borrow_mut().retain(|(view, _)| view.name.aspect().is_none());
+                self.tables.forget(|(name, ..)| name.aspect().is_some());
+                self.views.forget(|view| view.name.aspect().is_some());
                 self.compared.replace(sides);
                 Response::Compare(Comparison::of(self.compared.borrow().each_ref()))
             }
@@ -185,7 +183,7 @@ impl<'run> Engine<'run> {
             Standouts => standouts::table(study, scope).await,
             System => system::table(study, scope, options).await,
             SystemSummary => system::summary(study, scope, options).await,
-            Steps => steps::table(run, scope).await,
+            Steps => steps::table(study, scope).await,
             StepSpread => steps::spread(run, scope),
             StepParts | InputSteps => {
                 let steps = &self.table(&TableView::new(Steps, scope.clone())).await.table;
@@ -194,7 +192,7 @@ impl<'run> Engine<'run> {
             Overview => overview::table(study, scope).await,
             Devices => devices::table(run, scope).await,
             Environment => environment::table(run),
-            Names => names::table(run, scope).await,
+            Names => names::table(study, scope).await,
             Ops | OpTypes | OpShapes | OpStacks | FrameworkOps => {
                 let grouping = match name {
                     OpTypes => Grouping::Type,
@@ -307,23 +305,8 @@ impl Write for BoundedFile {
     }
 }
 
-struct Recent<Key, Value>(RefCell<Vec<(Key, Rc<Value>)>>);
-
-impl<Key: Clone + PartialEq, Value> Recent<Key, Value> {
-    fn new() -> Self {
-        Recent(RefCell::new(Vec::new()))
-    }
-
-    async fn get_or(&self, key: &Key, compute: impl Future<Output = Value>) -> Rc<Value> {
-        let known = self.0.borrow().iter().find(|(known, _)| known == key).map(|(_, value)| Rc::clone(value));
-        let value = match known {
-            Some(value) => value,
-            None => Rc::new(compute.await),
-        };
-        let mut entries = self.0.borrow_mut();
-        entries.retain(|(known, _)| known != key);
-        entries.insert(0, (key.clone(), Rc::clone(&value)));
-        entries.truncate(KEPT);
-        value
+impl HasRows for Answered<'_> {
+    fn row_count(&self) -> usize {
+        self.table.len
     }
 }

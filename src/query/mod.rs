@@ -7,6 +7,7 @@ pub mod graph_desk;
 pub mod graph_requests;
 mod info;
 pub mod protocol;
+mod recent;
 mod requests;
 mod tables;
 

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::graph_requests::GraphRequest;
 use super::{Request, Response, RunInfo};
 use crate::export::report::PackedFile;
-use crate::import::Clocks;
+use crate::import::{Clocks, Excerpt, Refusal};
 use crate::source::{CaptureFile, Catalogue, RunFiles};
 
 /// A file that travels beside a message, as a `File`.
@@ -25,6 +25,7 @@ pub enum ToWorker {
         catalogue: Catalogue,
         run: usize,
         clocks: Clocks,
+        excerpt: Excerpt,
     },
     Take {
         input: u32,
@@ -62,7 +63,7 @@ pub enum ToPage {
     /// The bytes read since the survey or the load began.
     Progress(u64),
     Surveyed(Catalogue),
-    Loaded(Result<RunInfo, String>),
+    Loaded(Result<RunInfo, Refusal>),
     Packed(Result<Vec<PackedFile>, String>),
     Answer {
         channel: u32,

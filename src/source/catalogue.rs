@@ -61,6 +61,8 @@ pub struct CaptureFile {
     pub format: Format,
     /// What to call the file's host if the file itself does not say.
     pub host: String,
+    /// As far as its first bytes tell.
+    pub rank: Option<u32>,
     /// For a file of a SageMaker job.
     pub job: Option<JobPlace>,
     /// Picked by itself, not found in a folder or an archive.
@@ -275,7 +277,7 @@ impl Survey {
         let (path, address) = (entry.path.clone(), entry.address.clone());
         let host = head.node.as_deref().unwrap_or(grouping::worker_name(file_name(&path))).into();
         let is_picked = entry.was_picked || (self.is_picked && address.len() == 1);
-        CaptureFile { path, size: entry.size, format, host, job: None, is_picked, address }
+        CaptureFile { path, size: entry.size, format, host, rank: head.rank, job: None, is_picked, address }
     }
 
     fn pass_over(&mut self, entry: &Entry, what: String, advice: &str, is_problem: bool) {
@@ -354,6 +356,9 @@ impl Visitor for Survey {
     fn fault(&mut self, entry: &Entry, fault: Fault) {
         let what = match fault {
             Fault::Cut => "cut short, so part or all of it cannot be read".into(),
+            Fault::Swollen => {
+                format!("over {} times as large unpacked, which no capture is", super::LARGEST_RATIO)
+            }
             Fault::Damaged(cause) => format!("unreadable, in part or whole ({cause})"),
         };
         self.pass_over(entry, what, "Check that it may be read, or copy it again.", true);

@@ -27,7 +27,7 @@ pub use catalogue::{CaptureFile, Catalogue, GraphFiles, PassedOver, RunFiles, su
 pub use graph_format::GraphFormat;
 pub use sagemaker::JobPlace;
 pub use sniff::{Format, Summary};
-pub use unpack::{Fault, Stream};
+pub use unpack::{Fault, LARGEST_RATIO, Stream};
 pub use walk::read_files;
 
 pub trait ReadSeek: Read + Seek {}

@@ -1,6 +1,6 @@
 //! Takes off compression and text encodings, layer by layer.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::io::{self, BufReader, ErrorKind, Read};
 use std::rc::Rc;
 
@@ -12,12 +12,25 @@ use super::zstd::ZstdReader;
 const MOST_LAYERS: usize = 6;
 /// A decoder drops what it produced in a call that fails, so calls are kept small.
 const LARGEST_READ: usize = 256 << 10;
+/// Traces unpack to between 5 and 50 times their size. A file may go this far beyond an allowance.
+pub const LARGEST_RATIO: u64 = 500;
+const BYTES_AT_ANY_RATIO: u64 = 256 << 20;
 
 /// Why a stream ended before it should have.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Fault {
     Cut,
     Damaged(String),
+    /// It unpacks to over `LARGEST_RATIO` times its size.
+    Swollen,
+}
+
+/// What the layers of a stream share.
+struct Origin {
+    fault: RefCell<Option<Fault>>,
+    taken: Cell<u64>,
+    /// In the archive that has unpacked it already.
+    stored_size: u64,
 }
 
 /// A file's plain bytes. Reading never fails: a fault ends the stream, and is kept for later.
@@ -26,14 +39,20 @@ pub struct Stream<'a> {
     peeked: Vec<u8>,
     consumed: usize,
     has_ended: bool,
-    fault: Rc<RefCell<Option<Fault>>>,
+    given: u64,
+    origin: Rc<Origin>,
     /// Whether a layer was taken off, so that offsets differ from the file's.
     pub is_unpacked: bool,
 }
 
 impl<'a> Stream<'a> {
     pub fn unpack(file: impl Read + 'a) -> Stream<'a> {
-        let mut stream = Stream::over(file, Rc::default(), false);
+        Stream::unpack_member(file, u64::MAX)
+    }
+
+    pub(super) fn unpack_member(file: impl Read + 'a, stored_size: u64) -> Stream<'a> {
+        let origin = Origin { fault: RefCell::new(None), taken: Cell::new(0), stored_size };
+        let mut stream = Stream::over(file, Rc::new(origin), false);
         for _ in 0..MOST_LAYERS {
             stream = match *stream.peek(4) {
                 [0x1f, 0x8b, ..] => stream.through(|packed| GzipReader::new(buffer(packed))),
@@ -53,20 +72,21 @@ impl<'a> Stream<'a> {
         stream
     }
 
-    fn over(inner: impl Read + 'a, fault: Rc<RefCell<Option<Fault>>>, is_unpacked: bool) -> Stream<'a> {
+    fn over(inner: impl Read + 'a, origin: Rc<Origin>, is_unpacked: bool) -> Stream<'a> {
         Stream {
             inner: Box::new(inner),
             peeked: Vec::new(),
             consumed: 0,
             has_ended: false,
-            fault,
+            given: 0,
+            origin,
             is_unpacked,
         }
     }
 
     fn through<R: Read + 'a>(self, decoder: impl FnOnce(Stream<'a>) -> R) -> Stream<'a> {
-        let fault = Rc::clone(&self.fault);
-        Stream::over(decoder(self), fault, true)
+        let origin = Rc::clone(&self.origin);
+        Stream::over(decoder(self), origin, true)
     }
 
     /// The next `length` bytes or more, without consuming them. Fewer only at the end.
@@ -96,20 +116,41 @@ impl<'a> Stream<'a> {
         while !self.has_ended && length > 0 {
             match self.inner.read(&mut out[..length]) {
                 Ok(0) => self.has_ended = true,
-                Ok(read) => return read,
-                Err(error) if error.kind() == ErrorKind::Interrupted => {}
-                Err(error) => {
-                    self.has_ended = true;
-                    // The innermost fault comes first, and is the cause of the others.
-                    self.fault.borrow_mut().get_or_insert(Fault::from(error));
+                Ok(read) => {
+                    self.count(read);
+                    return read;
                 }
+                Err(error) if error.kind() == ErrorKind::Interrupted => {}
+                Err(error) => self.end(error.into()),
             }
         }
         0
     }
 
+    fn count(&mut self, read: usize) {
+        self.given += read as u64;
+        if !self.is_unpacked {
+            self.origin.taken.set(self.given);
+        }
+        let packed = self.taken().min(self.origin.stored_size);
+        if self.given.saturating_sub(BYTES_AT_ANY_RATIO) / LARGEST_RATIO > packed {
+            self.end(Fault::Swollen);
+        }
+    }
+
+    fn end(&mut self, fault: Fault) {
+        self.has_ended = true;
+        // The innermost fault comes first, and is the cause of the others.
+        self.origin.fault.borrow_mut().get_or_insert(fault);
+    }
+
+    /// How many of the file's own bytes have been read.
+    pub fn taken(&self) -> u64 {
+        self.origin.taken.get()
+    }
+
     pub fn fault(&self) -> Option<Fault> {
-        self.fault.borrow().clone()
+        self.origin.fault.borrow().clone()
     }
 }
 

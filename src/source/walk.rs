@@ -3,7 +3,7 @@
 use std::io::{self, Read, Seek};
 
 use super::sniff::{Content, sniff};
-use super::{CaptureFile, Fault, Input, Stream, file_name, report};
+use super::{CaptureFile, Fault, Input, LARGEST_RATIO, Stream, file_name, report};
 
 /// A zip of a tar is common. Much deeper is a file that holds itself.
 const DEEPEST_ARCHIVE: usize = 3;
@@ -121,7 +121,8 @@ fn walk_zip_from_front(stream: &mut Stream, archive: &Entry, visitor: &mut dyn V
 
 fn walk_member(member: &mut dyn Read, entry: &Entry, visitor: &mut dyn Visitor) {
     if visitor.wants(&entry.address) && !is_side_file(&entry.path) {
-        walk_stream(Stream::unpack(member), entry, visitor);
+        let stored_size = if entry.size == 0 { u64::MAX } else { entry.size };
+        walk_stream(Stream::unpack_member(member, stored_size), entry, visitor);
     }
 }
 
@@ -154,6 +155,7 @@ pub fn read_files<'files>(
         }
         let cause = match reader.fault.take() {
             Some(Fault::Damaged(cause)) => cause,
+            Some(Fault::Swollen) => format!("its archive unpacks to over {LARGEST_RATIO} times its size"),
             _ => "it has changed since it was chosen".into(),
         };
         unreached.extend(reader.unread.iter().map(|file| (*file, cause.clone())));

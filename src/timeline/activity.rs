@@ -28,18 +28,21 @@ pub async fn activity(run: &Run, hosts: Vec<HostId>) -> Activity {
         Activity { steps: run.steps.iter().filter_map(first_span).collect(), ..Activity::default() };
     activity.steps.arrange_by_key(|(_, span)| *span);
     let (strip, mut pace) = (Strip::new(run.recorded(|_| true).spans()), Pace::default());
+    let work = run.labels.select(&|label| run.labels.is_work(label));
     for track in scope.by_track(run) {
         let (mut shares, mut covered_until) = (Vec::new(), Picos::MIN);
-        let add = |slice, span: Span| {
-            if run.is_work(slice) && span.end > covered_until.max(span.start) {
-                shares.resize(BINS, 0.0);
+        let add = |_, span: Span| {
+            if span.end > covered_until.max(span.start) {
+                if shares.is_empty() {
+                    shares.resize(BINS, 0.0);
+                }
                 let [start, end] =
                     [span.start.max(covered_until), span.end].map(|time| strip.place(time) * BINS as f64);
                 spread(&mut shares, start, end);
                 covered_until = span.end;
             }
         };
-        track.visit(&mut pace, add).await;
+        track.visit_only(&work, &mut pace, add).await;
         let busiest = if track.is_device { &mut activity.device } else { &mut activity.host };
         busiest.resize(busiest.len().max(shares.len()), 0.0);
         busiest.iter_mut().zip(shares).for_each(|(most, share)| *most = most.max(share));
@@ -79,8 +82,12 @@ async fn sampled_load(run: &Run, scope: &Scope, strip: &Strip, subject: Subject)
 }
 
 /// Adds to each bin its overlap with a range that is measured in bins.
-fn spread(shares: &mut [f32], start: f64, end: f64) {
-    for (bin, share) in shares.iter_mut().enumerate().take(end.ceil() as usize).skip(start as usize) {
-        *share += (end.min(bin as f64 + 1.0) - start.max(bin as f64)) as f32;
+#[inline]
+fn spread(shares: &mut [f32], mut start: f64, end: f64) {
+    while let Some(share) = shares.get_mut(start as usize).filter(|_| start < end) {
+        let next = start.floor() + 1.0;
+        // `f64::min` is a call in WebAssembly.
+        *share += (if end < next { end } else { next } - start) as f32;
+        start = next;
     }
 }

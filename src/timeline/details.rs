@@ -132,10 +132,9 @@ pub async fn details(run: &Run, index: &ZoomIndex, event: EventNumber) -> Option
 
 /// The slice beside one in its row.
 pub fn neighbour(run: &Run, index: &ZoomIndex, place: Place, direction: Move) -> Option<Place> {
-    let row = &index.order[index.positions(place.row)];
-    let first = row.partition_point(|&slice| run.slices.start[slice] < place.span.start);
-    let at =
-        first + row[first..].iter().position(|&slice| run.slices.event[slice as usize] == place.event)?;
+    let row = index.positions(place.row);
+    let first = index.partition_point(row.clone(), |slice| run.slices.start[slice] < place.span.start);
+    let at = (first..row.end).find(|&at| run.slices.event[index.slice(at) as usize] == place.event)?;
     let next = if direction == Move::Next { at + 1 } else { at.checked_sub(1)? };
-    Some(index.place(run, *row.get(next)?))
+    row.contains(&next).then(|| index.place(run, index.slice(next)))
 }

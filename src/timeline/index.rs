@@ -4,12 +4,14 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use super::pyramid::Pyramid;
-use crate::model::pace::Pace;
-use crate::model::{EventNumber, Picos, Role, Run, SliceId, Span, TrackId};
+use super::pyramid::{Combine, FAN_OUT, Pyramid};
+use crate::model::pace::{Pace, each};
+use crate::model::{Column, EventNumber, Picos, Role, Run, SliceId, Span, TrackId, gallop};
 
 /// A row of any track. A track's rows have consecutive ids.
 pub type RowId = u32;
+
+const STRIDES: [usize; 2] = [FAN_OUT, FAN_OUT * FAN_OUT];
 
 /// Where a slice is drawn.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -22,7 +24,10 @@ pub struct Place {
 
 pub struct ZoomIndex {
     /// Every slice, by row, then start. An index into this is a *position*.
-    pub(super) order: Vec<SliceId>,
+    pub(super) order: Column<SliceId>,
+    /// The start at each multiple of `FAN_OUT`, and at each of its square. They lie close together, as the
+    /// slices of a row do not.
+    milestones: [Vec<Picos>; 2],
     /// Each row's first position, and at last the end.
     row_starts: Vec<u32>,
     /// Each track's first row, and at last the end.
@@ -32,35 +37,44 @@ pub struct ZoomIndex {
     pub(super) extremes: Vec<Pyramid<(f64, f64)>>,
 }
 
+pub(super) enum PixelEnd {
+    Exact(usize),
+    /// The slice there starts in the very next pixel, so none before it reaches further.
+    InCrowd(usize),
+}
+
 impl ZoomIndex {
     pub async fn build(run: &Run) -> ZoomIndex {
-        let mut order = vec![0; run.slices.start.len() as usize];
+        let mut order = Column::filled(0, run.slices.start.len());
         let (mut row_starts, mut first_rows, mut pace) = (Vec::new(), Vec::new(), Pace::default());
         for track in run.track_ids() {
             let (depths, row_count) = depths(run, track, &mut pace).await;
             let (track, first) = (run.track(track), run.track(track).slices.start);
             first_rows.push(row_starts.len() as RowId);
             let mut next = vec![0; row_count];
-            depths.iter().for_each(|&depth: &u32| next[depth as usize] += 1);
+            each(0..depths.len(), |at| next[depths[at] as usize] += 1);
             let mut position = first;
             for count in &mut next {
                 row_starts.push(position);
                 position += std::mem::replace(count, position);
             }
-            for (slice, depth) in track.slices.clone().zip(depths) {
-                order[next[depth as usize] as usize] = slice;
-                next[depth as usize] += 1;
+            for piece in Pace::pieces(track.slices.clone()) {
+                pace.worked(piece.len()).await;
+                each(piece, |slice| {
+                    let next = &mut next[depths[slice - first] as usize];
+                    order[*next] = slice;
+                    *next += 1;
+                });
             }
         }
         first_rows.push(row_starts.len() as RowId);
-        row_starts.push(order.len() as u32);
-        let longer = |a: (f32, SliceId), b: (f32, SliceId)| if b.0 > a.0 { b } else { a };
-        let longest = Pyramid::new(order.len(), |at| rough_duration(run, order[at]), longer);
-        let wider = |a: (f64, f64), b: (f64, f64)| (a.0.min(b.0), a.1.max(b.1));
+        row_starts.push(order.len());
+        let longest = Pyramid::new(order.len() as usize, |at| rough_duration(run, order[at as u32]));
+        let milestones = STRIDES
+            .map(|stride| (0..order.len()).step_by(stride).map(|at| run.slices.start[order[at]]).collect());
         let samples = run.counters.iter().map(|counter| &counter.samples);
-        let extremes =
-            samples.map(|all| Pyramid::new(all.len(), |at| (all[at].1, all[at].1), wider)).collect();
-        ZoomIndex { order, row_starts, first_rows, longest, extremes }
+        let extremes = samples.map(|all| Pyramid::new(all.len(), |at| (all[at].1, all[at].1))).collect();
+        ZoomIndex { order, milestones, row_starts, first_rows, longest, extremes }
     }
 
     pub fn rows_of(&self, track: TrackId) -> Range<RowId> {
@@ -75,15 +89,54 @@ impl ZoomIndex {
         }
     }
 
+    #[inline(always)]
+    pub(super) fn slice(&self, position: usize) -> SliceId {
+        self.order[position as u32]
+    }
+
+    /// The first of the `positions` whose slice fails `is_before`.
+    pub(super) fn partition_point(
+        &self,
+        positions: Range<usize>,
+        is_before: impl Fn(SliceId) -> bool,
+    ) -> usize {
+        self.order.partition_point(positions.start as u32..positions.end as u32, is_before) as usize
+    }
+
+    /// The first of the `positions` of a row that starts after a pixel, or in a crowd one near it.
+    ///
+    /// In a crowd the pixel takes the next one's slices up to a milestone: an eighth as many as it has
+    /// itself, at most. Nobody can see that, and it spares looking at any single slice.
+    #[inline]
+    pub(super) fn after_pixel(&self, run: &Run, mut positions: Range<usize>, pixel: Span) -> PixelEnd {
+        let (first, next_end) = (positions.start, pixel.end.saturating_add(pixel.length()));
+        for (stride, milestones) in STRIDES.into_iter().zip(&self.milestones).rev() {
+            let from = positions.start / stride + 1;
+            let milestones = &milestones[from..positions.end.div_ceil(stride).max(from)];
+            let inside = gallop(milestones.len(), |at| milestones[at] < pixel.end);
+            let beyond = (from + inside) * stride;
+            if beyond - first > FAN_OUT * stride
+                && milestones.get(inside).is_some_and(|start| *start < next_end)
+            {
+                return PixelEnd::InCrowd(beyond);
+            }
+            positions = positions.start.max(beyond - stride)..positions.end.min(beyond);
+        }
+        let is_inside = |at| run.slices.start[self.slice(positions.start + at)] < pixel.end;
+        PixelEnd::Exact(positions.start + gallop(positions.len(), is_inside))
+    }
+
+    #[inline]
     pub(super) fn longest(&self, run: &Run, positions: Range<usize>) -> Option<SliceId> {
-        self.longest.sum(positions, |at| rough_duration(run, self.order[at])).map(|(_, slice)| slice)
+        self.longest.sum(positions, |at| rough_duration(run, self.slice(at))).map(|(_, slice)| slice)
     }
 
     /// A slice's row and position.
     pub(super) fn locate(&self, run: &Run, slice: SliceId) -> Option<(RowId, usize)> {
         self.rows_of(run.track_of(slice)).find_map(|row| {
             let positions = self.positions(row);
-            Some((row, positions.start + self.order[positions].binary_search(&slice).ok()?))
+            let at = self.partition_point(positions.clone(), |other| other < slice);
+            (at < positions.end && self.slice(at) == slice).then_some((row, at))
         })
     }
 
@@ -100,32 +153,45 @@ impl ZoomIndex {
 
 /// The row of each of a track's slices within it, and the number of rows. On a device, mirrors get
 /// rows of their own at the top, so that the real work stays in line whether or not one is above it.
-async fn depths(run: &Run, track: TrackId, pace: &mut Pace) -> (Vec<u32>, usize) {
+async fn depths(run: &Run, track: TrackId, pace: &mut Pace) -> (Column<u32>, usize) {
     let (slices, is_device) = (run.track(track).slices.clone(), run.process_of(track).is_device);
     let is_apart = |slice| is_device && run.role(slice) == Role::Mirror;
-    let (mut depths, mut rows) =
-        (Vec::<u32>::with_capacity(slices.len()), [FreeRows::default(), FreeRows::default()]);
+    let (mut depths, mut rows) = (Column::<u32>::default(), [FreeRows::default(), FreeRows::default()]);
     for piece in Pace::pieces(slices.clone()) {
         pace.worked(piece.len()).await;
-        for slice in piece {
+        each(piece, |slice| {
             let parent = run.slices.parent[slice].get().filter(|&parent| is_apart(parent) == is_apart(slice));
-            let least = parent.map_or(0, |parent| depths[(parent - slices.start) as usize] + 1);
+            let least = parent.map_or(0, |parent| depths[parent - slices.start] + 1);
             depths
                 .push(rows[usize::from(is_apart(slice))].take(least as usize, run.slices.span(slice)) as u32);
-        }
+        });
     }
     let [own_rows, mirror_rows] = rows.map(|rows| rows.used);
     if mirror_rows > 0 {
-        slices
-            .zip(&mut depths)
-            .filter(|(slice, _)| !is_apart(*slice))
-            .for_each(|(_, depth)| *depth += mirror_rows as u32);
+        each(slices.clone(), |slice| {
+            depths[slice - slices.start] += if is_apart(slice) { 0 } else { mirror_rows as u32 }
+        });
     }
     (depths, own_rows + mirror_rows)
 }
 
+#[inline]
 fn rough_duration(run: &Run, slice: SliceId) -> (f32, SliceId) {
     (run.slices.duration[slice] as f32, slice)
+}
+
+impl Combine for (f32, SliceId) {
+    #[inline(always)]
+    fn combine(self, other: Self) -> Self {
+        if other.0 > self.0 { other } else { self }
+    }
+}
+
+/// The least and the greatest.
+impl Combine for (f64, f64) {
+    fn combine(self, other: Self) -> Self {
+        (self.0.min(other.0), self.1.max(other.1))
+    }
 }
 
 /// When each row becomes free, as a tree of minima: thousands of slices can be open at once.
@@ -138,6 +204,7 @@ struct FreeRows {
 
 impl FreeRows {
     /// Puts the span on the first row from `least` on that is free.
+    #[inline]
     fn take(&mut self, least: usize, span: Span) -> usize {
         if self.free_from.len() / 2 <= self.used {
             self.grow();
@@ -161,6 +228,7 @@ impl FreeRows {
         row
     }
 
+    #[cold]
     fn grow(&mut self) {
         let (old, rows) = (self.free_from.len() / 2, self.free_from.len().max(2));
         let mut tree = vec![Picos::MIN; 2 * rows];

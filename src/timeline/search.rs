@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{Place, ZoomIndex};
 use crate::analysis::critical_path::{self, Piece};
-use crate::model::pace::Pace;
-use crate::model::{HostId, Label, Picos, Role, Run, Scope, SliceId};
+use crate::model::pace::{Pace, each};
+use crate::model::{Column, HostId, Label, Picos, Role, Run, Scope, SliceId};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Needle {
@@ -38,7 +38,7 @@ pub struct Found {
 pub struct Matches {
     pub needle: Needle,
     /// Positions in the zoom index, sorted.
-    positions: Vec<u32>,
+    positions: Column<u32>,
 }
 
 impl Matches {
@@ -71,22 +71,27 @@ impl Matches {
         let is_found = |slice: SliceId| {
             matching[run.slices.label[slice].0 as usize] && is_on_path.get(slice as usize) != Some(&false)
         };
-        let mut positions = Vec::new();
+        let mut positions = Column::default();
         for track in (Scope { hosts: needle.hosts.clone(), ..Scope::default() }).by_track(run) {
             // A track has the same range of positions as of slices.
             for piece in Pace::pieces(run.track(track.id).slices.clone()) {
                 pace.worked(piece.len()).await;
-                positions.extend(piece.filter(|&at| is_found(index.order[at as usize])));
+                each(piece, |at| {
+                    if is_found(index.order[at]) {
+                        positions.push(at);
+                    }
+                });
             }
         }
         Matches { needle, positions }
     }
 
     pub(super) fn first_among(&self, positions: Range<usize>) -> Option<usize> {
-        let at = self.positions.partition_point(|&position| (position as usize) < positions.start);
-        self.positions
-            .get(at)
-            .map(|&position| position as usize)
+        let at = self
+            .positions
+            .partition_point(0..self.positions.len(), |position| (position as usize) < positions.start);
+        (at < self.positions.len())
+            .then(|| self.positions[at] as usize)
             .filter(|position| positions.contains(position))
     }
 
@@ -99,16 +104,17 @@ impl Matches {
         };
         // The first and last match on each side of the boundary.
         let [mut before, mut after]: [Option<(Key, Key)>; 2] = [None; 2];
-        let (mut count_before, count, mut pace) = (0, self.positions.len() as u32, Pace::default());
+        let (mut count_before, count, mut pace) = (0, self.positions.len(), Pace::default());
         for piece in Pace::pieces(0..count) {
             pace.worked(piece.len()).await;
-            for slice in piece.map(|at| index.order[self.positions[at as usize] as usize]) {
+            each(piece, |at| {
+                let slice = index.order[self.positions[at]];
                 let key = (run.slices.start[slice], run.slices.event[slice as usize], slice);
                 let is_before = (key.0, key.1) < boundary;
                 count_before += u32::from(is_before);
                 let side = if is_before { &mut before } else { &mut after };
                 *side = Some(side.map_or((key, key), |(first, last)| (first.min(key), last.max(key))));
-            }
+            });
         }
         let current = match seek {
             Seek::Before(_) => {

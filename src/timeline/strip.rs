@@ -29,6 +29,7 @@ impl Strip {
         Strip { knots: knots.into_iter().map(|(time, place)| (time, place / end)).collect() }
     }
 
+    #[inline]
     pub fn place(&self, time: Picos) -> f64 {
         self.between_knots(time as f64, |knot| knot)
     }

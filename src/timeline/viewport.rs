@@ -4,8 +4,9 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
+use super::index::PixelEnd;
 use super::{Matches, Place, RowId, ZoomIndex};
-use crate::model::{Picos, Role, Run, SliceId, Span};
+use crate::model::{Picos, Role, Run, SliceId, Span, gallop};
 
 /// A slice narrower than this has no room for a caption.
 const NARROWEST_CAPTIONED: u32 = 20;
@@ -28,11 +29,13 @@ impl Grid {
         self.first_pixel.saturating_add(x).saturating_mul(self.pixel_length)
     }
 
+    #[inline]
     pub fn pixel(self, time: Picos) -> i64 {
         time.div_euclid(self.pixel_length.max(1)).saturating_sub(self.first_pixel)
     }
 
     /// The pixels of a span: at least one, if it is in view.
+    #[inline]
     pub fn pixels(self, span: Span) -> Range<u32> {
         let start = self.pixel(span.start);
         let clamp = |x: i64| x.clamp(0, self.width.into()) as u32;
@@ -53,6 +56,7 @@ impl Ink {
     pub const SHADES: u8 = 4;
     const DIMMED: u8 = 128;
 
+    #[inline]
     fn of(run: &Run, slice: SliceId, is_on_device: bool, is_dimmed: bool) -> Ink {
         let label = run.slices.label[slice];
         // Computing on a device has one colour, whether the device runs kernels or ops.
@@ -86,8 +90,9 @@ pub struct Viewport {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct RowPixels {
     pub row: RowId,
-    /// Empty if nothing is in view.
-    pub pixels: Vec<Ink>,
+    /// An `Ink` for each. Empty if nothing is in view.
+    #[serde(with = "serde_bytes")]
+    pub pixels: Vec<u8>,
     pub captions: Vec<Caption>,
 }
 
@@ -158,16 +163,21 @@ pub fn hit(
 
 fn row_pixels(run: &Run, index: &ZoomIndex, grid: Grid, row: RowId, matches: Option<&Matches>) -> RowPixels {
     let (mut pixels, mut captions) = (Vec::new(), Vec::new());
-    let is_on_device =
-        index.order[index.positions(row)].first().is_some_and(|&slice| run.is_on_device(slice));
+    let is_on_device = index.positions(row).next().is_some_and(|first| run.is_on_device(index.slice(first)));
     bars(run, index, grid, row, matches, |Bar { pixels: mut range, slice, is_dimmed }| {
         let ink = Ink::of(run, slice, is_on_device, is_dimmed);
         // A gap parts a wide slice from the next.
         if range.len() > 3 && range.end < grid.width {
             range.end -= 1;
         }
-        pixels.resize(grid.width as usize, Ink::BLANK);
-        pixels[range.start as usize..range.end as usize].fill(ink);
+        if pixels.is_empty() {
+            pixels.resize(grid.width as usize, Ink::BLANK.0);
+        }
+        match &mut pixels[range.start as usize..range.end as usize] {
+            // Filling is a call to the host.
+            [pixel] => *pixel = ink.0,
+            several => several.fill(ink.0),
+        }
         let width = range.end - range.start;
         if width >= NARROWEST_CAPTIONED {
             let text = run.labels[run.label(slice).title]
@@ -191,29 +201,47 @@ fn bars(
     mut draw: impl FnMut(Bar),
 ) {
     let (positions, view) = (index.positions(row), grid.span());
-    let span = |position: usize| run.slices.span(index.order[position]);
+    let span = |position: usize| run.slices.span(index.slice(position));
     let is_left_of_view =
-        |&slice: &SliceId| run.slices.start[slice] < view.start && run.slices.span(slice).end <= view.start;
-    let mut at = positions.start + index.order[positions.clone()].partition_point(is_left_of_view);
-    while at < positions.end && span(at).start < view.end {
-        let x = grid.pixel(span(at).start);
-        let pixel_end = grid.time(x.saturating_add(1));
-        let starts_in_pixel = |&slice: &SliceId| run.slices.start[slice] < pixel_end;
-        let next = at + gallop(&index.order[at..positions.end], starts_in_pixel).max(1);
-        let found = |positions| matches.map(|matches| matches.first_among(positions));
-        let last = grid.pixels(span(next - 1));
-        if !last.is_empty() && (next - at == 1 || last.len() > 1) {
-            draw(Bar {
-                pixels: last,
-                slice: index.order[next - 1],
-                is_dimmed: found(next - 1..next) == Some(None),
-            });
+        |slice| run.slices.start[slice] < view.start && run.slices.span(slice).end <= view.start;
+    let found = |positions| matches.map(|matches| matches.first_among(positions));
+    // The pixel in which the slice at `at` starts, if that is known without looking at it.
+    let (mut at, mut known) = (index.partition_point(positions.clone(), is_left_of_view), None);
+    while at < positions.end {
+        let x = known.take().unwrap_or_else(|| grid.pixel(run.slices.start[index.slice(at)]));
+        if x >= grid.width.into() {
+            break;
         }
+        // A saturating product is slow in WebAssembly, and this one is at most the distance to a slice.
+        let left =
+            if x >= 0 { view.start.saturating_add(x.wrapping_mul(grid.pixel_length)) } else { grid.time(x) };
+        let next = match index.after_pixel(
+            run,
+            at..positions.end,
+            Span::new(left, left.saturating_add(grid.pixel_length)),
+        ) {
+            PixelEnd::InCrowd(next) => {
+                known = Some(x + 1);
+                next
+            }
+            PixelEnd::Exact(next) => {
+                let next = next.max(at + 1);
+                let last = grid.pixels(span(next - 1));
+                if !last.is_empty() && (next - at == 1 || last.len() > 1) {
+                    draw(Bar {
+                        pixels: last,
+                        slice: index.slice(next - 1),
+                        is_dimmed: found(next - 1..next) == Some(None),
+                    });
+                }
+                next
+            }
+        };
         if next - at > 1 && x >= 0 {
             let found = found(at..next);
             let slice = found
                 .flatten()
-                .map(|position| index.order[position])
+                .map(|position| index.slice(position))
                 .or_else(|| index.longest(run, at..next));
             if let Some(slice) = slice {
                 draw(Bar { pixels: x as u32..x as u32 + 1, slice, is_dimmed: found == Some(None) });
@@ -223,24 +251,14 @@ fn bars(
     }
 }
 
-/// `partition_point`, for a point that is near the front.
-#[inline]
-fn gallop<T>(items: &[T], is_before: impl Fn(&T) -> bool) -> usize {
-    let mut limit = 1;
-    while items.get(limit).is_some_and(&is_before) {
-        limit *= 2;
-    }
-    limit / 2 + items[limit / 2..limit.min(items.len())].partition_point(is_before)
-}
-
 fn counter_pixels(run: &Run, index: &ZoomIndex, grid: Grid, id: u32) -> Option<CounterPixels> {
     let samples = &run.counters.get(id as usize)?.samples;
     let extremes = |range| index.extremes[id as usize].sum(range, |at| (samples[at].1, samples[at].1));
     let mut next = 0;
     let pixel = |x: u32| {
         let (start, end) = (grid.time(x.into()), grid.time(i64::from(x) + 1));
-        let first = next + gallop(&samples[next..], |(time, _)| *time <= start);
-        next = first + gallop(&samples[first..], |(time, _)| *time < end);
+        let first = next + gallop(samples.len() - next, |at| samples[next + at].0 <= start);
+        next = first + gallop(samples.len() - first, |at| samples[first + at].0 < end);
         extremes(first.saturating_sub(1)..next).filter(|_| start <= run.extent.end)
     };
     Some(CounterPixels {

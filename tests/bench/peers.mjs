@@ -1,5 +1,5 @@
 #!/usr/bin/env node
-// Opens the same profiles in Stepscope and its peers, and compares them..
+// Opens the same profiles in Stepscope and its peers, and compares them.
 import fs from 'node:fs';
 import os from 'node:os';
 import path from 'node:path';
@@ -91,7 +91,7 @@ async function main() {
   try {
     options = readOptions();
     if (options.help) return console.log(USAGE);
-    for (const file of options.files) inputs.push(await census(path.resolve(file)));
+    for (const file of options.files) inputs.push(await census(path.resolve(file), options.cache));
   } catch (error) {
     console.error(`${error.message}\n\n${USAGE}`);
     process.exit(2);

@@ -161,6 +161,29 @@ inBrowsers("opening", (it, browser) => {
     assert.equal((await viewer.rows("ops"))[0].Calls, "1");
   });
 
+  it("offers a part of a run that has run out of memory, and says which part is loaded", async (viewer) => {
+    await viewer.choose(write("large.json", training()));
+    await viewer.loading(() => killWorker(viewer));
+    await viewer.page.type(".alert [name=from]", "3");
+    await viewer.click(".alert .excerpt button");
+    assert.match(await viewer.text(".alert output"), /with its unit/);
+    await viewer.page.focus(".alert [name=from]");
+    await viewer.press("End", "Backspace");
+    const loadSteps = async (place, steps) => {
+      await viewer.page.type(`${place} [name=steps]`, steps);
+      return viewer.loading(() => viewer.page.keyboard.press("Enter"));
+    };
+    assert.equal(await loadSteps(".alert", "9"), "error");
+    assert.match(await viewer.text(".alert p"), /its steps are 1 to 4/);
+    assert.equal(await loadSteps(".alert", "4"), "ready");
+    assert.match(await viewer.text(".excerpt-bar summary"), /steps 4\./);
+    await viewer.go("kernels");
+    assert.equal((await viewer.rows("kernels"))[0].Total, "700 µs");
+    await viewer.click(".excerpt-bar summary");
+    assert.equal(await loadSteps(".excerpt-bar", "2"), "ready");
+    assert.deepEqual((await viewer.go("overview"), await viewer.rows("steps")).map((row) => row.Step), ["2"]);
+  });
+
   it("shows a capture's names as text", async (viewer) => {
     const name = "</script><img src=x onerror=alert(1)><b id=planted>";
     await viewer.choose(write("names.json", training({ kernel: name })));

@@ -16,6 +16,7 @@ mod idle;
 mod input;
 mod jobs;
 mod layers;
+mod limits;
 mod memory;
 mod metric_logs;
 mod old_formats;

@@ -35,7 +35,7 @@ proptest! {
             prop_assert!(in_row.windows(2).all(|pair| pair[0].span.end <= pair[1].span.start), "slices hide each other");
             for x in 0..grid.width {
                 let here = || in_row.iter().map(|place| grid.pixels(place.span)).filter(|pixels| pixels.contains(&x));
-                let is_drawn = drawn.pixels.get(x as usize).is_some_and(|ink| *ink != Ink::BLANK);
+                let is_drawn = drawn.pixels.get(x as usize).is_some_and(|ink| Ink(*ink) != Ink::BLANK);
                 let is_gap = here().any(|pixels| pixels.len() > 3 && pixels.end == x + 1);
                 prop_assert!(is_gap || is_drawn == (here().count() > 0), "pixel {x} of row {}", drawn.row);
                 let starting = in_row.iter().filter(|place| grid.pixel(place.span.start) == i64::from(x));
@@ -44,6 +44,34 @@ proptest! {
                     prop_assert_eq!(hit.place.span.length(), longest);
                 }
             }
+        }
+    }
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig::with_cases(16))]
+
+    #[test]
+    fn a_crowd_fills_the_pixels_that_a_scan_finds(
+        crowds in vec((0..40i64, 0..30_000i64, prop_oneof![1..4usize, 50..1500usize]), 1..8),
+        first_pixel in -3..20i64,
+    ) {
+        let (mut spans, mut at) = (Vec::new(), 0);
+        for (gap, last_length, count) in crowds {
+            for length in std::iter::repeat_n(2, count).chain([last_length]) {
+                spans.push((at, length));
+                at += length + 1;
+            }
+            at += 500 * gap;
+        }
+        let run = open_events(spans.iter().map(|&(start, length)| host("op", "a", start, length)));
+        let (engine, grid) = (Engine::new(&run), Grid { first_pixel, pixel_length: 2000 * MICROSECOND, width: 60 });
+        let drawn = &ask(&engine, GetViewport { grid, rows: vec![0], counters: Vec::new(), needle: None }).rows[0];
+        let bars: Vec<_> = (0..spans.len() as u32).map(|slice| grid.pixels(run.slices.span(slice))).collect();
+        for x in 0..grid.width {
+            let is_drawn = drawn.pixels.get(x as usize).is_some_and(|ink| Ink(*ink) != Ink::BLANK);
+            let is_gap = bars.iter().any(|pixels| pixels.len() > 3 && pixels.end == x + 1);
+            prop_assert!(is_gap || is_drawn == bars.iter().any(|pixels| pixels.contains(&x)), "pixel {x}");
         }
     }
 }
@@ -91,7 +119,7 @@ fn a_match_shows_even_in_a_pixel_with_longer_slices() {
     let inks: Vec<_> = viewport.rows[0]
         .pixels
         .iter()
-        .map(|ink| ink.parts().map(|(role, _, is_dimmed)| (role, is_dimmed)))
+        .map(|ink| Ink(*ink).parts().map(|(role, _, is_dimmed)| (role, is_dimmed)))
         .collect();
     assert_eq!(inks, [Some((Role::Python, false)), Some((Role::Op, true))]);
 }

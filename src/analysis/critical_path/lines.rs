@@ -33,7 +33,9 @@ impl Lines {
             for piece in Pace::pieces(run.track(track).slices.clone()) {
                 pace.worked(piece.len()).await;
                 for slice in piece {
-                    if run.is_work(slice) && !is_background(run, slice) {
+                    if run.labels.is_work(run.slices.label[slice])
+                        && !is_background(run, run.slices.label[slice])
+                    {
                         busy.push(run.slices.span(slice));
                     } else if run.role(slice) == Role::Step {
                         // Threads come after devices.

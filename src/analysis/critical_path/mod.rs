@@ -42,7 +42,7 @@ impl Kind {
             _ if is_device => Kind::Device,
             Role::Launch | Role::DeviceCall | Role::Sync => Kind::Launch,
             Role::Compile => Kind::Compilation,
-            _ if run.is_work(slice) => Kind::Host,
+            _ if run.labels.is_work(run.slices.label[slice]) => Kind::Host,
             _ => Kind::Outside,
         }
     }

@@ -2,8 +2,10 @@
 
 mod columns;
 
+use std::cell::RefCell;
 use std::rc::Rc;
 
+use super::blocks::BlockSums;
 use super::study::stored_caveat;
 use super::tally::{Sums, Tally, Times};
 use super::{Options, Side, Study};
@@ -65,12 +67,10 @@ pub async fn table<'run>(
     let run = study.run;
     let has_frames =
         || run.stated.ops.is_empty() && run.labels.iter().any(|label| label.role == Role::Python);
-    let (mut rows, idle) = match grouping == Grouping::Stack && has_frames() {
+    let idle = if options.with_idle { super::tally::idle(run, scope).await } else { [0; 2] };
+    let mut rows = match grouping == Grouping::Stack && has_frames() {
         true => by_frames(study, scope).await,
-        false => {
-            let tally = tally(study, scope).await;
-            (group(run, &tally, grouping), tally.idle)
-        }
+        false => group(run, &*tally(study, scope).await, grouping),
     };
     if grouping == Grouping::Name || grouping == Grouping::Source {
         rows.extend(
@@ -80,7 +80,7 @@ pub async fn table<'run>(
                 .map(|&(label, share)| Row { stated_share: Some(share), ..describe(run, label, grouping) }),
         );
     }
-    for side in Side::BOTH.into_iter().filter(|&side| options.with_idle && idle[side as usize] > 0) {
+    for side in Side::BOTH.into_iter().filter(|&side| idle[side as usize] > 0) {
         let (mut row, time) =
             (Row { name: "IDLE", kind: "IDLE", is_idle: true, ..Row::default() }, idle[side as usize]);
         row.sums.sides[side as usize] = Times { calls: 0, total: time, own: time };
@@ -103,14 +103,20 @@ pub(super) fn group<'run>(run: &'run Run, tally: &Tally, grouping: Grouping) -> 
     merge(run, &mut tally.labelled().map(|(label, sums)| (label, detail(label).into(), sums)), grouping)
 }
 
-/// By the Python frames around each call. With the idle time of each side.
-async fn by_frames<'run>(study: &Study<'run>, scope: &Scope) -> (Vec<Row<'run>>, [Total; 2]) {
+/// Rows by label and innermost Python frame.
+#[derive(Default)]
+pub(super) struct FrameSums {
+    keys: RefCell<OrderedSet<(LabelId, u32)>>,
+    kept: BlockSums<Sums>,
+}
+
+/// By the Python frames around each call.
+async fn by_frames<'run>(study: &Study<'run>, scope: &Scope) -> Vec<Row<'run>> {
     let (run, calls, flops) = (study.run, study.calls().await, study.flops().await);
-    let mut keys = OrderedSet::<(LabelId, u32)>::default();
-    let tally = Tally::count(run, scope, &flops, &mut |slice| {
-        keys.insert_full((run.slices.label[slice], calls.frame_of(slice))).0
-    })
-    .await;
+    let (FrameSums { keys, kept }, blocks) = (&study.frame_sums, study.op_blocks().await);
+    let row_of = |slice| keys.borrow_mut().insert_full((run.slices.label[slice], calls.frame_of(slice))).0;
+    let tally = Tally::count(run, scope, &flops, (&blocks, kept), Some(&row_of)).await;
+    let keys = keys.borrow();
     let mut stacks = Map::<(TextId, u32), Rc<str>>::default();
     let mut stack = |label, frame| {
         let own = run.labels.traits(label).stack;
@@ -121,7 +127,7 @@ async fn by_frames<'run>(study: &Study<'run>, scope: &Scope) -> (Vec<Row<'run>>,
     let ran =
         keys.iter().zip(&tally.sums).filter(|(_, sums)| Side::BOTH.iter().any(|&side| sums.is_on(side)));
     let mut entries = ran.map(|(&(label, frame), sums)| (label, stack(label, frame), sums));
-    (merge(run, &mut entries, Grouping::Stack), tally.idle)
+    merge(run, &mut entries, Grouping::Stack)
 }
 
 fn shown_op(run: &Run, label: LabelId, grouping: Grouping) -> Option<OpId> {

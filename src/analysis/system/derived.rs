@@ -21,7 +21,7 @@ pub async fn metrics(run: &Run) -> Metrics {
     for track in Scope::default().by_track(run) {
         let mut busy = Intervals::default();
         let add = |slice, span| {
-            if run.is_work(slice) {
+            if run.labels.is_work(run.slices.label[slice]) {
                 busy.push(span);
             }
         };

@@ -13,7 +13,7 @@ use crate::{Failure, output};
 
 pub fn run(arguments: &ExportArguments) -> Result<(), Failure> {
     arguments.output.iter().try_for_each(|file| output::spare_inputs(&arguments.paths, file))?;
-    let run = arguments.scope.load(&Files::survey(&arguments.paths)?)?;
+    let run = arguments.scope.load_scope(&Files::survey(&arguments.paths)?)?;
     arguments.scope.tell_clocks(&run);
     let scope = arguments.scope.scope(&run)?;
     let write = |out: &mut dyn Write| finish(trace::write(&run, &scope, arguments.scope.clock(), out));

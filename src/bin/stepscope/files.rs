@@ -11,7 +11,7 @@ use std::thread;
 
 use indicatif::{ProgressBar, ProgressStyle};
 use stepscope::export::printable;
-use stepscope::import::{Clocks, Loading, parcel};
+use stepscope::import::{Clocks, Excerpt, Loading, Refusal, parcel};
 use stepscope::model::Run;
 use stepscope::source::{self, CaptureFile, Catalogue, Input, ReadSeek, RunFiles};
 use walkdir::WalkDir;
@@ -74,14 +74,38 @@ impl Files {
     }
 
     pub fn load(&self, run: &RunFiles, clocks: Clocks) -> Result<Run, String> {
+        self.finish(run, Loading::new(&self.catalogue, run, clocks))
+    }
+
+    pub fn outline(&self, run: &RunFiles) -> Result<Run, String> {
+        self.finish(run, Loading::outline(&self.catalogue, run))
+    }
+
+    /// None if the outline does not tell where the excerpt lies.
+    pub fn load_excerpt(
+        &self,
+        run: &RunFiles,
+        clocks: Clocks,
+        excerpt: &Excerpt,
+        outline: Option<&Run>,
+    ) -> Option<Result<Run, String>> {
+        let loading = Loading::of_excerpt(&self.catalogue, run, clocks, excerpt, outline).ok()?;
+        Some(self.finish(run, loading))
+    }
+
+    fn finish(&self, run: &RunFiles, mut loading: Loading) -> Result<Run, String> {
         self.bar.reset();
         self.bar.set_length(run.size());
         self.bar.set_message(printable(source::file_name(&run.name)).into_owned());
-        let mut loading = Loading::new(&self.catalogue, run, clocks);
-        self.read_side_by_side(&parcel::files_to_share(run), &mut loading);
+        self.read_side_by_side(&loading.files_to_share(), &mut loading);
         let result = loading.finish(&self.inputs);
         self.bar.finish_and_clear();
-        result
+        result.map_err(|refusal| match refusal {
+            Refusal::Unusable(why) => why,
+            Refusal::TooMuch(why) => {
+                format!("{why} `stepscope export` cuts out the part that --steps, --from and --to or --host choose.")
+            }
+        })
     }
 
     fn read_side_by_side(&self, files: &[CaptureFile], loading: &mut Loading) {
@@ -101,7 +125,12 @@ impl Files {
                 thread::Builder::new().spawn_scoped(threads, read).ok();
             }
             drop(sender);
-            parcels.into_iter().for_each(|(input, parcel)| loading.take(&self.inputs, input, parcel));
+            for (input, parcel) in parcels {
+                loading.take(&self.inputs, input, parcel);
+                if loading.is_too_large() {
+                    break;
+                }
+            }
         });
     }
 }

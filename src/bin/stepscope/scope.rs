@@ -1,7 +1,8 @@
 //! From the flags that commands share to a run and a scope in it.
 
-use stepscope::import::Clocks;
+use stepscope::import::{Clocks, Excerpt, LARGE_RUN_BYTES};
 use stepscope::model::{HostId, Level, LogClock, NANOSECOND, Picos, Run, Scope, Span};
+use stepscope::source::RunFiles;
 
 use crate::arguments::{Moment, ScopeArguments};
 use crate::files::Files;
@@ -10,7 +11,33 @@ use crate::{Failure, output};
 impl ScopeArguments {
     /// Loads the one run that is meant, and warns of what is wrong with it.
     pub fn load(&self, files: &Files) -> Result<Run, Failure> {
-        let run = match files.runs(self.run.as_deref())?[..] {
+        self.warn(files.load(self.choose(files)?, self.clocks()))
+    }
+
+    /// The same, but of a large run little more than the scope.
+    pub fn load_scope(&self, files: &Files) -> Result<Run, Failure> {
+        let run = self.choose(files)?;
+        let mut excerpt = Excerpt { hosts: self.host.clone(), steps: self.steps, range: None };
+        let has_times = self.steps.is_some() || self.from.or(self.to).is_some();
+        if run.size() < LARGE_RUN_BYTES || (!has_times && excerpt.hosts.is_empty()) {
+            return self.warn(files.load(run, self.clocks()));
+        }
+        let outline = has_times.then(|| files.outline(run)).transpose().map_err(Failure::Input)?;
+        excerpt.range = outline.as_ref().map_or(Ok(None), |outline| self.range(outline))?;
+        // A host may be known only by the name that its file states.
+        if excerpt.files_of(run).is_err() {
+            excerpt.hosts.clear();
+        }
+        let part = files.load_excerpt(run, self.clocks(), &excerpt, outline.as_ref());
+        self.warn(part.unwrap_or_else(|| files.load(run, self.clocks())))
+    }
+
+    fn clocks(&self) -> Clocks {
+        if self.own_clocks { Clocks::AsRecorded } else { Clocks::Aligned }
+    }
+
+    fn choose<'files>(&self, files: &'files Files) -> Result<&'files RunFiles, Failure> {
+        Ok(match files.runs(self.run.as_deref())?[..] {
             [run] => run,
             [run, next, ..] if self.run.is_none() && run.has_trace() && !next.has_trace() => {
                 output::tell(
@@ -20,10 +47,11 @@ impl ScopeArguments {
                 run
             }
             ref runs => return Err(files.choose_a_run(&format!("There are {} runs.", runs.len()))),
-        };
-        let run = files
-            .load(run, if self.own_clocks { Clocks::AsRecorded } else { Clocks::Aligned })
-            .map_err(Failure::Input)?;
+        })
+    }
+
+    fn warn(&self, loaded: Result<Run, String>) -> Result<Run, Failure> {
+        let run = loaded.map_err(Failure::Input)?;
         for note in run.health.notes().iter().filter(|note| note.code.level() > Level::Info) {
             output::tell("warning", &note.message());
         }
@@ -46,15 +74,19 @@ impl ScopeArguments {
             .for_each(|words| output::tell("note", &words));
     }
 
-    pub fn scope(&self, run: &Run) -> Result<Scope, Failure> {
-        let hosts = self.host.iter().map(|name| host(run, name)).collect::<Result<_, _>>()?;
+    fn range(&self, run: &Run) -> Result<Option<Span>, Failure> {
         let from = self.from.map(|moment| self.offset(run, moment)).transpose()?;
         let to = self.to.map(|moment| self.offset(run, moment)).transpose()?;
         let range = from.or(to).map(|_| Span::new(from.unwrap_or(Picos::MIN), to.unwrap_or(Picos::MAX)));
         if range.is_some_and(|range| range.end < range.start) {
             return Err(Failure::Usage("--to is before --from.".into()));
         }
-        let numbers = run.step_numbers();
+        Ok(range)
+    }
+
+    pub fn scope(&self, run: &Run) -> Result<Scope, Failure> {
+        let hosts = self.host.iter().map(|name| host(run, name)).collect::<Result<_, _>>()?;
+        let (range, numbers) = (self.range(run)?, run.step_numbers());
         if let Some(steps) = self.steps.filter(|steps| !numbers.iter().any(|&number| steps.contains(number)))
         {
             let known = numbers.iter().min().zip(numbers.iter().max());

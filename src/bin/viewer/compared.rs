@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use leptos::prelude::*;
 use leptos::task::spawn_local;
-use stepscope::import::Clocks;
+use stepscope::import::{Clocks, Excerpt};
 use stepscope::query::protocol::{ToPage, ToWorker};
 use stepscope::source::RunFiles;
 
@@ -64,15 +64,23 @@ impl Compared {
 
     pub fn switch(self, shelf: Rc<Shelf>, index: usize) {
         self.with_new_worker(move |client| {
-            let clocks = Clocks::Aligned;
-            crate::readers::load(client, &shelf, index, clocks, drop);
+            let (clocks, excerpt) = (Clocks::Aligned, Excerpt::default());
+            crate::readers::load(client, &shelf, index, (clocks, excerpt.clone()), drop);
             client.on_news(move |news| match (news, self.loader.get_value()) {
                 (News::Message(ToPage::Loaded(Ok(info))), Some(client)) => {
                     self.cancel();
                     let (id, shelf) = (self.attempt.get_value(), Rc::clone(&shelf));
-                    self.loaded.set(Some(Loaded { id, client, info, shelf, index, clocks }));
+                    self.loaded.set(Some(Loaded {
+                        id,
+                        client,
+                        info,
+                        shelf,
+                        index,
+                        clocks,
+                        excerpt: excerpt.clone(),
+                    }));
                 }
-                (News::Message(ToPage::Loaded(Err(why))), _) => self.fail(why),
+                (News::Message(ToPage::Loaded(Err(why))), _) => self.fail(why.to_string()),
                 (other, _) => self.follow(other),
             });
         });

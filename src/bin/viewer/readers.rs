@@ -6,7 +6,7 @@ use std::rc::{Rc, Weak};
 
 use js_sys::Array;
 use leptos::task::spawn_local;
-use stepscope::import::{Clocks, parcel};
+use stepscope::import::{Clocks, Excerpt, parcel};
 use stepscope::query::protocol::ToWorker;
 use stepscope::source::CaptureFile;
 use wasm_bindgen::prelude::*;
@@ -32,12 +32,13 @@ pub fn load(
     owner: &Rc<Client>,
     shelf: &Rc<Shelf>,
     run: usize,
-    clocks: Clocks,
+    (clocks, excerpt): (Clocks, Excerpt),
     on_progress: impl Fn(u64) + 'static,
 ) {
     let (files, catalogue) = (shelf.chosen.files.clone(), shelf.catalogue.clone());
-    let shared = parcel::files_to_share(&catalogue.runs[run]);
-    owner.send(&ToWorker::Load { files, catalogue, run, clocks }, &shelf.chosen.handles);
+    let whole_files = excerpt.files_of(&catalogue.runs[run]).ok().filter(|_| !excerpt.needs_outline());
+    let shared = whole_files.map(|run| parcel::files_to_share(&run)).unwrap_or_default();
+    owner.send(&ToWorker::Load { files, catalogue, run, clocks, excerpt }, &shelf.chosen.handles);
     let count = parcel::reader_count(shared.len(), cores());
     if count == 0 {
         return owner.send(&ToWorker::FinishLoad, &Array::new());

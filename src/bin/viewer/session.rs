@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use leptos::prelude::*;
 use leptos::task::spawn_local;
-use stepscope::import::Clocks;
+use stepscope::import::{Clocks, Excerpt, Refusal};
 use stepscope::query::RunInfo;
 use stepscope::query::protocol::{ToPage, ToWorker};
 use stepscope::source::{Catalogue, PassedOver, RunFiles};
@@ -31,14 +31,23 @@ pub struct Loaded {
     pub shelf: Rc<Shelf>,
     pub index: usize,
     pub clocks: Clocks,
+    pub excerpt: Excerpt,
+}
+
+/// All runs, one of them, and a part of that.
+#[derive(Clone)]
+pub struct Choice {
+    pub shelf: Rc<Shelf>,
+    pub index: usize,
+    pub excerpt: Excerpt,
 }
 
 #[derive(Clone)]
 pub struct Loading {
     pub title: String,
     pub total_bytes: u64,
-    /// Once the survey is done: all runs, and which is being loaded.
-    pub choice: Option<(Rc<Shelf>, usize)>,
+    /// Once the survey is done.
+    pub choice: Option<Choice>,
 }
 
 #[derive(Clone, Copy)]
@@ -48,6 +57,8 @@ pub struct Session {
     pub bytes_read: RwSignal<u64>,
     pub bytes_in_all: RwSignal<u64>,
     pub error: RwSignal<Option<String>>,
+    /// The run that the error is about, if a part of it may load, with the part that was tried.
+    pub too_much: RwSignal<Option<Choice>, LocalStorage>,
     /// Whether the open run's worker has died, so that it must be loaded again.
     pub is_lost: RwSignal<bool>,
     is_drawn: StoredValue<bool>,
@@ -66,6 +77,7 @@ impl Session {
             bytes_read: RwSignal::new(0),
             bytes_in_all: RwSignal::new(0),
             error: RwSignal::new(None),
+            too_much: RwSignal::new_local(None),
             is_lost: RwSignal::new(false),
             is_drawn: StoredValue::new(false),
             router,
@@ -113,6 +125,7 @@ impl Session {
     fn begin_with(self, loading: Loading) -> u32 {
         self.stop();
         self.error.set(None);
+        self.too_much.set(None);
         self.show(loading);
         self.attempt.get_value()
     }
@@ -142,9 +155,13 @@ impl Session {
         }
     }
 
-    /// Loads another of the runs that were found.
+    /// Loads another of the runs that were found, whole.
     pub fn switch(self, shelf: Rc<Shelf>, index: usize) {
-        self.with_new_worker(shelf.loading(index), move |client| self.load(client, shelf, index, false));
+        self.choose(Choice { shelf, index, excerpt: Excerpt::default() });
+    }
+
+    pub fn choose(self, choice: Choice) {
+        self.with_new_worker(choice.loading(), move |client| self.load(client, choice, false));
     }
 
     fn stop(self) {
@@ -164,6 +181,7 @@ impl Session {
     }
 
     pub fn dismiss_error(self) {
+        self.too_much.set(None);
         self.error.set(None);
         self.publish();
     }
@@ -207,18 +225,20 @@ impl Session {
             named.or(runs.iter().rposition(RunFiles::has_trace)).or(runs.len().checked_sub(1)),
             self.loader.get_value(),
         ) {
-            (Some(index), Some(client)) => self.load(&client, Rc::new(shelf), index, true),
+            (Some(index), Some(client)) => {
+                self.load(&client, Choice { shelf: Rc::new(shelf), index, excerpt: Excerpt::default() }, true)
+            }
             _ => self.fail(failure.unwrap_or_else(|| shelf.catalogue.refusal())),
         }
     }
 
-    fn load(self, client: &Rc<Client>, shelf: Rc<Shelf>, index: usize, may_try_others: bool) {
-        self.show(shelf.loading(index));
-        let clocks = self.router.now().clocks;
-        crate::readers::load(client, &shelf, index, clocks, move |bytes| self.advance(bytes));
+    fn load(self, client: &Rc<Client>, choice: Choice, may_try_others: bool) {
+        self.show(choice.loading());
+        let (Choice { shelf, index, excerpt }, clocks) = (choice.clone(), self.router.now().clocks);
+        crate::readers::load(client, &shelf, index, (clocks, excerpt), move |bytes| self.advance(bytes));
         client.on_news(move |news| match news {
-            News::Message(ToPage::Loaded(Ok(info))) => self.adopt(info, Rc::clone(&shelf), index, clocks),
-            News::Message(ToPage::Loaded(Err(why))) if may_try_others => {
+            News::Message(ToPage::Loaded(Ok(info))) => self.adopt(info, choice.clone(), clocks),
+            News::Message(ToPage::Loaded(Err(Refusal::Unusable(why)))) if may_try_others => {
                 let mut shelf = Shelf::clone(&shelf);
                 let run = shelf.catalogue.runs.remove(index);
                 let (size, what) = (run.size(), "unusable".into());
@@ -228,8 +248,16 @@ impl Session {
                 );
                 self.load_first(shelf, Some(why));
             }
-            News::Message(ToPage::Loaded(Err(why))) => self.fail(why),
-            other => self.follow(other, &shelf.catalogue.runs[index].name),
+            News::Message(ToPage::Loaded(Err(refusal))) => {
+                self.too_much.set(matches!(refusal, Refusal::TooMuch(_)).then(|| choice.clone()));
+                self.fail(refusal.to_string());
+            }
+            other => {
+                if matches!(other, News::Died(None)) {
+                    self.too_much.set(Some(choice.clone()));
+                }
+                self.follow(other, &shelf.catalogue.runs[index].name);
+            }
         });
     }
 
@@ -246,19 +274,22 @@ impl Session {
         self.bytes_read.update(|read| *read = bytes.max(*read));
     }
 
-    fn adopt(self, info: RunInfo, shelf: Rc<Shelf>, index: usize, clocks: Clocks) {
+    fn adopt(self, info: RunInfo, choice: Choice, clocks: Clocks) {
         let Some(client) = self.loader.try_update_value(Option::take).flatten() else { return };
-        let name = info.name.clone();
+        let (name, Choice { shelf, index, excerpt }) = (info.name.clone(), choice.clone());
         client.on_news(move |news| {
             if let News::Died(cause) = news {
                 self.is_lost.set(true);
+                self.too_much.set(cause.is_none().then(|| choice.clone()));
                 self.error.set(Some(format!("{name} can no longer be explored: {}", explain_death(cause))));
                 self.publish();
             }
         });
         // A link's scope and selection are meant for the first run that is opened, not for later ones.
-        let differs =
-            |old: &Loaded| old.info != info && !(Rc::ptr_eq(&old.shelf, &shelf) && old.index == index);
+        let differs = |old: &Loaded| {
+            old.info != info
+                && !(Rc::ptr_eq(&old.shelf, &shelf) && (old.index, &old.excerpt) == (index, &excerpt))
+        };
         let is_another = self.loaded.with_untracked(|old| old.as_ref().is_some_and(differs));
         let run = (shelf.catalogue.runs.len() > 1).then(|| info.name.clone());
         self.router.replace(|route| {
@@ -275,7 +306,15 @@ impl Session {
         document().set_title(&format!("{} · Stepscope", info.name));
         self.is_drawn.set_value(false);
         self.is_lost.set(false);
-        self.loaded.set(Some(Loaded { id: self.attempt.get_value(), client, info, shelf, index, clocks }));
+        self.loaded.set(Some(Loaded {
+            id: self.attempt.get_value(),
+            client,
+            info,
+            shelf,
+            index,
+            clocks,
+            excerpt,
+        }));
         self.loading.set(None);
         self.publish();
     }
@@ -296,13 +335,23 @@ impl Session {
     }
 }
 
-impl Shelf {
-    fn loading(self: &Rc<Shelf>, index: usize) -> Loading {
-        let run = &self.catalogue.runs[index];
+impl Loaded {
+    pub fn choice(&self) -> Choice {
+        Choice { shelf: Rc::clone(&self.shelf), index: self.index, excerpt: self.excerpt.clone() }
+    }
+}
+
+impl Choice {
+    pub fn run(&self) -> &RunFiles {
+        &self.shelf.catalogue.runs[self.index]
+    }
+
+    fn loading(&self) -> Loading {
+        let own = self.excerpt.files_of(self.run()).map_or(0, |files| files.size());
         Loading {
-            title: format!("Reading {}", run.name),
-            total_bytes: run.size(),
-            choice: Some((Rc::clone(self), index)),
+            title: format!("Reading {}", self.run().name),
+            total_bytes: own + if self.excerpt.needs_outline() { self.run().size() } else { 0 },
+            choice: Some(self.clone()),
         }
     }
 }
@@ -310,8 +359,7 @@ impl Shelf {
 pub fn explain_death(cause: Option<String>) -> String {
     match cause {
         Some(cause) => format!("the worker that reads it stopped ({cause}). Try again, or use the command line."),
-        None => "the worker that reads it ran out of memory; a browser allows it 4 GiB. Open fewer ranks or steps at \
-                 once, or use the command line."
+        None => "the worker that reads it ran out of memory; a browser allows it 4 GiB. Load a part of it, or use the command line."
             .into(),
     }
 }

@@ -6,7 +6,7 @@ mod scheduler;
 
 use std::rc::Rc;
 
-use stepscope::import::{Loading, parcel};
+use stepscope::import::{Loading, Refusal, parcel};
 use stepscope::query::protocol::{ToPage, ToWorker};
 use stepscope::query::{Engine, RunInfo};
 use stepscope::{export, source};
@@ -22,6 +22,14 @@ fn reserve_heap() {
     std::hint::black_box(room);
 }
 
+/// Tells the page how the load has ended.
+fn finish(loading: Result<Loading, Refusal>, inputs: &[source::Input]) -> Option<Rc<Scheduler>> {
+    // The run lives as long as the worker does.
+    let run = loading.and_then(|loading| loading.finish(inputs)).map(|run| &*Box::leak(Box::new(run)));
+    post(&ToPage::Loaded(run.clone().map(RunInfo::of)));
+    Scheduler::new(Box::leak(Box::new(Engine::new(run.ok()?))))
+}
+
 fn main() {
     let mut scheduler: Option<Rc<Scheduler>> = None;
     let (mut inputs, mut loading) = (Vec::new(), None);
@@ -30,14 +38,23 @@ fn main() {
             (ToWorker::Survey(files), _) => {
                 post(&ToPage::Surveyed(source::survey(&files::inputs(files, &handles))))
             }
-            (ToWorker::Load { files, catalogue, run, clocks }, _) => {
+            (ToWorker::Load { files, catalogue, run, clocks, excerpt }, _) => {
                 reserve_heap();
                 inputs = files::inputs(files, &handles);
-                loading = catalogue.runs.get(run).map(|run| Loading::new(&catalogue, run, clocks));
+                loading = catalogue
+                    .runs
+                    .get(run)
+                    .map(|run| Loading::begin(&inputs, &catalogue, run, clocks, &excerpt));
             }
             (ToWorker::Take { input, parcel }, _) => {
-                if let Some(loading) = &mut loading {
+                if let Some(Ok(loading)) = &mut loading {
                     loading.take(&inputs, input, parcel);
+                }
+                // The page need not wait for the other readers to hear this.
+                if let Some(refused) =
+                    loading.take_if(|loading| loading.as_ref().is_ok_and(Loading::is_too_large))
+                {
+                    scheduler = finish(refused, &inputs);
                 }
             }
             (ToWorker::Help(files), _) => inputs = files::inputs(files, &handles),
@@ -45,15 +62,9 @@ fn main() {
                 link::pass_on(&ToWorker::Take { input: file.input(), parcel: parcel::pack(&inputs, &file) })
             }
             (ToWorker::FinishLoad, _) => {
-                let loaded = loading
-                    .take()
-                    .map_or(Err("There is no such run.".into()), |loading| loading.finish(&inputs));
-                post(&ToPage::Loaded(loaded.map(|run| {
-                    // The run lives as long as the worker does.
-                    let run = &*Box::leak(Box::new(run));
-                    scheduler = Scheduler::new(Box::leak(Box::new(Engine::new(run))));
-                    RunInfo::of(run)
-                })));
+                if let Some(loading) = loading.take() {
+                    scheduler = finish(loading, &inputs);
+                }
             }
             (ToWorker::Pack { files, run }, _) => {
                 post(&ToPage::Packed(export::report::pack_files(&files::inputs(files, &handles), &run.files)))

@@ -1,7 +1,7 @@
 //! `bound`: what limits a run that has no problem.
 
 use crate::analysis::activity::Doing;
-use crate::analysis::{Side, steps};
+use crate::analysis::{Side, Study, steps};
 use crate::diagnosis::case::{Case, Claim};
 use crate::diagnosis::finding::{Advice, Kind, Severity};
 use crate::diagnosis::place;
@@ -22,9 +22,9 @@ const ELSEWHERE: Advice = Advice::general(
     "No one cause is large enough to be a problem. The timeline shows how the rest is spread.",
 );
 
-pub async fn check(case: &mut Case<'_>) -> Option<()> {
+pub async fn check(study: &Study<'_>, case: &mut Case<'_>) -> Option<()> {
     (!case.has_problem() && !case.has_found(Kind::Inconclusive)).then_some(())?;
-    let steps = steps::table(case.run, &case.scope).await;
+    let steps = steps::table(study, &case.scope).await;
     let sum = |key| steps.times(key).sum::<Total>();
     let part = Part::ALL.into_iter().max_by_key(|part| sum(part.naming().0))?;
     let share = units::percent(sum(part.naming().0), sum("duration_us")).unwrap_or(0.0);

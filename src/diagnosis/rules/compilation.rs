@@ -47,17 +47,19 @@ pub async fn check(case: &mut Case<'_>) -> Option<()> {
     let (mut calls, mut functions) = (Vec::<Span>::new(), OrderedMap::<&str, (Picos, SliceId)>::default());
     let is_traced_call = |label| run.labels.traits(label).measures.purpose == Some(Purpose::TracedCall);
     let mut has_traced_calls = false;
+    let builds = |label, is_device| {
+        is_traced_call(label)
+            || matches!(doing(run, label, is_device), Some(Doing::Tracing | Doing::Compiling))
+    };
     if !building.is_empty() || run.labels.ids().any(is_traced_call) {
-        case.visit(&mut |slice, is_device| {
-            let is_traced = is_traced_call(run.slices.label[slice]);
-            has_traced_calls |= is_traced;
-            if is_traced || matches!(doing(run, slice, is_device), Some(Doing::Tracing | Doing::Compiling)) {
-                let call = run.slices.lineage(slice).filter(|&outer| run.role(outer) == Role::Program).last();
-                calls.extend(call.map(|call| run.slices.span(call)));
-                if let Some(call) = call {
-                    let (time, _) = functions.entry(run.name(call)).or_insert((0, call));
-                    *time = time.saturating_add(run.slices.duration[slice]);
-                }
+        case.visit(&builds, &mut |slice, _| {
+            has_traced_calls |= is_traced_call(run.slices.label[slice]);
+            if let Some(call) =
+                run.slices.lineage(slice).filter(|&outer| run.role(outer) == Role::Program).last()
+            {
+                calls.push(run.slices.span(call));
+                let (time, _) = functions.entry(run.name(call)).or_insert((0, call));
+                *time = time.saturating_add(run.slices.duration[slice]);
             }
         })
         .await;

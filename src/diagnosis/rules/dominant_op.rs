@@ -46,8 +46,8 @@ pub async fn check(case: &mut Case<'_>) -> Option<()> {
     let bounded = |time: Total| vec![time.min(case.step_time.into()) as Picos; case.steps.len()];
     let (name, spent) = (case.ops[at].name, bounded(time));
     let severity = case.severity(&spent, FROM)?;
-    let is_it = |slice, is_device: bool| {
-        (!is_device || case.side == Side::Device) && place::whole_name(run, slice) == name
+    let is_it = |label, is_device: bool| {
+        (!is_device || case.side == Side::Device) && place::whole_name_of(run, label) == name
     };
     let slice = case.longest(&is_it).await;
     // A compiler's or a pipeline's ops belong to the findings about those.

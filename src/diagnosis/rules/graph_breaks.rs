@@ -25,17 +25,12 @@ pub async fn check(case: &mut Case<'_>) -> Option<()> {
     run.labels.ids().find(|&label| is_piece(label))?;
     let (mut pieces, mut stretches, mut first) =
         (OrderedSet::default(), Map::<Option<u32>, Span>::default(), None);
-    case.visit(&mut |slice, _| {
-        if is_piece(run.slices.label[slice]) {
-            // After the slash stands how often the piece was compiled.
-            pieces.insert(run.name(slice).split('/').next());
-            let span = run.slices.span(slice);
-            stretches
-                .entry(run.slices.step[slice].get())
-                .and_modify(|all| *all = all.hull(span))
-                .or_insert(span);
-            first = first.or((pieces.len() > 1).then_some(slice));
-        }
+    case.visit(&|label, _| is_piece(label), &mut |slice, _| {
+        // After the slash stands how often the piece was compiled.
+        pieces.insert(run.name(slice).split('/').next());
+        let span = run.slices.span(slice);
+        stretches.entry(run.slices.step[slice].get()).and_modify(|all| *all = all.hull(span)).or_insert(span);
+        first = first.or((pieces.len() > 1).then_some(slice));
     })
     .await;
     let first = first.filter(|_| pieces.len() >= LEAST_PIECES)?;

@@ -5,7 +5,7 @@ use crate::analysis::activity::{Doing, is_background};
 use crate::diagnosis::case::{Case, Claim, Thresholds};
 use crate::diagnosis::finding::{Advice, Kind};
 use crate::diagnosis::place;
-use crate::model::{Framework, Intervals, Role, Span, units};
+use crate::model::{Framework, Intervals, LabelId, Role, Span, units};
 
 /// Logging and bookkeeping take a little of any step.
 const FROM: Thresholds = Thresholds { note: 0.15, problem: 0.30 };
@@ -37,12 +37,15 @@ pub async fn check(case: &mut Case<'_>) -> Option<()> {
     let longest = pauses.spans().iter().copied().max_by_key(|pause| pause.length())?;
     let middle = Span::new(longest.start + longest.length() / 4, longest.end - longest.length() / 4);
     let mut around = None;
-    case.visit(&mut |slice, is_device| {
-        let is_call = !matches!(run.role(slice), Role::Step | Role::Mirror | Role::Runtime)
-            && !is_background(run, slice);
+    let is_call = |label: LabelId, is_device: bool| {
+        !is_device
+            && !matches!(run.labels[label].role, Role::Step | Role::Mirror | Role::Runtime)
+            && !is_background(run, label)
+    };
+    case.visit(&is_call, &mut |slice, _| {
         // What outlasts the step, such as an idle thread's wait, is not what the step did.
-        let is_brief = run.slices.duration[slice] <= longest.length().saturating_mul(2);
-        if !is_device && is_call && is_brief && run.slices.span(slice).contains(middle) {
+        let is_brief = run.slices.duration[slice] <= longest.length().saturating_add(longest.length());
+        if is_brief && run.slices.span(slice).contains(middle) {
             around =
                 around.max(Some((run.role(slice) == Role::Annotation, -run.slices.duration[slice], slice)));
         }

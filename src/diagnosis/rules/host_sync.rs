@@ -53,8 +53,10 @@ pub async fn check(case: &mut Case<'_>) -> Option<()> {
     let severity = case.severity(&case.by_step(&drained), FROM)?;
     let costs = case.take(&drained);
     let (mut callers, mut count) = (OrderedMap::<&str, (Picos, SliceId)>::default(), 0usize);
-    case.visit(&mut |slice, is_device| {
-        let is_wait = doing(run, slice, is_device) == Some(Doing::Sync);
+    let may_wait =
+        |label, is_device| matches!(doing(run, label, is_device), Some(Doing::Sync | Doing::Transfer));
+    case.visit(&may_wait, &mut |slice, _| {
+        let is_wait = run.role(slice) == Role::Sync;
         let Some(wait) = blocked_call(run, slice).or(is_wait.then_some(slice)) else { return };
         // The outermost op of a backward pass says nothing about the user's code, but its first few do.
         let op = run

@@ -71,8 +71,8 @@ fn round(episode: &[usize]) -> usize {
 /// The workers' long pieces of work, each with its name.
 async fn slow_fetches(case: &Case<'_>, limit: Picos) -> Vec<(TextId, Span)> {
     let (run, mut fetches) = (case.run, Vec::new());
-    case.visit(&mut |slice, _| {
-        if run.role(slice) == Role::InputStage && run.slices.duration[slice] > limit {
+    case.visit(&|label, _| run.labels[label].role == Role::InputStage, &mut |slice, _| {
+        if run.slices.duration[slice] > limit {
             fetches.push((run.label(slice).name, run.slices.span(slice)));
         }
     })

@@ -52,12 +52,8 @@ pub async fn check(case: &mut Case<'_>) -> Option<()> {
     let stated = case.steps.iter().map(|step| step.stated.map(|parts| parts[Part::Launch as usize]));
     let costs: Vec<Picos> = stated.zip(timed).map(|(stated, timed)| stated.unwrap_or(timed)).collect();
     let severity = case.severity(&costs, FROM)?;
-    case.visit(&mut |slice, is_device| {
-        if doing(run, slice, is_device) == Some(Doing::DeviceCompute) {
-            kernels.push(run.slices.duration[slice]);
-        }
-    })
-    .await;
+    let computes = |label, is_device| doing(run, label, is_device) == Some(Doing::DeviceCompute);
+    case.visit(&computes, &mut |slice, _| kernels.push(run.slices.duration[slice])).await;
     let (count, usual) = (kernels.len() / case.steps_summed(false), median(kernels));
     let (subject, detail) = match count {
         // Kernels that are linked to no step say nothing about their launches.

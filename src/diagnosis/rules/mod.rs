@@ -29,7 +29,7 @@ mod warm_up;
 use super::case::Case;
 use super::finding::Evidence;
 use super::statistics::scaled;
-use crate::analysis::Side;
+use crate::analysis::{Side, Study};
 use crate::model::{Intervals, MILLISECOND, Picos, StepRange};
 
 /// A pause of this share of the step has a cause of its own, and is not the dispatch of an op.
@@ -41,10 +41,12 @@ fn short_pauses(case: &Case, time: &Intervals) -> Intervals {
     // Handing one program to several devices takes some milliseconds.
     let least = if case.side == Side::Device { 5 * MILLISECOND } else { MILLISECOND };
     let long = scaled(case.step_time, LONG_PAUSE).clamp(least, HICCUP);
-    time.spans().iter().copied().filter(|pause| pause.length() < long).collect()
+    let mut short = time.clone();
+    short.retain(|pause| pause.length() < long);
+    short
 }
 
-pub(super) async fn apply(case: &mut Case<'_>) {
+pub(super) async fn apply(study: &Study<'_>, case: &mut Case<'_>) {
     compilation::check(case).await;
     pauses::check(case).await;
     input::check(case).await;
@@ -69,7 +71,7 @@ pub(super) async fn apply(case: &mut Case<'_>) {
     slow_start::check(case);
     warm_up::check(case);
     inconclusive::check(case);
-    bound::check(case).await;
+    bound::check(study, case).await;
 }
 
 /// The timeline of a step of the usual length.

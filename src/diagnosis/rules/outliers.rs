@@ -6,7 +6,7 @@ use crate::diagnosis::case::{Case, Claim, Thresholds};
 use crate::diagnosis::finding::{Advice, Evidence, Kind, Severity};
 use crate::diagnosis::place;
 use crate::diagnosis::statistics::{mean, median, scaled};
-use crate::model::{Intervals, Map, Picos, Role, SliceId, Span, StepRange, units};
+use crate::model::{Intervals, LabelId, Map, Picos, Role, SliceId, Span, StepRange, units};
 
 /// A step is slow from this share above the median, if that is also so many median deviations.
 const SLOW_FROM: f64 = 0.25;
@@ -140,12 +140,10 @@ async fn costs_of(case: &Case<'_>, example: SliceId) -> Vec<Picos> {
     const TRACE: Picos = 10;
     let (run, mut calls) = (case.run, Vec::<Span>::new());
     let name = place::whole_name(run, example);
-    case.visit(&mut |slice, _| {
-        if run.role(slice) == run.role(example) && place::whole_name(run, slice) == name {
-            calls.push(run.slices.span(slice));
-        }
-    })
-    .await;
+    let is_alike = |label: LabelId, _| {
+        run.labels[label].role == run.role(example) && place::whole_name_of(run, label) == name
+    };
+    case.visit(&is_alike, &mut |slice, _| calls.push(run.slices.span(slice))).await;
     let times = case.by_step(&calls.into_iter().collect());
     let times: Vec<Picos> =
         times.iter().zip(&case.explained).map(|(time, known)| (time - known.max(&0)).max(0)).collect();

@@ -28,9 +28,7 @@ pub async fn check(case: &mut Case<'_>) -> Option<()> {
     let (run, mut frames) = (case.run, 0usize);
     let idle = case.by_step(&case.lost);
     let own = case.take_while(Doing::Profiling, None);
-    if run.labels.iter().any(|label| label.role == Role::Python) {
-        case.visit(&mut |slice, _| frames += usize::from(run.role(slice) == Role::Python)).await;
-    }
+    case.visit(&|label, _| run.labels[label].role == Role::Python, &mut |_, _| frames += 1).await;
     frames /= case.steps_summed(false);
     // Time on the host costs nothing while a device works.
     let costs: Vec<Picos> =

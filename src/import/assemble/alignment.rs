@@ -106,11 +106,11 @@ fn shift(run: &mut Run, offsets: &[Picos]) -> Option<()> {
     let extent =
         timed.map(|source| source.extent.shifted(offsets[source.host as usize])).reduce(Span::hull)?;
     (extent.length() <= LONGEST_RUN && extent.end < Picos::MAX).then_some(())?;
-    let by = |host: u32| offsets[host as usize].saturating_sub(extent.start);
+    let lead = extent.start.saturating_sub(run.extent.start);
+    let by = |host: u32| offsets[host as usize].saturating_sub(lead);
     let moved = |time: Picos, by: Picos| time.saturating_add(by).clamp(-LONGEST_RUN, LONGEST_RUN);
-    run.extent = extent.shifted(-extent.start);
-    run.origin_unix_nanos =
-        run.origin_unix_nanos.map(|origin| origin.saturating_add(extent.start / NANOSECOND));
+    run.extent = extent.shifted(-lead);
+    run.origin_unix_nanos = run.origin_unix_nanos.map(|origin| origin.saturating_add(lead / NANOSECOND));
     for source in run.sources.iter_mut().filter(|source| source.extent != Span::default()) {
         (source.offset, source.extent) =
             (moved(source.offset, by(source.host)), source.extent.shifted(by(source.host)));
@@ -124,11 +124,11 @@ fn shift(run: &mut Run, offsets: &[Picos]) -> Option<()> {
         counter.samples.iter_mut().for_each(|(time, _)| *time = moved(*time, by));
     }
     for allocator in run.allocators.iter_mut().filter(|allocator| allocator.has_times) {
-        let by = allocator.host.map_or(-extent.start, by);
+        let by = allocator.host.map_or(-lead, by);
         allocator.samples.update(0..allocator.samples.len(), |sample| sample.time = moved(sample.time, by));
     }
     for series in run.metrics.gauges.iter_mut().flat_map(|gauge| &mut gauge.series) {
-        series.times = series.times.iter().map(|time| time.saturating_sub(extent.start)).collect();
+        series.times = series.times.iter().map(|time| time.saturating_sub(lead)).collect();
     }
     for span in run.steps.iter_mut().flat_map(|step| &mut step.spans) {
         (span.marked, span.whole) = (span.marked.shifted(by(span.host)), span.whole.shifted(by(span.host)));

@@ -38,8 +38,8 @@ impl Part {
     }
 }
 
-/// Fills `run.sources`. `hosts` has each part's.
-pub fn place(run: &mut Run, parts: &mut [Part], hosts: Vec<HostId>) {
+/// Fills `run.sources`. `hosts` has each part's. A part of a run keeps the origin of the whole.
+pub fn place(run: &mut Run, parts: &mut [Part], hosts: Vec<HostId>, whole_origin: Option<i128>) {
     date_detailed_traces(run, parts);
     logs::date(run, parts);
     // Other files go by the clock of the timed captures, and do not move it.
@@ -49,7 +49,8 @@ pub fn place(run: &mut Run, parts: &mut [Part], hosts: Vec<HostId>) {
     let has_unix_time = parts.iter().filter(sets_clock).any(Part::is_unix);
     let on_common_clock = parts.iter().filter(sets_clock).filter(|part| part.is_unix() == has_unix_time);
     let first = on_common_clock.min_by_key(|part| part.start());
-    let origin = first.map_or(0, Part::start);
+    let origin = whole_origin.unwrap_or(first.map_or(0, Part::start));
+    run.origin_picos = origin;
     run.origin_unix_nanos = i64::try_from(origin / i128::from(NANOSECOND)).ok().filter(|_| has_unix_time);
     run.metrics.anchor = first.and_then(|part| part.log);
 
@@ -68,8 +69,12 @@ pub fn place(run: &mut Run, parts: &mut [Part], hosts: Vec<HostId>) {
         let extent = if sets_clock(&part) { part.extent.shifted(offset) } else { Span::default() };
         run.extent = run.extent.hull(extent);
         let (path, events) = (part.file.path.clone(), part.events.len() as u32);
-        run.sources.push(Source { path, format: part.format, host, events, offset, extent });
+        let written_zero = part.written_zero;
+        run.sources.push(Source { path, format: part.format, host, events, offset, written_zero, extent });
     }
+    let timed =
+        run.sources.iter().filter(|source| whole_origin.is_some() && source.extent != Span::default());
+    run.extent.start = timed.map(|source| source.extent.start).min().unwrap_or(run.extent.start);
     join_job_files(run, parts);
 }
 

@@ -20,12 +20,12 @@ mod transfers;
 
 use std::ops::Range;
 
+use super::Clocks;
 use super::capture::{
     Anchor, Arrow, Capture, Events, LooseEdge, MemoryEvent, ProcessPlace, StepMark, TrackPlace,
 };
-use super::draft::MOST_EVENTS;
 use super::readings::TimeBasis;
-use super::{Clocks, Unusable};
+use crate::model::pace::each;
 use crate::model::{
     Allocator, Arrange, Column, Counter, DAY, EventNumber, Host, HostId, MaybeIndex, Picos, Role, Run, Span,
     Stated,
@@ -46,6 +46,8 @@ pub struct Assembly {
     samples: metrics::Pool,
     parts: Vec<Part>,
     world_size: Option<u32>,
+    /// That of the whole run, if only a part of it is loaded.
+    pub origin: Option<i128>,
 }
 
 /// What is left of a capture once its columns are in the assembly's. Its numbers and times are
@@ -56,6 +58,7 @@ struct Part {
     stated_host: Option<String>,
     rank: Option<u32>,
     zero: i128,
+    written_zero: i128,
     extent: Span,
     /// From its first op or kernel to its last.
     detail: Option<Span>,
@@ -80,16 +83,20 @@ struct Part {
 }
 
 impl Assembly {
-    pub fn add(&mut self, mut capture: Capture, file: &CaptureFile) -> Result<(), Unusable> {
-        let first = self.events.start.len();
-        let end = first.checked_add(capture.events.start.len()).filter(|end| *end < MOST_EVENTS);
-        let events = first..end.ok_or(Unusable::TooLarge)?;
+    pub fn event_count(&self) -> u32 {
+        self.events.start.len()
+    }
+
+    pub fn add(&mut self, mut capture: Capture, file: &CaptureFile) {
+        let first = self.event_count();
+        let events = first..first + capture.events.start.len();
         let (extent, detail, is_used) = measure(&capture);
         let (has_events, labels) = (capture.has_events(), self.run.labels.absorb(&capture.labels));
         stated::relabel(&mut capture.stated, &labels);
         self.corrections.extend(capture.corrections.drain().map(|(event, change)| (first + event, change)));
-        self.memory_events
-            .extend(capture.memory_events.drain().map(|own| MemoryEvent { event: first + own.event, ..own }));
+        capture
+            .memory_events
+            .drain_each(|own| self.memory_events.push(MemoryEvent { event: first + own.event, ..own }));
         self.memory_limits
             .extend(capture.memory_limits.drain().map(|(event, limits)| (first + event, limits)));
         self.events.start.append(capture.events.start);
@@ -97,7 +104,7 @@ impl Assembly {
         self.events.track.append(capture.events.track);
         self.events.label.append(capture.events.label);
         self.events.label.update(events.clone(), |label| *label = labels[label.0 as usize]);
-        self.causes.extend(capture.causes.drain().map(|(effect, cause)| (first + effect, first + cause)));
+        capture.causes.drain_each(|(effect, cause)| self.causes.push((first + effect, first + cause)));
         self.run.arguments.absorb(capture.arguments);
         self.run.health.absorb(capture.health, &file.path);
         self.world_size = self.world_size.max(capture.world_size);
@@ -119,6 +126,7 @@ impl Assembly {
             stated_host: capture.host.filter(|_| file.job.is_none()),
             rank: capture.rank,
             zero: capture.zero,
+            written_zero: capture.written_zero,
             extent,
             detail,
             events,
@@ -143,7 +151,6 @@ impl Assembly {
             log: None,
         });
         self.samples.add(capture.readings, self.parts.len() - 1, file.format == Format::MetricLog);
-        Ok(())
     }
 
     pub fn finish(mut self, name: &str, clocks: Clocks) -> Run {
@@ -151,7 +158,7 @@ impl Assembly {
         let hosts = self.name_hosts();
         // A job's files and its samples share one wall clock.
         let may_align = clocks == Clocks::Aligned && self.parts.iter().all(|part| part.file.job.is_none());
-        clocks::place(&mut self.run, &mut self.parts, hosts);
+        clocks::place(&mut self.run, &mut self.parts, hosts, self.origin);
         self.samples.build(&mut self.run, &self.parts);
         let track_ids = tracks::build(&mut self.run, &mut self.parts);
         let (mut arrows, mut marks, mut capacities) = (Vec::new(), Vec::new(), Vec::new());
@@ -264,7 +271,7 @@ fn measure(capture: &Capture) -> (Span, Option<Span>, Vec<bool>) {
     let mut is_used = vec![false; capture.tracks.len()];
     let [mut slices, mut instants, mut detail] = [capture.readings.extent(), None, None];
     let widen = |extent: &mut Option<Span>, span: Span| *extent = Some(extent.unwrap_or(span).hull(span));
-    for event in events.numbers() {
+    each(events.numbers(), |event| {
         if let Some(track) = events.track[event].get() {
             is_used[track as usize] = true;
             let role = capture.labels[events.label[event]].role;
@@ -273,7 +280,7 @@ fn measure(capture: &Capture) -> (Span, Option<Span>, Vec<bool>) {
                 widen(&mut detail, events.span(event));
             }
         }
-    }
+    });
     // Such an end has no slice in this file, but the slice that it ends is on this track.
     for edge in capture.loose_edges.iter().filter(|edge| !edge.is_begin) {
         is_used[edge.track as usize] = true;
@@ -286,5 +293,6 @@ fn measure(capture: &Capture) -> (Span, Option<Span>, Vec<bool>) {
     let samples = timed
         .flat_map(|allocator| allocator.samples.iter())
         .map(|sample| Span::new(sample.time, sample.time));
-    (slices.or(instants).or_else(|| samples.reduce(Span::hull)).unwrap_or_default(), detail, is_used)
+    let extent = slices.or(instants).or_else(|| samples.reduce(Span::hull)).unwrap_or_default();
+    (capture.window.and_then(|window| extent.clip(window)).unwrap_or(extent), detail, is_used)
 }

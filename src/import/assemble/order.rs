@@ -3,8 +3,8 @@
 use std::cmp::Reverse;
 
 use crate::import::capture::{Anchor, Arrow, Events};
-use crate::model::pace::each;
-use crate::model::{Column, EventNumber, Link, LinkKind, MaybeIndex, Role, Run, SliceId, Span};
+use crate::model::pace::{each, each_item};
+use crate::model::{Column, EventNumber, Link, LinkKind, MaybeIndex, Role, Run, SliceId, Span, merge_runs};
 
 /// Fills the run's columns. Returns each event's slice.
 pub fn sort(run: &mut Run, events: Events) -> Column<MaybeIndex> {
@@ -36,16 +36,16 @@ pub fn sort(run: &mut Run, events: Events) -> Column<MaybeIndex> {
         _ => 1,
     };
     for track in &run.tracks {
-        order[track.slices.start as usize..track.slices.end as usize].sort_by(|&a, &b| {
+        merge_runs(&mut order[track.slices.start as usize..track.slices.end as usize], |a, b| {
             let tie_break = |event| (Reverse(duration[event]), depth(event));
-            start[a].cmp(&start[b]).then_with(|| tie_break(a).cmp(&tie_break(b)))
+            start[a] < start[b] || (start[a] == start[b] && tie_break(a) < tie_break(b))
         });
     }
 
     // One column at a time, so that only one exists twice.
     fn reorder<T: Copy>(column: Column<T>, order: &[EventNumber]) -> Column<T> {
         let mut ordered = Column::default();
-        each(0..order.len() as u32, |slice| ordered.push(column[order[slice as usize]]));
+        each_item(order, |event| ordered.push(column[event]));
         ordered
     }
     run.slices.start = reorder(start, &order);
@@ -91,15 +91,15 @@ pub fn link(
         }
     });
     drop(causes);
-    for Arrow { from, to, kind } in arrows {
-        let (Some(from), Some(to)) = (find(run, slice_of, from), find(run, slice_of, to)) else { continue };
+    each_item(&arrows, |Arrow { from, to, kind }| {
+        let (Some(from), Some(to)) = (find(run, slice_of, from), find(run, slice_of, to)) else { return };
         match kind {
             _ if from == to => {}
             LinkKind::Cause if run.slices.cause[to].get().is_some() => {}
             LinkKind::Cause => run.slices.cause[to] = MaybeIndex::some(from),
             _ => run.links.push(Link { from, to, kind }),
         }
-    }
+    });
 }
 
 fn find(run: &Run, slice_of: &Column<MaybeIndex>, anchor: Anchor) -> Option<SliceId> {

@@ -1,5 +1,7 @@
 //! Turns marks into steps, and gives each slice its step.
 
+use std::cell::Cell;
+
 use super::{infer, stated};
 use crate::import::capture::{MarkKind, StepMark};
 use crate::import::conventions::phases;
@@ -83,7 +85,8 @@ pub fn build(run: &mut Run, mut marks: Vec<PlacedMark>) {
     if !run.steps.is_empty() {
         let mut states = Column::filled(State::Unknown, run.slices.start.len());
         for (((host, steps), indices), tracks) in (0..).zip(&hosts).zip(&indices).zip(&tracks) {
-            Assigner { run, steps, indices, states: &mut states, chain: Vec::new() }.assign(tracks);
+            Assigner { run, steps, indices, states: &mut states, chain: Vec::new(), latest: Cell::new(0) }
+                .assign(tracks);
             stretch(run, host, steps, indices, tracks);
         }
     }
@@ -171,6 +174,8 @@ struct Assigner<'a> {
     indices: &'a [u32],
     states: &'a mut Column<State>,
     chain: Vec<SliceId>,
+    /// How many steps began before the slice that was last placed by its time.
+    latest: Cell<usize>,
 }
 
 impl Assigner<'_> {
@@ -207,8 +212,9 @@ impl Assigner<'_> {
     }
 
     /// Follows causes and parents to a slice whose step is known, then fills in the way back.
+    #[inline(always)]
     fn resolve(&mut self, slice: SliceId) {
-        let (slices, mut next) = (&self.run.slices, Some(slice));
+        let slices = &self.run.slices;
         let source = slices.cause[slice].get().or(slices.parent[slice].get());
         // Slices come in order, so most find their source resolved.
         if self.states[slice] == State::Unknown
@@ -216,6 +222,12 @@ impl Assigner<'_> {
         {
             return self.inherit(slice);
         }
+        self.resolve_chain(slice);
+    }
+
+    #[inline(never)]
+    fn resolve_chain(&mut self, slice: SliceId) {
+        let mut next = Some(slice);
         while let Some(slice) = next.filter(|&slice| self.states[slice] == State::Unknown) {
             self.states[slice] = State::Visiting;
             self.chain.push(slice);
@@ -240,7 +252,12 @@ impl Assigner<'_> {
     #[inline]
     fn by_time(&self, slice: SliceId) -> Option<u32> {
         let (start, steps) = (self.run.slices.start[slice], &self.steps.steps);
-        let at = steps.partition_point(|step| step.span.start <= start).checked_sub(1)?;
+        let has_begun = |step: &HostStep| step.span.start <= start;
+        let (begun, later) = steps.split_at(self.latest.get());
+        if !begun.last().is_none_or(has_begun) || later.first().is_some_and(has_begun) {
+            self.latest.set(steps.partition_point(has_begun));
+        }
+        let at = self.latest.get().checked_sub(1)?;
         (start <= steps[at].span.end).then(|| self.indices[at])
     }
 
@@ -255,24 +272,28 @@ impl Assigner<'_> {
 /// the device is done with what came before.
 #[inline(never)]
 fn stretch(run: &mut Run, host: HostId, steps: &HostSteps, indices: &[u32], tracks: &[TrackId]) {
-    let work = || {
-        let devices = tracks.iter().filter(|&&track| run.process_of(track).is_device);
-        let slices = devices.flat_map(|&track| run.track(track).slices.clone());
-        let work = slices.filter(|&slice| run.role(slice).is_device_work());
-        work.map(|slice| (run.slices.step[slice].get(), run.slices.span(slice)))
+    let each_work = |visit: &mut dyn FnMut(Option<u32>, Span)| {
+        for &track in tracks.iter().filter(|&&track| run.process_of(track).is_device) {
+            each(run.track(track).slices.clone(), |slice| {
+                if run.role(slice).is_device_work() {
+                    visit(run.slices.step[slice].get(), run.slices.span(slice));
+                }
+            });
+        }
     };
-    let mut launched: Map<u32, Span> = Map::default();
-    for (step, span) in work().filter_map(|(step, span)| Some((step?, span))) {
-        launched.entry(step).and_modify(|hull| *hull = hull.hull(span)).or_insert(span);
-    }
-    let first_work = indices.first().and_then(|first| launched.get(first)).map(|span| span.start);
-    let leftovers = work().filter(|(step, span)| step.is_none() && Some(span.end) <= first_work);
-    let mut busy_until = leftovers.map(|(_, span)| span.end).max().unwrap_or(Picos::MIN);
+    let (mut launched, mut leftovers) = (vec![None::<Span>; run.steps.len()], Vec::new());
+    each_work(&mut |step, span| match step.map(|step| &mut launched[step as usize]) {
+        Some(hull) => *hull = Some(hull.unwrap_or(span).hull(span)),
+        None => leftovers.push(span.end),
+    });
+    let first_work = indices.first().and_then(|&first| launched[first as usize]).map(|span| span.start);
+    let mut busy_until =
+        leftovers.into_iter().filter(|&end| Some(end) <= first_work).max().unwrap_or(Picos::MIN);
 
     let mut marked_until = Picos::MIN;
     for (step, index) in steps.steps.iter().zip(indices) {
         let marked = step.span;
-        let end = launched.get(index).map_or(marked.end, |work| work.end.max(marked.end));
+        let end = launched[*index as usize].map_or(marked.end, |work| work.end.max(marked.end));
         // Steps that overlap on the host are concurrent, and do not wait for each other.
         let waits = marked_until <= marked.start && busy_until < end;
         let whole = Span::new(if waits { marked.start.max(busy_until) } else { marked.start }, end);

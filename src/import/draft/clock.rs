@@ -1,5 +1,7 @@
 //! From a file's own timestamps, which may count from 1970, to offsets that fit `Picos`.
 
+use std::ops::Range;
+
 use super::{Draft, LONGEST_DURATION};
 use crate::model::{Code, Counter, DAY, EventNumber, MICROSECOND, MaybeIndex, Picos};
 
@@ -23,16 +25,20 @@ impl Stamp {
         Some(Stamp { micros, picos: picos.rem_euclid(MICROSECOND.into()) as u32 })
     }
 
+    #[inline]
     pub fn plus(self, picos: Picos) -> Option<Stamp> {
         let picos = picos.checked_add(self.picos.into())?;
-        let micros = self.micros.checked_add(picos.div_euclid(MICROSECOND))?;
-        Some(Stamp { micros, picos: picos.rem_euclid(MICROSECOND) as u32 })
+        let whole = picos.div_euclid(MICROSECOND);
+        let picos = picos.wrapping_sub(whole.wrapping_mul(MICROSECOND)) as u32;
+        Some(Stamp { micros: self.micros.checked_add(whole)?, picos })
     }
 
     /// The stamp as a duration, if it is a plausible one.
+    #[inline]
     pub fn as_duration(self) -> Option<Picos> {
-        let picos = self.micros.checked_mul(MICROSECOND)?.checked_add(self.picos.into())?;
-        (0..=LONGEST_DURATION).contains(&picos).then_some(picos)
+        let micros =
+            Some(self.micros).filter(|micros| (0..=LONGEST_DURATION / MICROSECOND).contains(micros))?;
+        Some(micros * MICROSECOND + Picos::from(self.picos)).filter(|picos| *picos <= LONGEST_DURATION)
     }
 }
 
@@ -42,6 +48,11 @@ pub struct Clock {
 }
 
 impl Clock {
+    pub(super) fn nearest_offset(self, stamp: Stamp) -> Picos {
+        self.offset(stamp).unwrap_or(if stamp.micros < self.zero_micros { Picos::MIN } else { Picos::MAX })
+    }
+
+    #[inline]
     pub fn offset(self, stamp: Stamp) -> Option<Picos> {
         let micros = stamp.micros.checked_sub(self.zero_micros)?;
         (micros.checked_abs()? <= FURTHEST_MICROS).then(|| micros * MICROSECOND + Picos::from(stamp.picos))
@@ -53,14 +64,17 @@ impl Draft {
     /// event. `base` is added to the file's times to get Unix picoseconds.
     pub fn settle(&mut self, base: i128) -> Clock {
         let events = &self.capture.events;
-        let stride = (events.start.len() / MEDIAN_SAMPLES).max(1) as usize;
-        let mut starts: Vec<i64> = self.timed().step_by(stride).map(|event| events.start[event]).collect();
+        let (count, stride) = (events.start.len(), (events.start.len() / MEDIAN_SAMPLES).max(1));
+        let sample = |first: u32| self.timed(first..count.min(first + stride)).next();
+        let samples = (0..count).step_by(stride as usize).filter_map(sample);
+        let mut starts: Vec<i64> = samples.map(|event| events.start[event]).collect();
         starts.sort_unstable();
         let first_sample = self.series.values().flatten().next().map_or(0, |(time, _)| time.micros);
         let clock = Clock { zero_micros: starts.get(starts.len() / 2).copied().unwrap_or(first_sample) };
         self.set_aside_untimed(clock);
 
-        for (event, picos) in (0..).zip(std::mem::take(&mut self.fractions).drain()) {
+        let mut event = 0;
+        std::mem::take(&mut self.fractions).drain_each(|picos| {
             let events = &mut self.capture.events;
             let offset = clock.offset(Stamp { micros: events.start[event], picos });
             events.start[event] = offset.unwrap_or(0);
@@ -68,7 +82,8 @@ impl Draft {
                 events.track[event] = MaybeIndex::NONE;
                 self.count(Code::BadTimestamp, event);
             }
-        }
+            event += 1;
+        });
         for ((process, name), stamped) in std::mem::take(&mut self.series) {
             let mut samples = Vec::with_capacity(stamped.len());
             for (time, value) in stamped {
@@ -79,13 +94,15 @@ impl Draft {
             }
             self.counters.push(Counter { process, name, samples });
         }
-        self.capture.zero = base + i128::from(clock.zero_micros) * i128::from(MICROSECOND);
+        self.capture.written_zero = i128::from(clock.zero_micros) * i128::from(MICROSECOND);
+        self.capture.zero = base + self.capture.written_zero;
+        self.capture.window = self.demand.wanted.window(clock);
         clock
     }
 
-    fn timed(&self) -> impl Iterator<Item = EventNumber> {
+    fn timed(&self, among: Range<EventNumber>) -> impl Iterator<Item = EventNumber> {
         let events = &self.capture.events;
-        events.numbers().filter(|&event| {
+        among.filter(|&event| {
             events.track[event].get().is_some() && (events.start[event], events.duration[event]) != (0, 0)
         })
     }
@@ -95,7 +112,7 @@ impl Draft {
         if untimed.is_empty() {
             return;
         }
-        let starts = self.timed().map(|event| self.capture.events.start[event]);
+        let starts = self.timed(self.capture.events.numbers()).map(|event| self.capture.events.start[event]);
         let first_start = starts.filter(|&micros| clock.offset(Stamp { micros, picos: 0 }).is_some()).min();
         if first_start.is_some_and(|micros| micros > HOUR_MICROS) {
             for event in untimed {

@@ -156,6 +156,12 @@ impl Key {
         1 << self as u32
     }
 
+    /// Whether its value is a whole number that has no bearing on a label.
+    pub fn is_counted(self) -> bool {
+        self as usize >= Key::StepNumber as usize
+            && !matches!(self, Key::IsFunction | Key::IsEager | Key::Fragmentation)
+    }
+
     pub fn can_be_list(self) -> bool {
         (Key::Shapes as usize..TEXT_KEYS).contains(&(self as usize))
     }
@@ -222,13 +228,30 @@ impl<'a> Hints<'a> {
         }
     }
 
+    #[inline]
     pub fn clear(&mut self, key: Key) {
         self.present &= !key.bit();
     }
 
     /// What was set stays in its place, but is never read.
+    #[inline]
     pub fn clear_all(&mut self) {
-        (self.present, self.numeric) = (0, 0);
+        self.restart(0);
+    }
+
+    /// Says which keys are there, as bits. Their values are yet to be set.
+    #[inline]
+    pub fn restart(&mut self, keys: u64) {
+        (self.present, self.numeric) = (keys, 0);
+    }
+
+    pub fn keys(&self) -> u64 {
+        self.present
+    }
+
+    #[inline]
+    pub fn has_numbers(&self) -> bool {
+        self.present >= Key::StepNumber.bit()
     }
 
     #[inline]
@@ -258,6 +281,7 @@ impl<'a> Hints<'a> {
         self.present & TELLING | flag(Key::IsFunction) | flag(Key::IsEager)
     }
 
+    #[inline]
     pub fn has_text(&self) -> bool {
         self.present & TEXT_BITS != 0
     }

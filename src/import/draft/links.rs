@@ -5,7 +5,8 @@ use std::hash::{BuildHasher, Hash};
 use super::{Entity, Hints, Key};
 use crate::import::capture::Capture;
 use crate::import::conventions::Lane;
-use crate::model::{Column, EventNumber, Map, Picos, Role, Span};
+use crate::model::pace::each;
+use crate::model::{Column, EventNumber, Map, Picos, Role, Span, gallop, merge_runs};
 
 /// A TPU stores only this much of a run's id.
 const TPU_RUN_ID_MASK: i64 = (1 << 27) - 1;
@@ -39,6 +40,7 @@ pub fn combined(ids: impl Hash) -> u64 {
 }
 
 impl LinkClues {
+    #[inline]
     pub fn observe(&mut self, event: EventNumber, hints: &Hints) {
         let correlation = hints.number(Key::Correlation);
         if let Some(id) = correlation.filter(|&id| id != 0) {
@@ -56,7 +58,9 @@ impl LinkClues {
         }
         // For two years PyTorch wrote the correlation here, where it matches an unrelated op.
         if let Some(id) = hints.number(Key::ExternalId).filter(|&id| Some(id) != correlation) {
-            self.external_ids.extend(std::iter::repeat_n(0, (event - self.external_ids.len()) as usize));
+            while self.external_ids.len() < event {
+                self.external_ids.push(0);
+            }
             self.external_ids.push(u32::try_from(id).unwrap_or(0));
         }
         if let (Some(run), Some(queue)) = (hints.number(Key::RunId), hints.number(Key::QueueId)) {
@@ -72,43 +76,47 @@ impl LinkClues {
             |device: bool| move |tagged: &Tagged| lane(tagged.event).is_some_and(|l| l.is_device() == device);
         let mut causes = Causes::default();
 
-        let launches = Producers::new(capture, || self.correlated.iter().filter(is_on(false)));
-        let orphans = launches.link(self.correlated.drain().filter(is_on(true)), &mut causes);
-        drop(launches);
+        let launches = Producers::new(capture, &self.correlated, &is_on(false));
+        let orphans = launches.link(self.correlated, &is_on(true), &mut causes);
         link_by_external_id(capture, &self.external_ids, &orphans, &mut causes);
         drop(self.external_ids);
 
-        let runs = || {
-            self.program_runs.iter().filter_map(|&(event, stated, rest)| {
-                let ordinal = match lane(event)? {
-                    Lane::TpuPrograms(ordinal) => ordinal.into(),
-                    _ if capture.labels.name(capture.events.label[event]).contains("EnqueueProgram") => {
-                        stated?
-                    }
-                    _ => return None,
-                };
-                Some(Tagged { id: combined((ordinal, rest)), event })
-            })
+        let runs: Column<Tagged> = {
+            self.program_runs
+                .iter()
+                .filter_map(|&(event, stated, rest)| {
+                    let ordinal = match lane(event)? {
+                        Lane::TpuPrograms(ordinal) => ordinal.into(),
+                        _ if capture.labels.name(capture.events.label[event]).contains("EnqueueProgram") => {
+                            stated?
+                        }
+                        _ => return None,
+                    };
+                    Some(Tagged { id: combined((ordinal, rest)), event })
+                })
+                .collect()
         };
-        Producers::new(capture, || runs().filter(is_on(false))).link(runs().filter(is_on(true)), &mut causes);
+        Producers::new(capture, &runs, &is_on(false)).link(runs, &is_on(true), &mut causes);
         link_ops_to_programs(capture, lanes, tracks, &mut causes);
 
         let is_kept = |tagged: &Tagged| lane(tagged.event).is_some();
         if self.producers.is_empty() {
             let named = |names: &'static [&str]| {
-                let is_named = move |tagged: &Tagged| {
-                    names.contains(&capture.labels.name(capture.events.label[tagged.event]))
-                };
-                self.runs.iter().filter(is_kept).filter(is_named)
+                move |tagged: &Tagged| {
+                    is_kept(tagged)
+                        && names.contains(&capture.labels.name(capture.events.label[tagged.event]))
+                }
             };
-            let calls = Producers::new(capture, || named(&["FunctionRun", "SessionRun", "RunGraph"]));
-            calls.link(named(&["ExecutorState::Process", "ExecutorDoneCallback"]), &mut causes);
+            let calls =
+                Producers::new(capture, &self.runs, &named(&["FunctionRun", "SessionRun", "RunGraph"]));
+            calls.link(self.runs, &named(&["ExecutorState::Process", "ExecutorDoneCallback"]), &mut causes);
         }
-        let producers = Producers::new(capture, || self.producers.iter().filter(is_kept));
-        producers.link(self.consumers.drain().filter(is_kept), &mut causes);
+        Producers::new(capture, &self.producers, &is_kept).link(self.consumers, &is_kept, &mut causes);
         causes
     }
 }
+
+type Filter<'a> = &'a dyn Fn(&Tagged) -> bool;
 
 /// Sorted by id, then start.
 struct Producers<'a> {
@@ -117,34 +125,37 @@ struct Producers<'a> {
 }
 
 impl<'a> Producers<'a> {
-    fn new<I: Iterator<Item = Tagged>>(capture: &'a Capture, producers: impl Fn() -> I) -> Self {
-        let mut sorted = Vec::with_capacity(producers().count());
-        sorted.extend(producers());
-        let start = |tagged: &Tagged| capture.events.start[tagged.event];
-        sorted.sort_unstable_by(|a, b| { a.id }.cmp(&{ b.id }).then_with(|| start(a).cmp(&start(b))));
+    fn new(capture: &'a Capture, among: &Column<Tagged>, is_one: Filter) -> Self {
+        let mut sorted = Vec::with_capacity(among.len() as usize);
+        each(0..among.len(), |at| sorted.extend(Some(among[at]).filter(is_one)));
+        let start = |tagged: Tagged| capture.events.start[tagged.event];
+        merge_runs(&mut sorted, |a, b| a.id < b.id || (a.id == b.id && start(a) < start(b)));
         Producers { capture, sorted }
     }
 
     /// Ids can be reused, so a consumer takes the latest producer that began before it, else the first.
-    #[inline(never)]
-    fn find(&self, id: u64, event: EventNumber) -> Option<EventNumber> {
-        let start = |event| self.capture.events.start[event];
+    /// Consumers come nearly in order, so the search starts from the last one's `place`.
+    #[inline]
+    fn find(&self, Tagged { id, event }: Tagged, place: &mut usize) -> Option<EventNumber> {
+        let (start, sorted, from) = (|event| self.capture.events.start[event], &self.sorted, *place);
         let is_earlier =
-            |other: &Tagged| other.id < id || (other.id == id && start(other.event) <= start(event));
-        let after = self.sorted.partition_point(is_earlier);
-        let mut nearest = [after.wrapping_sub(1), after].into_iter().filter_map(|at| self.sorted.get(at));
-        nearest.find(|other| other.id == id && other.event != event).map(|producer| producer.event)
+            |other: Tagged| other.id < id || (other.id == id && start(other.event) <= start(event));
+        *place = match gallop(sorted.len() - from, |ahead| is_earlier(sorted[from + ahead])) {
+            0 => from - gallop(from, |back| !is_earlier(sorted[from - 1 - back])),
+            ahead => from + ahead,
+        };
+        let candidate = |at: usize| sorted.get(at).filter(|other| other.id == id && other.event != event);
+        candidate(place.wrapping_sub(1)).or(candidate(*place)).map(|producer| producer.event)
     }
 
     /// Returns the consumers that found no producer.
-    fn link(&self, consumers: impl Iterator<Item = Tagged>, causes: &mut Causes) -> Column<EventNumber> {
-        let mut orphans = Column::default();
-        for Tagged { id, event } in consumers {
-            match self.find(id, event) {
-                Some(producer) => causes.push((event, producer)),
-                None => orphans.push(event),
-            }
-        }
+    fn link(self, among: Column<Tagged>, is_consumer: Filter, causes: &mut Causes) -> Column<EventNumber> {
+        let (mut orphans, mut place) = (Column::default(), 0);
+        among.drain_each(|tagged| match is_consumer(&tagged).then(|| self.find(tagged, &mut place)) {
+            Some(Some(producer)) => causes.push((tagged.event, producer)),
+            Some(None) => orphans.push(tagged.event),
+            None => {}
+        });
         orphans
     }
 }
@@ -161,14 +172,14 @@ fn link_by_external_id(
     if ops.is_empty() {
         return;
     }
-    for (event, id) in (0..).zip(ids.iter()) {
-        if let Some(op) = ops.get_mut(&id)
+    each(0..ids.len(), |event| {
+        if let Some(op) = ops.get_mut(&ids[event])
             && capture.labels[capture.events.label[event]].role == Role::Op
             && capture.events.track[event].get().is_some_and(|t| capture.tracks[t as usize].process.is_host)
         {
             *op = Some(event);
         }
-    }
+    });
     for event in with_id() {
         let op = ops.get(&ids[event]).copied().flatten();
         let op = op.filter(|&op| capture.events.start[op] <= capture.events.start[event]);

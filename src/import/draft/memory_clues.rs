@@ -5,6 +5,7 @@ use crate::import::capture::MemoryEvent;
 use crate::import::ledger::Totals;
 use crate::model::EventNumber;
 
+#[inline]
 pub fn read(event: EventNumber, hints: &Hints) -> Option<MemoryEvent> {
     hints.has(Key::Allocator).then_some(())?;
     // A TPU's free has an address and no size.

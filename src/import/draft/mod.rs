@@ -8,6 +8,7 @@ mod fingerprint;
 mod hints;
 mod links;
 mod memory_clues;
+mod sieve;
 mod sketch;
 mod step_clues;
 
@@ -15,6 +16,7 @@ pub use clock::{Clock, Stamp};
 pub use fingerprint::Fingerprint;
 pub use hints::{Hints, Key, parse_id};
 pub use links::combined;
+pub use sieve::{Demand, MOST_EVENTS, Wanted};
 pub use sketch::{Naming, Sketch};
 
 use indexmap::IndexMap;
@@ -22,13 +24,13 @@ use indexmap::IndexMap;
 use super::capture::{Capture, TrackPlace};
 use super::conventions::{self, Lane, phases};
 use super::hlo::Programs;
-use crate::model::{Code, Column, Counter, DAY, EventNumber, Fact, LabelId, MaybeIndex, Picos};
+use crate::model::pace::each;
+use crate::model::{Code, Column, Counter, DAY, EventNumber, Fact, LabelId, Map, MaybeIndex, Picos, Span};
 use links::LinkClues;
+use sieve::Sieve;
 use sketch::Sketches;
 use step_clues::StepClues;
 
-/// Event numbers are 32 bits wide, and a run's files share them.
-pub const MOST_EVENTS: u32 = 2_000_000_000;
 /// Anything longer is an end time that wrapped around or was never set.
 pub const LONGEST_DURATION: Picos = 7 * DAY;
 
@@ -44,6 +46,8 @@ pub struct Draft {
     /// Who wrote it, if it is a timeline of phases. Its processes are then the phases.
     pub worker: Option<String>,
     pub programs: Programs,
+    pub demand: Demand,
+    sieve: Sieve,
     fractions: Column<u32>,
     untimed: Vec<EventNumber>,
     /// Counter samples by process and name, which `settle` turns into `counters`.
@@ -64,16 +68,20 @@ pub struct Entity {
 }
 
 impl Draft {
-    pub fn has_room_for(&self, events: u32) -> bool {
-        self.capture.events.start.len().saturating_add(events) < MOST_EVENTS
+    pub fn new(demand: Demand) -> Draft {
+        Draft { demand, ..Draft::default() }
     }
 
     /// The sketch for `identity` and `hints`. `name` is asked only for a new one.
     pub fn sketch(&mut self, identity: &[&[u8]], hints: &Hints, name: impl FnOnce() -> Naming) -> LabelId {
-        self.sketches.intern(&mut self.capture.labels, identity, hints, name)
+        self.sketches.intern(&mut self.capture, identity, hints, name)
     }
 
-    #[inline]
+    pub fn sketch_count(&self) -> u32 {
+        self.sketches.iter().len() as u32
+    }
+
+    #[inline(always)]
     pub fn push(&mut self, track: MaybeIndex, start: Stamp, duration: Picos, sketch: LabelId) -> EventNumber {
         let events = &mut self.capture.events;
         events.start.push(start.micros);
@@ -85,7 +93,14 @@ impl Draft {
     }
 
     /// Keeps what the latest event's arguments say about links, steps and memory.
+    #[inline(always)]
     pub fn observe(&mut self, event: EventNumber, hints: &Hints) {
+        if hints.has_numbers() {
+            self.observe_numbers(event, hints);
+        }
+    }
+
+    fn observe_numbers(&mut self, event: EventNumber, hints: &Hints) {
         self.links.observe(event, hints);
         self.steps.observe(event, hints);
         if let Some(on_device) =
@@ -117,7 +132,13 @@ impl Draft {
     }
 
     pub fn sample(&mut self, process: u32, name: String, time: Stamp, value: f64) {
-        self.series.entry((process, name)).or_default().push((time, value));
+        let samples = self.series.entry((process, name)).or_default();
+        // A counter's first sample can be the run's origin.
+        if self.demand.wanted.has_moment(time)
+            || (self.demand.wanted == Wanted::Outline && samples.is_empty())
+        {
+            samples.push((time, value));
+        }
     }
 
     pub fn fact(&mut self, name: &str, value: impl Into<String>) {
@@ -128,6 +149,8 @@ impl Draft {
     }
 
     /// Counts a fault of an event that is already read.
+    #[cold]
+    #[inline(never)]
     pub fn count(&mut self, code: Code, event: EventNumber) {
         let Capture { health, events, labels, .. } = &mut self.capture;
         let name = &labels[self.sketches[events.label[event]].name];
@@ -139,6 +162,9 @@ impl Draft {
         let lanes = self.place_tracks();
         self.label_events(&lanes);
         self.capture.marks = self.steps.into_marks(&self.capture, &lanes);
+        // A step that is cut would look like a short one.
+        let window = self.capture.window.unwrap_or(Span::ALL);
+        self.capture.marks.retain(|mark| window.contains(mark.span));
         self.capture.causes = self.links.into_causes(&self.capture, &lanes, &self.tracks);
         self.capture.programs = self.programs.into_all();
         self.capture
@@ -151,12 +177,12 @@ impl Draft {
         let is_kineto = self.has_kineto_header || categories().any(conventions::is_kineto_category);
         // None for a track with no event.
         let mut has_device_events: Vec<Option<bool>> = vec![None; self.tracks.len()];
-        for (track, sketch) in events.track.iter().zip(events.label.iter()) {
-            if let Some(track) = track.get() {
+        each(events.numbers(), |event| {
+            if let Some(track) = events.track[event].get() {
                 *has_device_events[track as usize].get_or_insert(false) |=
-                    is_device_sketch[sketch.0 as usize];
+                    is_device_sketch[events.label[event].0 as usize];
             }
-        }
+        });
         let placed = match &self.worker {
             Some(worker) => {
                 let place = |(phase, thread): &(u32, Entity)| {
@@ -186,18 +212,27 @@ impl Draft {
     fn label_events(&mut self, lanes: &[Lane]) {
         let Capture { events, labels, .. } = &mut self.capture;
         // Nearly every sketch is on one kind of track only.
-        let mut known: Vec<Vec<(Lane, LabelId)>> = self.sketches.iter().map(|_| Vec::new()).collect();
-        let mut tracks = events.track.iter();
-        events.label.update(0..events.track.len(), |label| {
-            let lane =
-                tracks.next().and_then(MaybeIndex::get).map_or(Lane::Plain, |track| lanes[track as usize]);
-            let (sketch, known) = (&self.sketches[*label], &mut known[label.0 as usize]);
-            if let Some((_, known)) = known.iter().find(|(known_lane, _)| *known_lane == lane) {
-                return *label = *known;
-            }
-            let verdict = conventions::classify(&sketch.read(labels), lane, &self.programs);
-            *label = verdict.into_label(labels, sketch.name, sketch.category);
-            known.push((lane, *label));
+        let mut latest: Vec<Option<(Lane, LabelId)>> = self.sketches.iter().map(|_| None).collect();
+        let mut earlier = Map::<(LabelId, Lane), LabelId>::default();
+        let label_of: &mut dyn FnMut(_, _, Option<(Lane, LabelId)>) -> LabelId =
+            &mut |sketch, lane, latest| {
+                earlier.extend(latest.map(|(lane, label)| ((sketch, lane), label)));
+                earlier.get(&(sketch, lane)).copied().unwrap_or_else(|| {
+                    let sketch = &self.sketches[sketch];
+                    let verdict = conventions::classify(&sketch.read(labels), lane, &self.programs);
+                    verdict.into_label(labels, sketch.name, sketch.category)
+                })
+            };
+        // Hidden from the optimiser, which would put all conventions inside the loop.
+        let label_of = std::hint::black_box(label_of);
+        each(events.numbers(), |event| {
+            let lane = events.track[event].get().map_or(Lane::Plain, |track| lanes[track as usize]);
+            let label = &mut events.label[event];
+            let latest = &mut latest[label.0 as usize];
+            *label = match *latest {
+                Some((known_lane, known)) if known_lane == lane => known,
+                other => latest.insert((lane, label_of(*label, lane, other))).1,
+            };
         });
     }
 }

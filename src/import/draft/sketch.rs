@@ -4,7 +4,12 @@ use std::ops::Index;
 
 use super::Fingerprint;
 use super::hints::{Hints, Key, Repeated, TELLING, TEXT_KEYS};
-use crate::model::{LabelId, Labels, Map, TextId};
+use crate::import::capture::Capture;
+use crate::import::conventions::abridge;
+use crate::model::{Code, LabelId, Labels, Map, TextId};
+
+/// The longest that have been seen are kernels' names of some ten thousand bytes.
+const LONGEST_NAME: usize = 1 << 20;
 
 /// What a reader knows of a new kind of event.
 pub struct Naming {
@@ -21,9 +26,10 @@ pub(super) struct Stored {
     pub name: TextId,
     pub category: TextId,
     display_name: TextId,
-    texts: [TextId; TEXT_KEYS],
+    /// Those that are not empty, each with the index of its key.
+    texts: Box<[(u8, TextId)]>,
     present: u64,
-    is_instant: bool,
+    pub is_instant: bool,
 }
 
 pub struct Sketch<'a> {
@@ -70,12 +76,14 @@ impl Naming {
 
 impl Stored {
     pub fn read<'a>(&self, labels: &'a Labels) -> Sketch<'a> {
+        let mut texts = [""; TEXT_KEYS];
+        self.texts.iter().for_each(|&(key, text)| texts[usize::from(key)] = &labels[text]);
         Sketch {
             name: &labels[self.name],
             display_name: &labels[self.display_name],
             category: &labels[self.category],
             is_instant: self.is_instant,
-            texts: self.texts.map(|text| &labels[text]),
+            texts,
             present: self.present,
         }
     }
@@ -92,13 +100,12 @@ impl Sketches {
     /// Looks up by raw bytes, so that a name is decoded once and not for each event.
     pub fn intern(
         &mut self,
-        labels: &mut Labels,
+        capture: &mut Capture,
         identity: &[&[u8]],
         hints: &Hints,
         name: impl FnOnce() -> Naming,
     ) -> LabelId {
-        let mut present = hints.shape();
-        self.key.restart(present);
+        self.key.restart(hints.shape());
         for part in identity {
             self.key.add(part);
         }
@@ -112,11 +119,21 @@ impl Sketches {
                 }
             }
         }
-        if let Some(&id) = self.ids.get(&self.key) {
-            return id;
-        }
+        self.ids.get(&self.key).copied().unwrap_or_else(|| self.add(capture, hints, name()))
+    }
 
-        let naming = name();
+    #[inline(never)]
+    fn add(
+        &mut self,
+        Capture { labels, health, .. }: &mut Capture,
+        hints: &Hints,
+        mut naming: Naming,
+    ) -> LabelId {
+        if naming.name.len() > LONGEST_NAME {
+            health.count(Code::LongName, || abridge(&naming.name));
+            naming.name.truncate(naming.name.floor_char_boundary(LONGEST_NAME));
+        }
+        let mut present = hints.shape();
         let mut texts = [TextId::default(); TEXT_KEYS];
         for (key, text) in &naming.shared {
             present |= key.bit() & TELLING;
@@ -135,7 +152,7 @@ impl Sketches {
             name: labels.text(&naming.name),
             category: labels.text(&naming.category),
             display_name: labels.text(&naming.display_name),
-            texts,
+            texts: (0..).zip(texts).filter(|(_, text)| !text.is_empty()).collect(),
             present,
             is_instant: naming.is_instant,
         });
@@ -143,7 +160,7 @@ impl Sketches {
         id
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = &Stored> {
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = &Stored> {
         self.stored.iter()
     }
 }

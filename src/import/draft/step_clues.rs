@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::{Hints, Key};
 use crate::import::capture::{Capture, MarkKind, StepMark};
 use crate::import::conventions::{self, Lane};
+use crate::model::pace::each;
 use crate::model::{Column, EventNumber, Map, Role, Span};
 
 #[derive(Default)]
@@ -19,6 +20,7 @@ pub struct StepClues {
 }
 
 impl StepClues {
+    #[inline]
     pub fn observe(&mut self, event: EventNumber, hints: &Hints) {
         if let Some(number) = hints.number(Key::StepNumber) {
             self.numbers.insert(event, number);
@@ -37,7 +39,6 @@ impl StepClues {
         let is_device = |event| Some(lanes[events.track[event].get()? as usize].is_device());
         let marker = |event| {
             let label = &capture.labels[events.label[event]];
-            (label.role == Role::Step).then_some(())?;
             let named = || conventions::step_number(&capture.labels[label.name]);
             let number = self.numbers.get(&event).copied().or_else(named)?;
             let kind = match is_device(event)? {
@@ -47,7 +48,13 @@ impl StepClues {
             };
             Some(StepMark { kind, number, span: events.span(event), event: Some(event) })
         };
-        let mut marks: Vec<StepMark> = events.numbers().filter_map(marker).collect();
+        let (markers, mut found) = (capture.labels.with_role(|role| role == Role::Step), Vec::new());
+        each(events.numbers(), |event| {
+            if markers.has(events.label[event]) {
+                found.push(event);
+            }
+        });
+        let mut marks: Vec<StepMark> = found.into_iter().filter_map(marker).collect();
 
         let hulls = |kind, members: &mut dyn Iterator<Item = (EventNumber, i64)>| {
             let mut hulls: BTreeMap<i64, Span> = BTreeMap::new();

@@ -2,11 +2,12 @@
 
 use memchr::{memchr_iter, memrchr_iter};
 
-use super::collector::Collector;
+use super::collector::{Collector, Repeats};
 use super::event::{Event, starts_event};
 use super::moulds::Moulds;
 use super::scan::{Cursor, Repairs, Scan, Stop, Value};
 use crate::import::Unusable;
+use crate::import::draft::Draft;
 use crate::model::{Code, units};
 use crate::source::Stream;
 
@@ -35,6 +36,7 @@ pub fn read(stream: &mut Stream, collector: &mut Collector) -> Result<(), Unusab
         is_in_object: false,
         has_begun: false,
         moulds: Moulds::default(),
+        repeats: Repeats::default(),
     };
     loop {
         let mut cursor = Cursor::new(window.rest(), window.is_last);
@@ -42,7 +44,7 @@ pub fn read(stream: &mut Stream, collector: &mut Collector) -> Result<(), Unusab
         let (taken, is_blank) = (cursor.at, outcome.is_err() && is_filler(window.rest()));
         match outcome {
             Ok(()) => window.start += taken,
-            Err(_) if !walk.collector.draft.has_room_for(1) => return Err(Unusable::TooLarge),
+            Err(_) if walk.overflows(stream) => return Err(Unusable::TooLarge),
             Err(Stop::NeedMore) if window.refill(stream) => {}
             Err(Stop::NeedMore) if window.is_last && (is_blank || !has_later_event(window.rest())) => {
                 // Text after a whole document is damage, and has been counted, but nothing is missing.
@@ -87,9 +89,15 @@ struct Walk<'a> {
     is_in_object: bool,
     has_begun: bool,
     moulds: Moulds,
+    repeats: Repeats,
 }
 
 impl Walk<'_> {
+    fn overflows(&self, stream: &Stream) -> bool {
+        let Draft { demand, capture, .. } = &self.collector.draft;
+        demand.overflows(capture.events.start.len(), stream.taken(), demand.file_size)
+    }
+
     /// Takes one thing: a bracket, a comma, an event or a member of the header.
     fn step(&mut self, cursor: &mut Cursor, window: &Window) -> Scan<()> {
         if self.state == State::Lost {
@@ -152,22 +160,27 @@ impl Walk<'_> {
         Ok(())
     }
 
-    /// Takes events for as long as they fit a mould, and tells whether any did.
+    /// Takes events for as long as they repeat earlier ones or fit a mould, and tells whether any did.
     #[inline(never)]
     fn moulded_events(&mut self, cursor: &mut Cursor, window: &Window) -> bool {
         let (mut event, mut ahead) = (Event::default(), *cursor);
-        while self.moulds.read(&mut ahead, &mut event).is_some() {
+        loop {
+            cursor.at += self.repeats.read(&cursor.bytes[cursor.at..], self.collector);
+            ahead.at = cursor.at;
+            if self.moulds.read(&mut ahead, &mut event).is_none() {
+                return cursor.at > 0;
+            }
             let start = cursor.at;
             if !ahead.repairs.is_empty() {
                 self.count(std::mem::take(&mut ahead.repairs), &|| window.place(start));
             }
             self.collector.add(&mut event, &|| window.place(start));
+            self.repeats.learn(&cursor.bytes[start..ahead.at], &event, self.collector);
             event.clear();
             ahead.at += usize::from(ahead.bytes.get(ahead.at) == Some(&b','));
             ahead.peek().ok();
             cursor.at = ahead.at;
         }
-        cursor.at > 0
     }
 
     #[inline(never)]

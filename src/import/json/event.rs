@@ -177,6 +177,10 @@ impl<'a> Event<'a> {
         }
     }
 
+    pub fn has_arguments(&self) -> bool {
+        self.args.bytes().len() > "{}".len()
+    }
+
     /// Quicker than making a new one, whose hints are large.
     #[inline(always)]
     pub fn clear(&mut self) {

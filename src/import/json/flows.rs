@@ -1,8 +1,9 @@
 //! Flow events, joined into arrows.
 
+use super::event::Event;
 use crate::import::capture::{Anchor, Arrow};
-use crate::import::draft::{Clock, Stamp};
-use crate::model::{EventNumber, LinkKind};
+use crate::import::draft::{Clock, Stamp, combined, parse_id};
+use crate::model::{Digits, EventNumber, LinkKind, merge_runs};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Part {
@@ -27,6 +28,43 @@ pub struct FlowPoint {
     pub kind: LinkKind,
 }
 
+/// All of a flow event but its track, id and time.
+#[derive(Clone, Copy)]
+pub struct FlowEnd {
+    family: u64,
+    part: Part,
+    binds_next: bool,
+    pub kind: LinkKind,
+}
+
+impl FlowEnd {
+    pub fn of(event: &Event) -> FlowEnd {
+        let part = match event.phase {
+            b's' => Part::Start,
+            b't' => Part::Step,
+            _ => Part::End,
+        };
+        let kind = kind_of(event.category.bytes(), event.name.bytes());
+        // The autograd profiler names the two ends of a launch differently.
+        let family = combined((event.category.bytes(), (kind == LinkKind::Flow).then(|| event.name.bytes())));
+        FlowEnd { family, part, binds_next: part == Part::End && !event.binds_enclosing, kind }
+    }
+
+    /// The key keeps the order of the ids, which keeps sorting and linking quick.
+    pub fn at(self, track: u32, id: u64, time: Stamp) -> FlowPoint {
+        let binding = if self.binds_next { Binding::Next { track } } else { Binding::Around { track } };
+        FlowPoint { key: self.family.wrapping_add(id), time, part: self.part, binding, kind: self.kind }
+    }
+}
+
+pub fn id_of((process, id): (&[u8], &[u8])) -> u64 {
+    let is_plain = process.is_empty() && id.len() <= Digits::MOST && !id.starts_with(b"-");
+    match parse_id(id).filter(|_| is_plain) {
+        Some(value) => Digits { value: value as u64, count: id.len() }.code(),
+        None => combined((process, id)),
+    }
+}
+
 pub fn kind_of(category: &[u8], name: &[u8]) -> LinkKind {
     match (category, name) {
         (b"ac2g" | b"async_gpu" | b"async_cpu_to_gpu" | b"cpu_to_cuda", _)
@@ -38,7 +76,7 @@ pub fn kind_of(category: &[u8], name: &[u8]) -> LinkKind {
 
 /// An end with no start is normal, and makes no arrow.
 pub fn arrows(mut points: Vec<FlowPoint>, clock: Clock) -> Vec<Arrow> {
-    points.sort_unstable_by_key(|point| (point.key, point.time, point.part));
+    merge_runs(&mut points, |a, b| (a.key, a.time, a.part) < (b.key, b.time, b.part));
     let anchor = |point: &FlowPoint| {
         Some(match point.binding {
             Binding::Event(event) => Anchor::Event(event),

@@ -8,12 +8,15 @@ mod header;
 mod moulds;
 mod number;
 mod pairs;
+mod pattern;
 pub mod samples;
 mod scan;
+mod stencils;
 mod text;
 
 use super::Unusable;
 use super::capture::Capture;
+use super::draft::Demand;
 use crate::source::Stream;
 pub use scan::Value;
 pub use text::JsonArguments;
@@ -21,8 +24,9 @@ pub use text::JsonArguments;
 pub const FORMAT: &str = "trace events";
 
 /// `worker` is known from the name of a timeline of phases.
-pub fn read(stream: &mut Stream, worker: Option<&str>) -> Result<Capture, Unusable> {
+pub fn read(stream: &mut Stream, worker: Option<&str>, demand: Demand) -> Result<Capture, Unusable> {
     let mut collector = collector::Collector::default();
+    collector.draft.demand = demand;
     collector.draft.worker = worker.map(String::from);
     document::read(stream, &mut collector)?;
     Ok(collector.finish())

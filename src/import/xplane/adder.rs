@@ -1,9 +1,9 @@
 //! Decodes a plane's events, once their names are known, and adds them to the draft.
 
-use super::event::{Event, Value};
+use super::event::{Event, Times, Value};
 use super::names::Names;
 use crate::import::draft::{Draft, Hints, Key, LONGEST_DURATION, Stamp};
-use crate::model::{Code, LabelId, Map, MaybeIndex};
+use crate::model::{ArgumentBlocks, Code, LabelId, Map, MaybeIndex, Records};
 
 pub struct PlacedLine {
     pub process: u32,
@@ -11,6 +11,8 @@ pub struct PlacedLine {
     pub start: Stamp,
     pub holds_counters: bool,
     pub is_host: bool,
+    /// The number in the plane of the event after its last.
+    pub end: u32,
 }
 
 pub struct Adder<'a> {
@@ -18,7 +20,14 @@ pub struct Adder<'a> {
     names: &'a Names,
     /// Tells this plane's metadata ids from another's.
     plane_id: [u8; 4],
-    kinds: Map<i64, Kind>,
+    /// From the current one on.
+    lines: &'a [PlacedLine],
+    added: u32,
+    /// The records of the events that are wanted, unless all are.
+    pub kept: Option<ArgumentBlocks>,
+    /// Writers number from 1, so nearly all are in the list.
+    first_kinds: Vec<Option<Kind>>,
+    other_kinds: Map<i64, Option<Kind>>,
     region: Option<Region>,
 }
 
@@ -40,32 +49,44 @@ struct Region {
 }
 
 impl<'a> Adder<'a> {
-    pub fn new(draft: &'a mut Draft, names: &'a Names) -> Self {
-        let plane_id = draft.capture.events.start.len().to_le_bytes();
-        Adder { draft, names, plane_id, kinds: Map::default(), region: None }
+    pub fn new(
+        draft: &'a mut Draft,
+        names: &'a Names,
+        lines: &'a [PlacedLine],
+        kept: Option<ArgumentBlocks>,
+    ) -> Self {
+        let (first_kinds, other_kinds) = (vec![None; 2 * names.events.len()], Map::default());
+        let plane_id = draft.sketch_count().to_le_bytes();
+        Adder { draft, names, plane_id, lines, added: 0, kept, first_kinds, other_kinds, region: None }
     }
 
-    pub fn start_line(&mut self) {
-        self.region = None;
-    }
-
-    // A function of its own, so that the browser's better compiler reaches it while the loop runs.
+    // A function of its own: see `pace::each`.
     #[inline(never)]
-    pub fn add(&mut self, record: &[u8], line: &PlacedLine) {
-        let (names, mut hints) = (self.names, Hints::default());
-        let decoded = Event::decode(record, |id, value| names.hint(&mut hints, id, value));
+    pub fn add_all(&mut self, records: Records, times: &mut impl Iterator<Item = Times>) {
+        let mut hints = Hints::default();
+        for (record, times) in records.zip(times) {
+            if self.added == self.lines[0].end {
+                (self.lines, self.region) = (&self.lines[1..], None);
+            }
+            self.added += 1;
+            hints.clear_all();
+            self.add(record, times, &mut hints);
+        }
+    }
+
+    #[inline(always)]
+    fn add<'r>(&mut self, record: &'r [u8], times: Times, hints: &mut Hints<'r>)
+    where
+        'a: 'r,
+    {
+        let (names, line) = (self.names, &self.lines[0]);
+        let decoded = Event::decode_with(times, record, |id, value| names.hint(hints, id, value));
         let is_sound = decoded.is_some();
         let event = decoded.unwrap_or_default();
         let (start, id) = (line.start.plus(event.offset), event.metadata_id);
-        let kind = self.kinds.entry(id).or_insert_with(|| {
-            let name = names.events.get(&id).map(|metadata| metadata.name.as_slice());
-            Kind {
-                is_named: name.is_some(),
-                starts_region: name == Some(b"ThreadpoolListener::StartRegion"),
-                stops_region: name == Some(b"ThreadpoolListener::StopRegion"),
-                latest: None,
-            }
-        });
+        let listed = usize::try_from(id).ok().and_then(|id| self.first_kinds.get_mut(id));
+        let kind = listed.unwrap_or_else(|| self.other_kinds.entry(id).or_default());
+        let kind = kind.get_or_insert_with(|| Kind::of(names, id));
         let is_plausible = (0..=LONGEST_DURATION).contains(&event.duration);
         let (fault, is_kept) = match () {
             () if !is_sound => (Some(Code::DamagedEvent), false),
@@ -75,7 +96,7 @@ impl<'a> Adder<'a> {
             () => ((!kind.is_named).then_some(Code::UnnamedEvent), true),
         };
         let (start, duration) = (start.unwrap_or_default(), if is_plausible { event.duration } else { 0 });
-        lend_link(&mut self.region, kind, &event, &mut hints);
+        lend_link(&mut self.region, kind, &event, hints);
         if !hints.has(Key::HloOp) {
             hints.clear(Key::NodeName);
         }
@@ -88,14 +109,20 @@ impl<'a> Adder<'a> {
             Some((shape, sketch)) if shape == hints.shape() => sketch,
             _ => {
                 let sketch =
-                    self.draft.sketch(&[&self.plane_id, &id.to_le_bytes()], &hints, || names.naming(id));
+                    self.draft.sketch(&[&self.plane_id, &id.to_le_bytes()], hints, || names.naming(id));
                 kind.latest = (!hints.has_text()).then_some((hints.shape(), sketch));
                 sketch
             }
         };
+        if let Some(kept) = &mut self.kept {
+            if !self.draft.admits(line.track, start, duration, sketch) {
+                return;
+            }
+            kept.push(record);
+        }
         let number =
             self.draft.push(MaybeIndex::from(is_kept.then_some(line.track)), start, duration, sketch);
-        self.draft.observe(number, &hints);
+        self.draft.observe(number, hints);
         if let Some(code) = fault {
             self.draft.count(code, number);
         } else if (start, duration) == (Stamp::default(), 0) {
@@ -107,9 +134,10 @@ impl<'a> Adder<'a> {
     }
 
     /// On a counter line, an event's name is the counter and its one number the value.
+    #[cold]
     fn add_sample(&mut self, record: &[u8], process: u32, id: i64, time: Stamp) {
         let mut sample = None;
-        Event::decode(record, |_, value| {
+        Event::decode(record, &mut |_, value| {
             sample = sample.or(match value {
                 Value::Real(real) => real.is_finite().then_some(real),
                 Value::Unsigned(number) => Some(number as f64),
@@ -123,6 +151,20 @@ impl<'a> Adder<'a> {
     }
 }
 
+impl Kind {
+    #[cold]
+    fn of(names: &Names, id: i64) -> Kind {
+        let name = names.events.get(&id).map(|metadata| metadata.name.as_slice());
+        Kind {
+            is_named: name.is_some(),
+            starts_region: name == Some(b"ThreadpoolListener::StartRegion"),
+            stops_region: name == Some(b"ThreadpoolListener::StopRegion"),
+            latest: None,
+        }
+    }
+}
+
+#[inline(always)]
 fn lend_link(region: &mut Option<Region>, kind: &Kind, event: &Event, hints: &mut Hints) {
     match region {
         _ if kind.starts_region => {

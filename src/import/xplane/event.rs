@@ -1,6 +1,6 @@
 //! One XEvent, decoded in place. This runs for every event, and prost would allocate for each.
 
-use crate::source::protobuf::field;
+use crate::source::protobuf::{field, varint};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Value<'a> {
@@ -14,7 +14,7 @@ pub enum Value<'a> {
     Reference(i64),
 }
 
-#[derive(Default)]
+#[derive(Debug, Default, PartialEq)]
 pub struct Event {
     pub metadata_id: i64,
     pub offset: i64,
@@ -23,11 +23,36 @@ pub struct Event {
     pub is_total: bool,
 }
 
+/// An offset and a duration.
+pub type Times = (i64, i64);
+
+/// Cuts the times out of an event, if they follow its id as usual, and returns the bytes before and
+/// after them too. They are most of what does not compress, and are kept in columns anyway.
+#[inline(always)]
+pub fn cut_times(bytes: &[u8]) -> (&[u8], Times, &[u8]) {
+    #[inline(always)]
+    fn take(bytes: &mut &[u8], number: u8) -> i64 {
+        let mut rest = bytes.strip_prefix(&[number << 3]).unwrap_or_default();
+        varint(&mut rest).inspect(|_| *bytes = rest).unwrap_or(0) as i64
+    }
+    let mut rest = bytes;
+    take(&mut rest, 1);
+    (&bytes[..bytes.len() - rest.len()], (take(&mut rest, 2), take(&mut rest, 3)), rest)
+}
+
 impl Event {
+    pub fn decode<'a>(bytes: &'a [u8], stat: &mut dyn FnMut(i64, Value<'a>)) -> Option<Event> {
+        Event::decode_with((0, 0), bytes, stat)
+    }
+
     /// Gives each stat's id and value to `stat`. None if the bytes are malformed.
-    #[inline]
-    pub fn decode<'a>(mut bytes: &'a [u8], mut stat: impl FnMut(i64, Value<'a>)) -> Option<Event> {
-        let mut event = Event::default();
+    #[inline(always)]
+    pub fn decode_with<'a>(
+        (offset, duration): Times,
+        mut bytes: &'a [u8],
+        mut stat: impl FnMut(i64, Value<'a>),
+    ) -> Option<Event> {
+        let mut event = Event { offset, duration, ..Event::default() };
         while !bytes.is_empty() {
             match field(&mut bytes)? {
                 (1, id, _) => event.metadata_id = id as i64,
@@ -58,4 +83,23 @@ fn decode_stat(mut bytes: &[u8]) -> Option<(i64, Value<'_>)> {
         }
     }
     Some((id, value))
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::collection::vec;
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #[test]
+        fn cutting_the_times_out_changes_nothing(
+            fields in vec((prop::sample::select(vec![8u8, 16, 24, 40]), vec(0x80..=0xffu8, 0..3), 0..0x90u8), 0..5),
+        ) {
+            let bytes: Vec<u8> = fields.iter().flat_map(|(tag, more, last)| [&[*tag], &more[..], &[*last]].concat()).collect();
+            let (head, times, tail) = cut_times(&bytes);
+            prop_assert_eq!(Event::decode_with(times, &[head, tail].concat(), |_, _| {}), Event::decode(&bytes, &mut |_, _| {}));
+        }
+    }
 }

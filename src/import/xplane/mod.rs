@@ -12,7 +12,7 @@ mod riegeli;
 
 use super::Unusable;
 use super::capture::Capture;
-use super::draft::Draft;
+use super::draft::{Demand, Draft, Wanted};
 use super::wire::{Field, Stop, Wire};
 use crate::model::{Code, NANOSECOND, units};
 use crate::source::Stream;
@@ -39,15 +39,15 @@ struct Space {
     is_too_large: bool,
 }
 
-pub fn read(stream: &mut Stream) -> Result<Capture, Unusable> {
-    let mut space = Space::default();
+pub fn read(stream: &mut Stream, demand: Demand) -> Result<Capture, Unusable> {
+    let mut space = Space { draft: Draft::new(demand), ..Space::default() };
     space.add(stream, "");
     space.finish("XPlane")
 }
 
 /// Each record is a whole XSpace, with one stretch of the recording.
-pub fn read_series(stream: &mut Stream) -> Result<Capture, Unusable> {
-    let (mut space, mut records) = (Space::default(), 0);
+pub fn read_series(stream: &mut Stream, demand: Demand) -> Result<Capture, Unusable> {
+    let (mut space, mut records) = (Space { draft: Draft::new(demand), ..Space::default() }, 0);
     let faults = riegeli::read(stream, &mut |record| {
         records += 1;
         space.add(&mut Stream::unpack(record), &format!(" of record {records}"));
@@ -106,7 +106,8 @@ impl Space {
 
     fn plane(&mut self, wire: &mut Wire, end: u64) -> Result<(), Stop> {
         let plane = Plane::read(wire, end, &mut self.draft.capture.health)?;
-        self.is_too_large = !self.draft.has_room_for(plane.events.count());
+        let coming = if self.draft.demand.wanted == Wanted::All { plane.events.count() } else { 0 };
+        self.is_too_large = plane.is_cut_off() || !self.draft.has_room_for(coming);
         if !self.is_too_large {
             self.has_unix_lines |= plane.lines.iter().any(|line| line.start_nanos > EARLIEST_UNIX_NANOS);
             self.start_unix_nanos = self.start_unix_nanos.or(environment::start_time(&plane));

@@ -104,11 +104,11 @@ impl Names {
     }
 }
 
-/// A record is a whole XEvent. Its own stats come first, then those that its name carries.
+/// A record is an XEvent without its times. Its own stats come first, then those that its name carries.
 impl ArgumentFormat for Names {
     fn decode(&self, record: &[u8]) -> Vec<Argument> {
         let mut stats = Vec::new();
-        let event = Event::decode(record, |id, value| stats.push((id, value)));
+        let event = Event::decode(record, &mut |id, value| stats.push((id, value)));
         let metadata = event.and_then(|event| self.events.get(&event.metadata_id));
         let own: foldhash::HashSet<i64> = stats.iter().map(|(id, _)| *id).collect();
         let shared = metadata.iter().flat_map(|metadata| &metadata.stats);

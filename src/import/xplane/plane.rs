@@ -1,14 +1,17 @@
 //! One XPlane: a host's threads or a device's streams.
 
 use super::adder::{Adder, PlacedLine};
+use super::event::{Times, cut_times};
 use super::names::Names;
 use super::proto::stat;
 use super::proto::{EventMetadataEntry, Stat, StatMetadataEntry};
-use crate::import::draft::{Draft, Entity, MOST_EVENTS, Stamp};
+use crate::import::draft::{Draft, Entity, MOST_EVENTS, Stamp, Wanted};
 use crate::import::wire::{Field, LARGEST_FIELD, Stop, Wire, each_field, message};
-use crate::model::{ArgumentBlocks, Health, Map, NANOSECOND};
+use crate::model::{ArgumentBlocks, Column, Health, Map, NANOSECOND};
 
 const PROGRAMS_PLANE: &str = "/host:metadata";
+/// Undecoded events take less room, and perhaps only some of them are wanted.
+const MOST_HELD: u32 = 2 * MOST_EVENTS;
 
 #[derive(Default)]
 pub struct Plane {
@@ -16,6 +19,7 @@ pub struct Plane {
     pub lines: Vec<Line>,
     /// The events of all lines, in order.
     pub events: ArgumentBlocks,
+    times: Column<Times>,
     pub names: Names,
     pub stats: Vec<Stat>,
 }
@@ -40,7 +44,7 @@ pub struct Places {
 
 impl Plane {
     pub fn read(wire: &mut Wire, end: u64, health: &mut Health) -> Result<Plane, Stop> {
-        let mut plane = Plane::default();
+        let mut plane = Plane { events: ArgumentBlocks::loose(), ..Plane::default() };
         each_field(wire, end, health, |wire, field, health| {
             let Field::Bytes { number, end } = field else { return Ok(()) };
             match number {
@@ -72,8 +76,9 @@ impl Plane {
         let (mut line, first) = (Line::default(), self.events.count());
         each_field(wire, end, health, |wire, field, _| {
             match field {
-                Field::Bytes { number: 4, end } if self.events.count() < MOST_EVENTS => {
-                    wire.bytes(end, |event| self.events.push(event))?;
+                Field::Bytes { number: 4, end: first_end } if self.events.count() < MOST_HELD => {
+                    wire.bytes(first_end, |event| self.push(event))?;
+                    wire.repeats(4, end, |event| self.push(event));
                 }
                 Field::Bytes { number: 2, end } => line.name = wire.text(end)?,
                 Field::Bytes { number: 11, end } => line.display_name = wire.text(end)?,
@@ -90,8 +95,19 @@ impl Plane {
         Ok(())
     }
 
+    #[inline(always)]
+    fn push(&mut self, event: &[u8]) {
+        let (head, times, tail) = cut_times(event);
+        self.events.push_joined(head, tail);
+        self.times.push(times);
+    }
+
+    pub fn is_cut_off(&self) -> bool {
+        self.events.count() >= MOST_HELD
+    }
+
     pub fn add_to(self, draft: &mut Draft, places: &mut Places) {
-        let Plane { name, lines, mut events, names, .. } = self;
+        let Plane { name, lines, mut events, times, names, .. } = self;
         if lines.is_empty() {
             for (id, metadata) in names.events.into_iter().filter(|_| name == PROGRAMS_PLANE) {
                 for stat in metadata.stats {
@@ -110,18 +126,13 @@ impl Plane {
                 .unwrap_or_default(),
             holds_counters: line.name == "_counters_",
             is_host: name.starts_with("/host:"),
+            end: line.end,
         };
         let placed: Vec<PlacedLine> = lines.iter().map(place_line).collect();
-        let mut adder = Adder::new(draft, &names);
-        let (mut line, mut number) = (0, 0);
-        events.for_each(|record| {
-            if number == lines[line].end {
-                line += 1;
-                adder.start_line();
-            }
-            number += 1;
-            adder.add(record, &placed[line]);
-        });
+        let kept = (draft.demand.wanted != Wanted::All).then(ArgumentBlocks::default);
+        let (mut adder, mut times) = (Adder::new(draft, &names, &placed, kept), times.drain());
+        events.for_each_block(|records| adder.add_all(records, &mut times));
+        let events = adder.kept.unwrap_or(events);
         draft.capture.arguments.append(events, Box::new(names));
     }
 }

@@ -1,13 +1,12 @@
 //! What stands around the pages: the start screen, progress, errors, the rail and the bars.
 
+mod excerpt;
 mod help;
 mod notices;
 mod save_report;
 mod scope_bar;
 mod start;
 mod top_bar;
-
-use std::rc::Rc;
 
 use gloo::timers::callback::Interval;
 use leptos::prelude::*;
@@ -72,12 +71,11 @@ fn Workspace(loaded: Loaded) -> impl IntoView {
         loaded.shelf.catalogue.runs[loaded.index].has_only_graphs() || loaded.info.has_only_programs();
 
     // Clocks are set while a run loads.
-    let (clocks, own) =
-        (router.part(|route| route.clocks), (Rc::clone(&loaded.shelf), loaded.index, loaded.clocks));
+    let (clocks, own) = (router.part(|route| route.clocks), (loaded.choice(), loaded.clocks));
     Effect::new(move |was_other: Option<bool>| {
-        let is_other = clocks.get() != own.2;
+        let is_other = clocks.get() != own.1;
         match was_other {
-            _ if is_other => session.switch(Rc::clone(&own.0), own.1),
+            _ if is_other => session.choose(own.0.clone()),
             Some(true) => session.cancel(),
             _ => {}
         }

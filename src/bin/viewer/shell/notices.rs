@@ -3,16 +3,18 @@
 use std::rc::Rc;
 
 use leptos::prelude::*;
+use stepscope::import::LARGE_RUN_BYTES;
 use stepscope::model::units;
 
-use crate::session::{Loading, Session, Shelf};
+use super::excerpt::{ExcerptBar, ExcerptForm};
+use crate::session::{Choice, Loading, Session, Shelf};
 
 #[component]
 pub fn Notices() -> impl IntoView {
     let session: Session = expect_context();
     let reopen = move |_| {
         if let Some(loaded) = session.loaded.get_untracked() {
-            session.switch(loaded.shelf, loaded.index);
+            session.choose(loaded.choice());
         }
     };
     let alert = move |message: String| {
@@ -23,11 +25,13 @@ pub fn Notices() -> impl IntoView {
                     true => view! { <button on:click=reopen>"Open it again"</button> }.into_any(),
                     false => view! { <button on:click=move |_| session.dismiss_error()>"Dismiss"</button> }.into_any(),
                 }}
+                {move || session.too_much.get().map(|choice| view! { <ExcerptForm choice /> })}
             </div>
         }
     };
     view! {
         {move || session.error.get().map(alert)}
+        <ExcerptBar />
         {move || session.loading.get().map(|loading| view! { <Progress loading /> })}
     }
 }
@@ -42,7 +46,8 @@ fn Progress(loading: Loading) -> impl IntoView {
         (done, total) if done == total && is_reading => "Sorting and linking events".into(),
         (done, total) => format!("{} of {}", units::bytes(done), units::bytes(total)),
     };
-    let choice = loading.choice.filter(|(shelf, _)| shelf.catalogue.runs.len() > 1);
+    let large = loading.choice.clone().filter(|choice| choice.run().size() >= LARGE_RUN_BYTES);
+    let choice = loading.choice.filter(|choice| choice.shelf.catalogue.runs.len() > 1);
     view! {
         <div class="veil">
             <section class="loading" role="status">
@@ -52,7 +57,8 @@ fn Progress(loading: Loading) -> impl IntoView {
                     <span>{status}</span>
                     <button on:click=move |_| session.cancel()>"Cancel"</button>
                 </footer>
-                {choice.map(|(shelf, current)| view! { <h3>"Or choose another run"</h3> <RunList shelf current /> })}
+                {large.map(|choice| view! { <h3>"Or load only a part"</h3> <ExcerptForm choice /> })}
+                {choice.map(|Choice { shelf, index: current, .. }| view! { <h3>"Or choose another run"</h3> <RunList shelf current /> })}
             </section>
         </div>
     }

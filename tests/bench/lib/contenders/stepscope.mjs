@@ -3,7 +3,7 @@ import path from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { browserVersion, installBrowser, openPage, saveShot, timeOpening } from '../browser.mjs';
 import { zoomAndPan } from '../frames.mjs';
-import { timePages } from '../pages.mjs';
+import { readLength, timePages, watchFreezes } from '../pages.mjs';
 
 // Runs in the page.
 export async function untilReady() {
@@ -35,6 +35,7 @@ export default {
 
     await expect('body[data-state="empty"] input#open-files');
     const opened = await timeOpening(run, page, 'input#open-files', untilReady);
+    const length = await readLength(page);
 
     await page.evaluate(() => (location.hash = '#/timeline'));
     await expect('canvas#timeline[data-frames]:not([data-frames="0"])');
@@ -45,6 +46,8 @@ export default {
     await saveShot(run, page);
     // The peers open no other pages, so the memory that is compared with theirs is taken before.
     const peakMB = run.memory.peakMB();
-    return { ...opened, frames, peakMB, pages: await timePages(page), version: browserVersion(page) };
+    const longestFreeze = await watchFreezes(page);
+    const pages = await timePages(page, length);
+    return { ...opened, frames, peakMB, pages, freezeMs: await longestFreeze(), version: browserVersion(page) };
   },
 };

@@ -3,7 +3,7 @@
 use leptos::prelude::*;
 use stepscope::model::{Picos, Span, units};
 use stepscope::query::{GetNeighbour, HitTest};
-use stepscope::timeline::{Hit, Move, Place, RowId};
+use stepscope::timeline::{Hit, Ink, Move, Place, RowId};
 use web_sys::{KeyboardEvent, MouseEvent, PointerEvent, WheelEvent};
 
 use super::Hint;
@@ -175,7 +175,7 @@ impl State {
     fn select_nearest(&self, mut rows: impl Iterator<Item = RowId>, x: u32) {
         let nearest = |row| {
             let pixels = &self.viewport.rows.iter().find(|pixels| pixels.row == row)?.pixels;
-            let drawn = (0..).zip(pixels).filter(|(_, ink)| ink.parts().is_some());
+            let drawn = (0..).zip(pixels).filter(|(_, ink)| Ink(**ink) != Ink::BLANK);
             drawn.map(|(at, _): (u32, _)| at).min_by_key(|at| at.abs_diff(x)).map(|at| (row, at))
         };
         let router = self.run.router;

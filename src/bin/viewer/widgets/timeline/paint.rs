@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use leptos::prelude::*;
-use stepscope::model::{Picos, Role, Span, StepBasis, units};
+use stepscope::model::{Picos, Role, Span, StepBasis, gallop, units};
 use stepscope::timeline::{CounterPixels, Grid, Place};
 use web_sys::CanvasRenderingContext2d;
 
@@ -15,6 +15,7 @@ use crate::browser;
 use crate::theme::{self, Colour, FONT_FAMILY, Theme};
 
 const LEAST_TICK_SPACING: f64 = 110.0;
+const NARROWEST_CAPTIONED_STEP: f64 = 12.0;
 /// Coordinates are kept this near, since a canvas draws far-off ones wrongly.
 const FURTHEST_X: i64 = 20_000;
 
@@ -244,28 +245,27 @@ impl Painter<'_> {
 
     fn steps(&self) {
         let steps = &self.state.run.activity.read_untracked().steps;
-        let colour = theme::of_role(Role::Step);
+        let colour = theme::of_role(Role::Step).towards(self.theme.raised, 0.55).css();
+        self.context.set_fill_style_str(&colour);
         let mut at = steps.partition_point(|(_, span)| span.start <= self.grid.time(0)).saturating_sub(1);
         while let Some((number, span)) = steps.get(at).filter(|(_, span)| self.x(span.start) < self.width) {
             let (left, right) = (self.x(span.start).max(GUTTER), self.x(span.end));
             if right >= GUTTER {
-                self.fill(
-                    colour.towards(self.theme.raised, 0.55),
-                    left,
-                    AXIS_HEIGHT,
-                    (right - left - 1.0).max(1.0),
-                    STEPS_HEIGHT - 3.0,
-                );
+                self.context.fill_rect(left, AXIS_HEIGHT, (right - left - 1.0).max(1.0), STEPS_HEIGHT - 3.0);
+            }
+            if right - left >= NARROWEST_CAPTIONED_STEP {
                 let captions =
                     [format!("Step {number} · {}", units::duration(span.length())), number.to_string()];
                 if let Some(caption) =
                     captions.iter().find(|caption| self.strips.fit(caption, right - left - 7.0) == **caption)
                 {
                     self.text(self.theme.text, caption, left + 3.0, AXIS_HEIGHT + 12.5);
+                    self.context.set_fill_style_str(&colour);
                 }
             }
             // Steps that start in the same pixel would only be drawn over this one.
-            at += steps[at..].partition_point(|(_, next)| self.x(next.start) <= self.x(span.start)).max(1);
+            let pixel_end = self.grid.time(self.grid.pixel(span.start).saturating_add(1));
+            at += gallop(steps.len() - at, |ahead| steps[at + ahead].1.start < pixel_end).max(1);
         }
     }
 

@@ -66,7 +66,7 @@ impl Strips {
         for (line, row) in self.bytes.as_chunks_mut::<4>().0.chunks_mut(width as usize).zip(&viewport.rows) {
             line.iter_mut()
                 .zip(&row.pixels)
-                .for_each(|(pixel, ink)| *pixel = self.palette[usize::from(ink.0)]);
+                .for_each(|(pixel, ink)| *pixel = self.palette[usize::from(*ink)]);
         }
         let image = ImageData::new_with_u8_clamped_array(Clamped(&self.bytes), width).ok()?;
         self.context.put_image_data(&image, 0.0, 0.0).ok()

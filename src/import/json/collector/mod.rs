@@ -1,7 +1,9 @@
 //! Puts each trace event where its phase says.
 
+mod repeats;
+
 use super::event::Event;
-use super::flows::{self, Binding, FlowPoint, Part};
+use super::flows::{self, Binding, FlowEnd, FlowPoint, Part};
 use super::header::Header;
 use super::number::parse_stamp;
 use super::pairs::{self, Edge};
@@ -9,10 +11,15 @@ use super::scan::Value;
 use super::text::{self, JsonArguments};
 use crate::import::capture::Capture;
 use crate::import::conventions::ASYNC_LABEL;
-use crate::import::draft::{Draft, Entity, Fingerprint, Key, Naming, Stamp, combined};
-use crate::model::{ArgumentBlocks, Code, EventNumber, LinkKind, MICROSECOND, Map, MaybeIndex, Picos};
+use crate::import::draft::{Draft, Entity, Fingerprint, Hints, Key, Naming, Stamp, Wanted, combined};
+use crate::model::{
+    ArgumentBlocks, Code, EventNumber, LabelId, LinkKind, MICROSECOND, Map, MaybeIndex, Picos,
+};
+pub use repeats::Repeats;
 
 type Place<'a> = &'a dyn Fn() -> String;
+/// A track, a start, a duration and a sketch.
+type Slice = (u32, Stamp, Picos, LabelId);
 
 #[derive(Default)]
 pub struct Collector {
@@ -24,6 +31,8 @@ pub struct Collector {
     track_key: Fingerprint,
     latest_track: (Fingerprint, u32),
     edges: Vec<Edge>,
+    /// If not all events are wanted: by the key of their edges, whether each open begin was kept.
+    verdicts: Map<u64, Vec<bool>>,
     flow_points: Vec<FlowPoint>,
     latest_correlation: Option<i64>,
     /// Unix picoseconds at time 0, as SageMaker's and Horovod's timelines state it.
@@ -79,13 +88,9 @@ impl Collector {
         if duration.is_none() {
             self.draft.capture.health.count(Code::BadDuration, place);
         }
-        let is_instant = !matches!(event.phase, b'X' | b'B' | b'E');
-        let number = self.push(event, track, time, duration.unwrap_or(0), is_instant);
-        match event.phase {
-            b'X' if time == Stamp::default() && duration == Some(0) => self.draft.suspect_untimed(number),
-            b'B' | b'E' => self.edge(event, number, track.into(), event.phase == b'B'),
-            _ => {}
-        }
+        let duration = duration.unwrap_or(0);
+        let Some(number) = self.push(event, track.into(), track, time, duration) else { return };
+        self.note_phase(event.phase, number, track, (time, duration), event.has_arguments());
         if !matches!(event.bind_id, Value::Null) {
             let (key, binding) = (combined(event.bind_id.bytes()), Binding::Event(number));
             let part = match (event.flows_in, event.flows_out) {
@@ -97,53 +102,94 @@ impl Collector {
         }
     }
 
+    /// For an event on a thread.
+    #[inline(always)]
+    fn note_phase(
+        &mut self,
+        phase: u8,
+        event: EventNumber,
+        track: u32,
+        times: (Stamp, Picos),
+        has_arguments: bool,
+    ) {
+        match phase {
+            b'X' if times == (Stamp::default(), 0) => self.draft.suspect_untimed(event),
+            b'B' | b'E' => {
+                self.edges.push(Edge { key: track.into(), event, is_begin: phase == b'B', has_arguments })
+            }
+            _ => {}
+        }
+    }
+
     fn asynchronous(&mut self, event: &mut Event, time: Stamp) {
         let group = if event.category.bytes().is_empty() { event.name } else { event.category };
         let track = self.track(event.pid, group, true);
-        let is_instant = matches!(event.phase, b'n' | b'T' | b'p');
-        let number = self.push(event, track, time, 0, is_instant);
-        if !is_instant {
-            // The old phases do not nest, and are matched by name too.
-            let name = event.phase.is_ascii_uppercase().then(|| event.name.bytes());
-            let key = combined((event.category.bytes(), name, scoped_id(event)));
-            self.edge(event, number, key, matches!(event.phase, b'b' | b'S'));
+        // The old phases do not nest, and are matched by name too.
+        let name = event.phase.is_ascii_uppercase().then(|| event.name.bytes());
+        let key = combined((event.category.bytes(), name, scoped_id(event)));
+        if let (Some(number), Some(is_begin)) = (self.push(event, key, track, time, 0), begins(event.phase)) {
+            self.edges.push(Edge { key, event: number, is_begin, has_arguments: event.has_arguments() });
         }
     }
 
-    fn edge(&mut self, event: &Event, number: EventNumber, key: u64, is_begin: bool) {
-        self.edges.push(Edge { key, event: number, is_begin, has_arguments: event.args.bytes().len() > 2 });
-    }
-
+    /// `key` is that of its edge, if it is one. None if the event is not wanted.
     fn push(
         &mut self,
         event: &mut Event,
+        key: u64,
         track: u32,
         time: Stamp,
         duration: Picos,
-        is_instant: bool,
-    ) -> EventNumber {
-        let (name, category) = (event.name, event.category);
-        if category.bytes() != b"Op" && !event.hints.has(Key::HloOp) {
+    ) -> Option<EventNumber> {
+        if event.category.bytes() != b"Op" && !event.hints.has(Key::HloOp) {
             event.hints.clear(Key::NodeName);
         }
         // Other ops have constants that change from call to call, and would each need a label.
-        if event.hints.has(Key::Constants) && !name.bytes().windows(4).any(|part| part == b"conv") {
+        if event.hints.has(Key::Constants) && !event.name.bytes().windows(4).any(|part| part == b"conv") {
             event.hints.clear(Key::Constants);
         }
+        let sketch = self.sketch(event);
+        self.admits(event.phase, key, (track, time, duration, sketch), &event.hints).then_some(())?;
+        let number = self.draft.push(MaybeIndex::some(track), time, duration, sketch);
+        self.draft.observe(number, &event.hints);
+        self.arguments.push(event.args.bytes());
+        Some(number)
+    }
+
+    fn sketch(&mut self, &Event { phase, name, category, ref hints, .. }: &Event) -> LabelId {
+        let is_instant = phase != b'X' && begins(phase).is_none();
         let form = [u8::from(is_instant), u8::from(matches!(name, Value::Verbatim(_)))];
-        let sketch = self.draft.sketch(&[&form, name.bytes(), category.bytes()], &event.hints, || Naming {
+        self.draft.sketch(&[&form, name.bytes(), category.bytes()], hints, || Naming {
             name: name.text(),
             display_name: String::new(),
             category: category.text(),
             shared: Vec::new(),
             is_instant,
             decode: text::decode,
-        });
-        let number = self.draft.push(MaybeIndex::some(track), time, duration, sketch);
-        self.draft.observe(number, &event.hints);
-        self.arguments.push(event.args.bytes());
-        self.latest_correlation = event.hints.number(Key::Correlation);
-        number
+        })
+    }
+
+    #[inline(always)]
+    fn admits(&mut self, phase: u8, key: u64, slice: Slice, hints: &Hints) -> bool {
+        self.latest_correlation = hints.number(Key::Correlation);
+        matches!(self.draft.demand.wanted, Wanted::All) || self.sift(phase, key, slice)
+    }
+
+    /// An end shares the fate of its begin.
+    #[inline(never)]
+    fn sift(&mut self, phase: u8, key: u64, (track, time, duration, sketch): Slice) -> bool {
+        let is_wanted = self.draft.admits(track, time, duration, sketch);
+        let Some(is_begin) = begins(phase) else { return is_wanted };
+        let open = self.verdicts.entry(key).or_default();
+        open.push(is_wanted);
+        if is_begin {
+            return is_wanted;
+        }
+        let verdict = open.drain(open.len().saturating_sub(2)..).next();
+        if open.is_empty() {
+            self.verdicts.remove(&key);
+        }
+        verdict == Some(true)
     }
 
     /// PyTorch follows each launch and kernel with a flow that says what their `correlation` does.
@@ -155,17 +201,11 @@ impl Collector {
 
     fn flow(&mut self, event: &Event, time: Stamp) {
         let track = self.track(event.pid, event.tid, false);
-        let (part, binding) = match event.phase {
-            b's' => (Part::Start, Binding::Around { track }),
-            b't' => (Part::Step, Binding::Around { track }),
-            _ if event.binds_enclosing => (Part::End, Binding::Around { track }),
-            _ => (Part::End, Binding::Next { track }),
-        };
-        let kind = flows::kind_of(event.category.bytes(), event.name.bytes());
-        // The autograd profiler names the two ends of a launch differently.
-        let name = (kind == LinkKind::Flow).then(|| event.name.bytes());
-        let key = combined((event.category.bytes(), name, scoped_id(event)));
-        self.flow_points.push(FlowPoint { key, time, part, binding, kind });
+        self.flow_point(FlowEnd::of(event).at(track, flows::id_of(scoped_id(event)), time));
+    }
+
+    fn flow_point(&mut self, point: FlowPoint) {
+        self.flow_points.extend(self.draft.demand.wanted.has_moment(point.time).then_some(point));
     }
 
     fn counter(&mut self, event: &Event, time: Stamp) {
@@ -214,9 +254,7 @@ impl Collector {
 
     /// Ids are compared as text, so `5` and `"5"` are one thread.
     fn track(&mut self, pid: Value, tid: Value, is_async: bool) -> u32 {
-        self.track_key.restart(is_async.into());
-        self.track_key.add(pid.bytes());
-        self.track_key.add(tid.bytes());
+        self.set_track_key(pid, tid, is_async);
         // Events come in long stretches of one track.
         if self.track_key != self.latest_track.0 {
             let known = self.tracks.get(&self.track_key).copied();
@@ -224,6 +262,18 @@ impl Collector {
             std::mem::swap(&mut self.latest_track.0, &mut self.track_key);
         }
         self.latest_track.1
+    }
+
+    fn known_track(&mut self, pid: Value, tid: Value) -> Option<u32> {
+        self.set_track_key(pid, tid, false);
+        self.tracks.get(&self.track_key).copied()
+    }
+
+    #[inline]
+    fn set_track_key(&mut self, pid: Value, tid: Value, is_async: bool) {
+        self.track_key.restart(is_async.into());
+        self.track_key.add(pid.bytes());
+        self.track_key.add(tid.bytes());
     }
 
     #[cold]
@@ -251,6 +301,16 @@ impl Collector {
         pairs::match_edges(&mut draft, self.edges);
         draft.capture.arrows = flows::arrows(self.flow_points, clock);
         draft.finish()
+    }
+}
+
+/// None unless the phase is a begin or an end.
+#[inline]
+fn begins(phase: u8) -> Option<bool> {
+    match phase {
+        b'B' | b'b' | b'S' => Some(true),
+        b'E' | b'e' | b'F' => Some(false),
+        _ => None,
     }
 }
 

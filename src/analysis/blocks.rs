@@ -1,0 +1,207 @@
+//! Sums over blocks of slices, which are kept, so that a new scope costs only the blocks that it cuts.
+//!
+//! A block ends where none of the slices that count is running. So no call spans two blocks, and a
+//! block's sums are the same in every scope that has all of it.
+
+use std::cell::{Cell, OnceCell};
+use std::ops::Range;
+
+use crate::model::pace::Pace;
+use crate::model::{LabelSet, Picos, Reach, Run, Scope, SliceId, Span, StepRange, TrackScope};
+
+/// Smaller blocks would save no time that anyone notices, and their sums take room.
+const LEAST_SLICES: u32 = 1 << 13;
+const BLOCKS_IN_A_LARGE_RUN: u32 = 128;
+/// Where all names differ, the sums would be larger than the run.
+const MOST_BYTES: usize = 24 << 20;
+
+pub trait Summable: Copy + Default {
+    fn absorb(&mut self, other: &Self);
+}
+
+/// Numbered sums, of which a block touches few.
+#[derive(Default)]
+pub struct Rows<Row> {
+    /// For each row, its place in `touched`, from 1.
+    places: Vec<u32>,
+    touched: Vec<(u32, Row)>,
+}
+
+impl<Row: Summable> Rows<Row> {
+    #[inline(always)]
+    pub fn at(&mut self, row: usize) -> &mut Row {
+        match self.places.get(row) {
+            Some(&place @ 1..) => &mut self.touched[place as usize - 1].1,
+            _ => self.touch(row),
+        }
+    }
+
+    #[inline(never)]
+    fn touch(&mut self, row: usize) -> &mut Row {
+        self.places.resize(self.places.len().max(row + 1), 0);
+        self.touched.push((row as u32, Row::default()));
+        self.places[row] = self.touched.len() as u32;
+        &mut self.touched[self.places[row] as usize - 1].1
+    }
+
+    fn clear(&mut self) {
+        self.touched.drain(..).for_each(|(row, _)| self.places[row as usize] = 0);
+    }
+}
+
+struct Block {
+    slices: Range<SliceId>,
+    reach: Reach,
+}
+
+/// In order of their slices. Slices that do not count can lie outside of all.
+pub struct Blocks(Vec<Block>);
+
+impl Blocks {
+    pub async fn cut(run: &Run, counted: &LabelSet) -> Blocks {
+        Blocks::of_size(run, counted, LEAST_SLICES.max(run.slices.start.len() / BLOCKS_IN_A_LARGE_RUN)).await
+    }
+
+    pub async fn of_size(run: &Run, counted: &LabelSet, size: u32) -> Blocks {
+        let (mut blocks, mut pace) = (Vec::new(), Pace::default());
+        for track in Scope::default().by_track(run) {
+            let mut open = None::<Block>;
+            let add = |slice: SliceId, span: Span| {
+                let number = if track.is_device { run.step_number(slice) } else { None };
+                let steps = number.map(|number| StepRange { first: number, last: number });
+                match &mut open {
+                    Some(Block { slices, reach })
+                        if slice - slices.start < size || span.start <= reach.span.end =>
+                    {
+                        (slices.end, reach.span.end) = (slice + 1, Picos::max(reach.span.end, span.end));
+                        reach.steps = reach.steps.zip(steps).map(|(all, own)| all.hull(own));
+                    }
+                    _ => blocks.extend(
+                        open.replace(Block { slices: slice..slice + 1, reach: Reach { span, steps } }),
+                    ),
+                }
+            };
+            track.visit_only(counted, &mut pace, add).await;
+            blocks.extend(open);
+        }
+        Blocks(blocks)
+    }
+}
+
+type Kept<Row> = OnceCell<Box<[(u32, Row)]>>;
+
+/// Of one way of counting, over one set of blocks.
+#[derive(Default)]
+pub struct BlockSums<Row> {
+    kept: OnceCell<Vec<Kept<Row>>>,
+    bytes: Cell<usize>,
+}
+
+impl<Row: Summable> BlockSums<Row> {
+    /// `count` is given a part of a track at a time. Rows after the last that it touches are left out.
+    pub async fn total(
+        &self,
+        blocks: &Blocks,
+        tracks: Vec<TrackScope<'_>>,
+        mut count: impl AsyncFnMut(&TrackScope, &mut Rows<Row>, &mut Pace),
+    ) -> Vec<Row> {
+        let kept = self.kept.get_or_init(|| blocks.0.iter().map(|_| OnceCell::new()).collect());
+        let (mut total, mut rows, mut pace) = (Vec::new(), Rows::default(), Pace::default());
+        for track in tracks {
+            let slices = track.candidates();
+            let first = blocks.0.partition_point(|block| block.slices.end <= slices.start);
+            for (block, kept) in blocks.0[first..].iter().zip(&kept[first..]) {
+                if block.slices.start >= slices.end {
+                    break;
+                }
+                let is_whole = track.covers(block.reach);
+                if let Some(sums) = kept.get().filter(|_| is_whole) {
+                    add_all(&mut total, sums);
+                    pace.worked(sums.len()).await;
+                    continue;
+                }
+                count(&track.among(&block.slices), &mut rows, &mut pace).await;
+                add_all(&mut total, &rows.touched);
+                let bytes = self.bytes.get() + size_of_val(&rows.touched[..]);
+                if is_whole && bytes <= MOST_BYTES && kept.set(rows.touched[..].into()).is_ok() {
+                    self.bytes.set(bytes);
+                }
+                rows.clear();
+            }
+        }
+        total
+    }
+}
+
+#[inline(never)]
+fn add_all<Row: Summable>(total: &mut Vec<Row>, sums: &[(u32, Row)]) {
+    for (row, sums) in sums {
+        total.resize(total.len().max(*row as usize + 1), Row::default());
+        total[*row as usize].absorb(sums);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Cursor;
+
+    use proptest::collection::vec;
+    use proptest::option;
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::analysis::flops::Flops;
+    use crate::analysis::tally::{self, Tally};
+    use crate::model::MICROSECOND;
+    use crate::model::pace::finish;
+    use crate::source::{self, Input};
+
+    /// Steps of 100 µs, with ops that each launch a kernel.
+    fn run_of(ops: &[(i64, i64, i64)]) -> Run {
+        let slice = |category: &str, name: String, pid: u32, (start, length): (i64, i64), id: usize| {
+            let args = serde_json::json!({ "correlation": id });
+            serde_json::json!({ "ph": "X", "cat": category, "name": name, "pid": pid, "tid": 1, "ts": start, "dur": length, "args": args })
+        };
+        let steps = (0..4)
+            .map(|step| slice("user_annotation", format!("ProfilerStep#{step}"), 9, (100 * step, 100), 0));
+        let ops = ops.iter().zip(1..).flat_map(|(&(start, length, delay), id)| {
+            [
+                slice("cpu_op", format!("op {}", id % 3), 9, (start, length), 0),
+                slice("cuda_runtime", "cudaLaunchKernel".into(), 9, (start, length / 2), id),
+                slice("kernel", "kernel".into(), 0, (start + delay, length), id),
+            ]
+        });
+        let text = serde_json::Value::from_iter(steps.chain(ops)).to_string();
+        let open = Box::new(move || Ok(Box::new(Cursor::new(text.clone())) as _));
+        let inputs = [Input { path: "trace.json".into(), size: 1, is_picked: true, open }];
+        let catalogue = source::survey(&inputs);
+        crate::import::load(&inputs, &catalogue, &catalogue.runs[0]).unwrap()
+    }
+
+    proptest! {
+        #[test]
+        fn kept_sums_agree_with_one_pass_over_each_track(
+            ops in vec((0..420i64, prop_oneof![0..6i64, 0..40i64], 0..60i64), 1..40),
+            scopes in vec((option::of((0..4i64, 0..3i64)), option::of((0..400i64, 0..400i64))), 1..6),
+            size in 1..6u32,
+        ) {
+            let run = run_of(&ops);
+            let (flops, counted, kept) = (finish(Flops::find(&run)), tally::counted(&run), BlockSums::default());
+            let [small, whole] = [size, u32::MAX].map(|size| finish(Blocks::of_size(&run, &counted, size)));
+            for (steps, range) in scopes {
+                let scope = Scope {
+                    steps: steps.map(|(first, more)| StepRange { first, last: first + more }),
+                    range: range.map(|(start, length)| Span::new(start * MICROSECOND, (start + length) * MICROSECOND)),
+                    ..Scope::default()
+                };
+                let figures = |blocks| {
+                    let tally = finish(Tally::count(&run, &scope, &flops, blocks, None));
+                    let row = |(label, sums): (_, &tally::Sums)| (label, sums.driver, sums.sides.map(|on| (on.calls, on.total, on.own)));
+                    tally.labelled().map(row).collect::<Vec<_>>()
+                };
+                let fresh = BlockSums::default();
+                prop_assert_eq!(figures((&small, &kept)), figures((&whole, &fresh)));
+            }
+        }
+    }
+}
