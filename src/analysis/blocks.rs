@@ -143,7 +143,7 @@ fn add_all<Row: Summable>(total: &mut Vec<Row>, sums: &[(u32, Row)]) {
 
 #[cfg(test)]
 mod tests {
-    use std::io::Cursor;
+    use std::cmp::Reverse;
 
     use proptest::collection::vec;
     use proptest::option;
@@ -152,30 +152,54 @@ mod tests {
     use super::*;
     use crate::analysis::flops::Flops;
     use crate::analysis::tally::{self, Tally};
-    use crate::model::MICROSECOND;
     use crate::model::pace::finish;
-    use crate::source::{self, Input};
+    use crate::model::{Host, Label, MaybeIndex, Process, Role, Step, StepSpan, Track};
 
-    /// Steps of 100 µs, with ops that each launch a kernel.
-    fn run_of(ops: &[(i64, i64, i64)]) -> Run {
-        let slice = |category: &str, name: String, pid: u32, (start, length): (i64, i64), id: usize| {
-            let args = serde_json::json!({ "correlation": id });
-            serde_json::json!({ "ph": "X", "cat": category, "name": name, "pid": pid, "tid": 1, "ts": start, "dur": length, "args": args })
-        };
-        let steps = (0..4)
-            .map(|step| slice("user_annotation", format!("ProfilerStep#{step}"), 9, (100 * step, 100), 0));
-        let ops = ops.iter().zip(1..).flat_map(|(&(start, length, delay), id)| {
-            [
-                slice("cpu_op", format!("op {}", id % 3), 9, (start, length), 0),
-                slice("cuda_runtime", "cudaLaunchKernel".into(), 9, (start, length / 2), id),
-                slice("kernel", "kernel".into(), 0, (start + delay, length), id),
-            ]
-        });
-        let text = serde_json::Value::from_iter(steps.chain(ops)).to_string();
-        let open = Box::new(move || Ok(Box::new(Cursor::new(text.clone())) as _));
-        let inputs = [Input { path: "trace.json".into(), size: 1, is_picked: true, open }];
-        let catalogue = source::survey(&inputs);
-        crate::import::load(&inputs, &catalogue, &catalogue.runs[0]).unwrap()
+    /// Four steps of 100, and ops that each launch a kernel after a delay.
+    fn run_of(mut ops: Vec<(Picos, Picos, Picos)>) -> Run {
+        let mut run = Run::default();
+        run.hosts.push(Host { name: String::new(), rank: None, in_detail: None, clock: None });
+        for number in 0..4 {
+            let span = Span::new(100 * number, 100 * number + 100);
+            run.steps
+                .push(Step { number, spans: vec![StepSpan { host: 0, marked: span, lead: 0, whole: span }] });
+        }
+        ops.sort_by_key(|&(start, length, _)| (start, Reverse(length)));
+        for (process, is_device) in [(0, false), (1, true)] {
+            let mut own: Vec<_> = (0..)
+                .zip(&ops)
+                .map(|(op, &(start, length, delay))| (start + delay * Picos::from(is_device), length, op))
+                .collect();
+            own.sort_by_key(|&(start, length, _)| (start, Reverse(length)));
+            let first = run.slices.start.len();
+            for (start, length, op) in own {
+                let (name, role) = (format!("{}", op % 3), if is_device { Role::Kernel } else { Role::Op });
+                let (text, id) = (run.labels.text(&name), (!is_device).then(|| run.labels.op(&name, "", "")));
+                let label = Label {
+                    name: text,
+                    title: text,
+                    category: text,
+                    role,
+                    op: id,
+                    traits: Default::default(),
+                };
+                let (slices, span) = (&mut run.slices, Span::new(start, start + length));
+                slices.parent.push(
+                    (first..slices.start.len()).rfind(|&outer| slices.span(outer).contains(span)).into(),
+                );
+                slices.start.push(start);
+                slices.duration.push(length);
+                slices.label.push(run.labels.add(label));
+                slices.cause.push(is_device.then_some(op).into());
+                slices
+                    .step
+                    .push(MaybeIndex::from(Some(ops[op as usize].0 as u32 / 100).filter(|step| *step < 4)));
+            }
+            run.processes.push(Process { host: 0, name: String::new(), is_device, peak_rate: None });
+            let slices = first..run.slices.start.len();
+            run.tracks.push(Track { process, name: String::new(), slices, longest: 40, is_flat: false });
+        }
+        run
     }
 
     proptest! {
@@ -185,13 +209,13 @@ mod tests {
             scopes in vec((option::of((0..4i64, 0..3i64)), option::of((0..400i64, 0..400i64))), 1..6),
             size in 1..6u32,
         ) {
-            let run = run_of(&ops);
+            let run = run_of(ops);
             let (flops, counted, kept) = (finish(Flops::find(&run)), tally::counted(&run), BlockSums::default());
             let [small, whole] = [size, u32::MAX].map(|size| finish(Blocks::of_size(&run, &counted, size)));
             for (steps, range) in scopes {
                 let scope = Scope {
                     steps: steps.map(|(first, more)| StepRange { first, last: first + more }),
-                    range: range.map(|(start, length)| Span::new(start * MICROSECOND, (start + length) * MICROSECOND)),
+                    range: range.map(|(start, length)| Span::new(start, start + length)),
                     ..Scope::default()
                 };
                 let figures = |blocks| {

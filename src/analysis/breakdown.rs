@@ -94,6 +94,7 @@ async fn activity(
     active
 }
 
+#[inline(never)]
 fn divide(spans: &[Span], active: &ByPart<Intervals>) -> Vec<Parts> {
     let (mut parts, mut claimed) = (vec![Parts::default(); spans.len()], Intervals::default());
     for part in PRECEDENCE.into_iter().filter(|&part| !active[part as usize].is_empty()) {

@@ -3,8 +3,10 @@
 use std::collections::BTreeMap;
 
 use super::launches::launch_of;
-use crate::model::pace::Pace;
-use crate::model::{Intervals, MICROSECOND, Naming, Picos, Role, Run, SliceId, Span, TrackId, merge_runs};
+use crate::model::pace::{Pace, each_item};
+use crate::model::{
+    Intervals, MICROSECOND, MaybeIndex, Naming, Picos, Role, Run, SliceId, Span, TrackId, merge_runs,
+};
 
 /// Queued kernels follow each other within this. Holistic Trace Analysis draws the same line.
 pub(super) const LONGEST_HANDOVER: Picos = 30 * MICROSECOND;
@@ -52,7 +54,7 @@ impl Cause {
 pub struct Gap {
     pub span: Span,
     /// The work that ended it.
-    pub next: Option<SliceId>,
+    pub next: MaybeIndex,
     pub cause: Cause,
 }
 
@@ -78,7 +80,8 @@ pub async fn find(run: &Run) -> Vec<Line> {
         for track in tracks {
             let slices = run.track(track).slices.clone();
             pace.worked(slices.len()).await;
-            let work: Vec<SliceId> = slices.filter(|&slice| run.role(slice).is_device_work()).collect();
+            let mut work = Vec::with_capacity(slices.len());
+            work.extend(slices.filter(|&slice| run.role(slice).is_device_work()));
             streams.extend((!work.is_empty()).then_some((track, work)));
         }
         let mut all: Vec<SliceId> = streams.iter().flat_map(|(_, work)| work).copied().collect();
@@ -118,12 +121,12 @@ impl Device<'_> {
         let mut line = Line {
             process: self.process,
             stream: track,
-            work: Default::default(),
-            gaps: Vec::new(),
+            work: [(); 3].map(|_| Intervals::with_capacity(work.len())),
+            gaps: Vec::with_capacity(work.len() + 1),
             has_launches: false,
         };
         let (mut free_from, mut previous) = (0, None);
-        for &slice in work {
+        each_item(work, |slice| {
             let (span, role, launch) = (run.slices.span(slice), run.role(slice), self.launch_time(slice));
             let rank = if role.is_copy() {
                 2
@@ -144,15 +147,15 @@ impl Device<'_> {
                     Some(_) if follows_other_stream() => Cause::Stream,
                     _ => Cause::Unexplained,
                 };
-                line.gaps.push(Gap { span: gap, next: Some(slice), cause });
+                line.gaps.push(Gap { span: gap, next: MaybeIndex::some(slice), cause });
             }
             if span.end >= free_from {
                 (free_from, previous) = (span.end, Some(slice));
             }
-        }
+        });
         if stream.is_none() && free_from < run.extent.end {
             let cause = if line.has_launches { Cause::Host } else { Cause::Unexplained };
-            line.gaps.push(Gap { span: Span::new(free_from, run.extent.end), next: None, cause });
+            line.gaps.push(Gap { span: Span::new(free_from, run.extent.end), next: MaybeIndex::NONE, cause });
         }
         line
     }

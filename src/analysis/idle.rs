@@ -125,6 +125,7 @@ pub async fn gaps<'run>(study: &Study<'run>, scope: &Scope, of_streams: bool) ->
         in_scope(run, &lines, scope).into_iter().filter(|(_, line, _)| line.stream.is_some() == of_streams)
     {
         pace.worked(line.gaps.len()).await;
+        rows.reserve(clipped(line, &time).count());
         rows.extend(clipped(line, &time).map(|gap| (index as u32, gap)));
     }
     let names: Vec<String> = lines.iter().map(|line| name(run, line).1).collect();
@@ -140,12 +141,12 @@ pub async fn gaps<'run>(study: &Study<'run>, scope: &Scope, of_streams: bool) ->
             move |(line, _)| names[*line as usize].clone(),
         )
         .abridged(("next", "Next work", "The kernel, op or copy that ended it."), |(_, gap)| {
-            gap.next.map_or(("", ""), |next| (&run.labels[run.label(next).title], run.name(next)))
+            gap.next.get().map_or(("", ""), |next| (&run.labels[run.label(next).title], run.name(next)))
         })
         .known_text(("op", "Launching op", "The op that launched that work."), |(_, gap)| {
-            gap.next.map_or("", |next| launching_op(run, run.slices.label[next]))
+            gap.next.get().map_or("", |next| launching_op(run, run.slices.label[next]))
         })
-        .leading_to(|(_, gap)| gap.next.map(|next| RowTarget::Event(run.slices.event[next as usize])))
+        .leading_to(|(_, gap)| gap.next.get().map(|next| RowTarget::Event(run.slices.event[next as usize])))
         .build()
         .ranked(["duration_us", ""])
 }

@@ -45,17 +45,24 @@ pub async fn table<'run>(run: &'run Run, scope: &Scope) -> Table<'run> {
     }
     if stored.is_empty() && tree.len() > 1 {
         let (labels, mut pace) = (texts.select(&|label| nodes[label.0 as usize].is_some()), Pace::default());
-        let (mut active, mut spans) = (Map::<(HostId, NodeId), Vec<Intervals>>::default(), Map::default());
+        let mut active = Map::<(HostId, NodeId), Vec<Intervals>>::default();
+        let (mut on_track, mut seen) = (vec![Intervals::default(); tree.len()], Vec::new());
         for track in scope.by_track(run).into_iter().filter(|track| !track.is_device) {
             let mut finished = |call: Call<SliceId>| {
-                let node =
-                    add(run.slices.label[call.key], 1, call.total.into(), call.own.into()).unwrap_or(ROOT);
-                spans.entry(node).or_insert_with(Vec::new).push(run.slices.span(call.key));
+                add(run.slices.label[call.key], 1, call.total.into(), call.own.into());
             };
             each_call(run, &track, (&labels, &|_| true), &mut pace, &mut finished).await;
-            for (node, spans) in spans.drain() {
-                pace.worked(spans.len()).await;
-                active.entry((run.process_of(track.id).host, node)).or_default().push(spans.into());
+            let note = |slice, _| {
+                let node = nodes[run.slices.label[slice].0 as usize].unwrap_or(ROOT);
+                if on_track[node as usize].is_empty() {
+                    seen.push(node);
+                }
+                on_track[node as usize].push(run.slices.span(slice));
+            };
+            track.visit_only(&labels, &mut pace, note).await;
+            for node in seen.drain(..) {
+                let spans = std::mem::take(&mut on_track[node as usize]);
+                active.entry((run.process_of(track.id).host, node)).or_default().push(spans);
             }
         }
         for host in (0..run.hosts.len() as HostId).filter(|&host| scope.has_host(host)) {

@@ -69,6 +69,7 @@ fn with_request<'run, Extra: 'run>(
         .build()
 }
 
+#[inline(never)]
 pub fn requests<'run>(run: &'run Run, scope: &Scope) -> Table<'run> {
     with_request(
         run,
@@ -77,6 +78,7 @@ pub fn requests<'run>(run: &'run Run, scope: &Scope) -> Table<'run> {
     )
 }
 
+#[inline(never)]
 pub fn latency<'run>(run: &'run Run, scope: &Scope) -> Table<'run> {
     let rows = by_model(run, scope).into_iter().flat_map(|all| {
         PERCENTILES.map(|share| (all[(share as u64 * all.len() as u64 / 1000) as usize], share))
@@ -93,6 +95,7 @@ pub fn latency<'run>(run: &'run Run, scope: &Scope) -> Table<'run> {
     with_request(run, table)
 }
 
+#[inline(never)]
 pub fn models<'run>(run: &'run Run, scope: &Scope) -> Table<'run> {
     let mut table = Table::of(by_model(run, scope))
         .text(MODEL, |all| named(&all[0].model))
@@ -124,6 +127,7 @@ fn filled(batch: &Batch) -> Option<(Total, Total)> {
     Some((batch.size?.saturating_sub(batch.padding?).into(), batch.size?.into()))
 }
 
+#[inline(never)]
 pub fn batches<'run>(run: &'run Run, scope: &Scope) -> Table<'run> {
     Table::of(batches_in(run, scope))
         .text(MODEL, |own| named(&own.model))
@@ -140,6 +144,7 @@ pub fn batches<'run>(run: &'run Run, scope: &Scope) -> Table<'run> {
         .build()
 }
 
+#[inline(never)]
 pub fn batch_sizes<'run>(run: &'run Run, scope: &Scope) -> Table<'run> {
     let mut sizes = BTreeMap::<(&str, Option<u64>), Vec<&Batch>>::new();
     batches_in(run, scope)

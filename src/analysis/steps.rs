@@ -99,6 +99,7 @@ pub async fn table<'run>(study: &Study<'run>, scope: &Scope) -> Table<'run> {
 }
 
 /// One row, which describes the step times.
+#[inline(never)]
 pub fn spread<'run>(run: &Run, scope: &Scope) -> Table<'run> {
     let mut times = durations(run, scope);
     times.sort_unstable();
@@ -115,6 +116,7 @@ pub fn spread<'run>(run: &Run, scope: &Scope) -> Table<'run> {
 }
 
 /// One row for each part of a step, from the table of steps.
+#[inline(never)]
 pub fn parts<'run>(steps: &Table) -> Table<'run> {
     let times =
         |part: Part| (part, steps.times(part.naming().0).map(|time| time as Picos).collect::<Vec<_>>());

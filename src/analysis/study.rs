@@ -75,7 +75,7 @@ pub struct Study<'run> {
     op_sums: BlockSums<tally::Sums>,
     op_blocks: OnceCell<Rc<Blocks>>,
     slice_blocks: OnceCell<Rc<(LabelSet, Blocks)>>,
-    activity: Latest<HostId, Activity>,
+    activity: Latest<(HostId, Span), Activity>,
     flops: OnceCell<Rc<Flops>>,
     calls: OnceCell<Rc<CallTree<'run>>>,
     layers: OnceCell<Rc<Layers<'run>>>,
@@ -158,9 +158,16 @@ impl<'run> Study<'run> {
         once(&self.slice_blocks, cut).await
     }
 
-    /// Only the latest host's is kept.
-    pub async fn activity(&self, host: HostId, window: Span) -> Activity {
-        latest(&self.activity, host, Activity::of(self.run, host, Span::ALL)).await.clipped(window)
+    /// Only the latest host's is kept, for all the time that has been asked for.
+    pub async fn activity(&self, host: HostId, window: Span) -> Rc<Activity> {
+        let known = self.activity.borrow().as_ref().map(|(key, _)| *key).filter(|(known, _)| *known == host);
+        let wide = match known {
+            Some((_, known)) if known.contains(window) => known,
+            Some(_) => Span::ALL,
+            None => window,
+        };
+        let activity = latest(&self.activity, (host, wide), Activity::of(self.run, host, wide)).await;
+        if wide == window { activity } else { Rc::new(activity.clipped(window)) }
     }
 
     pub(super) async fn flops(&self) -> Rc<Flops> {

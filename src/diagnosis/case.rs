@@ -2,6 +2,8 @@
 //!
 //! A rule takes the time that it explains out of `lost`, so no later rule can blame it on something else.
 
+use std::rc::Rc;
+
 use super::finding::{Advice, Evidence, Finding, Kind, Severity};
 use super::place;
 use super::statistics::{mean, median, ratio, scaled};
@@ -61,7 +63,7 @@ pub struct Case<'run> {
     pub step_time: Picos,
     /// Where the computing is done.
     pub side: Side,
-    pub activity: Activity,
+    pub activity: Rc<Activity>,
     pub waits: Waits,
     pub ops: Vec<Spent<'run>>,
     /// The steps' time in which that side did not compute, and which no rule has taken.
@@ -244,7 +246,7 @@ impl<'run> Case<'run> {
 
     /// The same for one kind of activity. Stored steps have only their parts to go by.
     pub fn take_while(&mut self, doing: Doing, part: Option<Part>) -> Vec<Picos> {
-        let taken = self.take(&self.activity[doing].clone());
+        let taken = self.take(&Rc::clone(&self.activity)[doing]);
         let stated = |step: &Judged| Some(step.stated?[part? as usize]);
         self.steps.iter().zip(taken).map(|(step, taken)| stated(step).unwrap_or(taken)).collect()
     }

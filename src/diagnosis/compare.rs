@@ -99,6 +99,7 @@ fn changes(sides: [&Digest; 2], aspect: Aspect) -> Vec<Change> {
 }
 
 /// `sides` are before and after.
+#[inline(never)]
 pub fn table<'any>(sides: [&Digest; 2], aspect: Aspect) -> Table<'any> {
     let whole = sides[1].step_time - sides[0].step_time;
     let status = |row: &Change| match row.times {

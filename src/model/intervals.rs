@@ -8,6 +8,11 @@ use super::{Picos, Span, gallop, merge_runs};
 pub struct Intervals(Vec<Span>);
 
 impl Intervals {
+    /// A long list that grows by doubling leaves holes in a wasm heap.
+    pub fn with_capacity(spans: usize) -> Intervals {
+        Intervals(Vec::with_capacity(spans))
+    }
+
     /// Adds a span that starts no earlier than any before it.
     #[inline]
     pub fn push(&mut self, span: Span) {
@@ -30,7 +35,7 @@ impl Intervals {
         if self.is_empty() || other.is_empty() {
             return if self.is_empty() { other.clone() } else { self.clone() };
         }
-        let (mut union, mut others) = (Intervals::default(), other.spans());
+        let (mut union, mut others) = (Intervals::with_capacity(self.count() + other.count()), other.spans());
         each_item(&self.0, |span| {
             while let [earlier, rest @ ..] = others
                 && earlier.start < span.start
@@ -41,6 +46,7 @@ impl Intervals {
             union.push(span);
         });
         each_item(others, |span| union.push(span));
+        union.0.shrink_to_fit();
         union
     }
 
@@ -64,7 +70,7 @@ impl Intervals {
         } else {
             (other.spans(), self.spans())
         };
-        let mut common = Intervals::default();
+        let mut common = Intervals::with_capacity(if few.is_empty() { 0 } else { few.len() + many.len() });
         each_item(few, |span| {
             many = from_moment(many, span.start);
             let overlapping = &many[..gallop(many.len(), |at| many[at].start < span.end)];
@@ -76,6 +82,7 @@ impl Intervals {
                 common.0.last_mut().into_iter().for_each(|part| part.end = last.end.min(span.end));
             }
         });
+        common.0.shrink_to_fit();
         common
     }
 

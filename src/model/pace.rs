@@ -5,7 +5,7 @@
 
 use std::future::poll_fn;
 use std::ops::Range;
-use std::pin::pin;
+use std::pin::{Pin, pin};
 use std::task::{Context, Poll, Waker};
 
 /// About a millisecond of work.
@@ -37,6 +37,21 @@ impl Pace {
         .await;
     }
 }
+
+pub trait Apart: Future + Sized {
+    /// Keeps a piece of work a function of its own, where one function starts any of many. Merged, they would
+    /// take a browser a third of a second to compile, during which no loop gets compiled well.
+    fn apart(self) -> impl Future<Output = Self::Output> {
+        #[inline(never)]
+        fn poll<F: Future>(work: Pin<&mut F>, context: &mut Context) -> Poll<F::Output> {
+            work.poll(context)
+        }
+        let mut work = Box::pin(self);
+        poll_fn(move |context| poll(work.as_mut(), context))
+    }
+}
+
+impl<F: Future> Apart for F {}
 
 /// Visits a long range by one call for each piece. A browser compiles a function well only after it
 /// has run for a while, and only for its next call. A loop in a large function would also have it

@@ -4,11 +4,10 @@
 //! a listing of every slice costs four bytes a row.
 
 use std::borrow::Cow;
-use std::cmp::Ordering;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Cell, EventNumber, Role, Total, Unit};
+use super::{Arrange, Cell, EventNumber, Role, Total, Unit};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Heading {
@@ -95,15 +94,22 @@ impl<'run> Table<'run> {
     pub fn ranked(mut self, keys: [&str; 2]) -> Self {
         let columns = keys.map(|key| self.column(key));
         let size = |row: u32, column: Option<usize>| self.cell(row as usize, column?).as_f64();
-        let sizes = |row| columns.map(|column| size(row, column).map_or(0, |size| size.max(0.0).to_bits()));
-        let mut rows: Vec<([u64; 2], u32)> = (0..self.len as u32).map(|row| (sizes(row), row)).collect();
+        let rank = |row, key: usize| !size(row, columns[key]).map_or(0, |size| size.max(0.0).to_bits());
         let is_named = self.headings.first().is_some_and(|heading| heading.unit == Unit::Text);
-        let by_name = |a: u32, b: u32| match is_named {
-            true => self.cell(a as usize, 0).as_str().cmp(&self.cell(b as usize, 0).as_str()),
-            false => Ordering::Equal,
-        };
-        rows.sort_unstable_by(|a, b| b.0.cmp(&a.0).then_with(|| by_name(a.1, b.1)).then(a.1.cmp(&b.1)));
-        self.order = rows.into_iter().map(|(_, row)| row).collect();
+        let mut rows: Vec<(u64, u32)> = (0..self.len as u32).map(|row| (rank(row, 0), row)).collect();
+        rows.sort_unstable();
+        for equals in rows
+            .chunk_by_mut(|a, b| a.0 == b.0)
+            .filter(|equals| equals.len() > 1 && (is_named || columns[1].is_some()))
+        {
+            let mut keyed: Vec<(u64, Cell, u32)> =
+                equals.iter().map(|&(_, row)| (rank(row, 1), self.cell(row as usize, 0), row)).collect();
+            keyed.arrange_by(|a, b| {
+                (a.0, a.1.as_str().filter(|_| is_named)).cmp(&(b.0, b.1.as_str().filter(|_| is_named)))
+            });
+            equals.iter_mut().zip(keyed).for_each(|(place, (.., row))| place.1 = row);
+        }
+        self.order = rows.iter().map(|(_, row)| *row).collect();
         self
     }
 

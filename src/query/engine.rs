@@ -16,6 +16,7 @@ use crate::analysis::slices::Family;
 use crate::analysis::{Options, Study, programs, system};
 use crate::diagnosis::compare::{self, Comparison};
 use crate::diagnosis::digest::{Aspect, Digest};
+use crate::model::pace::Apart;
 use crate::model::{Run, Scope, Table};
 use crate::timeline::{self, Matches, Needle, ZoomIndex};
 use crate::{analysis, diagnosis, export};
@@ -54,62 +55,67 @@ impl<'run> Engine<'run> {
     pub async fn answer(&self, request: Request) -> Response {
         let (run, study) = (self.run, &self.study);
         match request {
-            Request::GetRows(question) => Response::GetRows(self.rows(question).await),
+            Request::GetRows(question) => Response::GetRows(self.rows(question).apart().await),
             Request::ExportTable(ExportTable { view, format }) => {
                 let mut bytes = Vec::new();
                 // Writing to memory cannot fail.
-                self.export(&view, format, &mut bytes).await.ok();
+                self.export(&view, format, &mut bytes).apart().await.ok();
                 Response::ExportTable(bytes)
             }
             Request::GetFlame(GetFlame { view, focus }) => {
-                Response::GetFlame(analysis::flame::of(&self.table(&view).await.table, focus))
+                Response::GetFlame(analysis::flame::of(&self.table(&view).apart().await.table, focus))
             }
             Request::GetCurves(GetCurves { view, framing }) => Response::GetCurves(match view.name {
-                TableName::Queues => analysis::launches::curves(study, &view.scope, framing).await,
+                TableName::Queues => analysis::launches::curves(study, &view.scope, framing).apart().await,
                 TableName::ProgramMemoryCurve => {
-                    programs::memory::curves(study, &view.scope, &view.options, framing).await
+                    programs::memory::curves(study, &view.scope, &view.options, framing).apart().await
                 }
                 _ => analysis::memory::curves(run, &view.scope, &view.options, framing),
             }),
             Request::GetProgramName(GetProgramName { scope, options }) => Response::GetProgramName(
-                programs::chosen(study, &scope, &options).await.map(|(program, _)| program.name.clone()),
+                programs::chosen(study, &scope, &options)
+                    .apart()
+                    .await
+                    .map(|(program, _)| program.name.clone()),
             ),
             Request::GetProgramText(GetProgramText { scope, options }) => {
-                Response::GetProgramText(programs::listing::text(study, &scope, &options).await)
+                Response::GetProgramText(programs::listing::text(study, &scope, &options).apart().await)
             }
             Request::GetNeighbourhood(GetNeighbourhood { scope, options, focus }) => {
                 Response::GetNeighbourhood(
-                    programs::neighbourhood::of(study, &scope, &options, &focus).await.map(Box::new),
+                    programs::neighbourhood::of(study, &scope, &options, &focus).apart().await.map(Box::new),
                 )
             }
             Request::GetOutline(GetOutline { scope, options }) => {
-                Response::GetOutline(system::outline(study, &scope, &options).await)
+                Response::GetOutline(system::outline(study, &scope, &options).apart().await)
             }
             Request::GetMetricCurves(GetMetricCurves { scope, options, metric, framing }) => {
                 Response::GetMetricCurves(match metric {
-                    Some(metric) => system::lines::of_metric(study, &scope, &options, metric, framing).await,
-                    None => system::lines::of_steps(study, &scope, &options, framing).await,
+                    Some(metric) => {
+                        system::lines::of_metric(study, &scope, &options, metric, framing).apart().await
+                    }
+                    None => system::lines::of_steps(study, &scope, &options, framing).apart().await,
                 })
             }
             Request::GetHeatMap(GetHeatMap { scope, options, metric, framing }) => {
-                Response::GetHeatMap(system::heat::of(study, &scope, &options, metric, framing).await)
+                Response::GetHeatMap(system::heat::of(study, &scope, &options, metric, framing).apart().await)
             }
             Request::GetHistogram(GetHistogram { scope, options, metric }) => {
-                Response::GetHistogram(system::histogram::of(study, &scope, &options, metric).await)
+                Response::GetHistogram(system::histogram::of(study, &scope, &options, metric).apart().await)
             }
             Request::GetLanes(GetLanes { scope, family, framing }) => {
-                Response::GetLanes(analysis::lanes::of(run, &scope, family, framing).await)
+                Response::GetLanes(analysis::lanes::of(run, &scope, family, framing).apart().await)
             }
             Request::ExportTrace(ExportTrace { scope, clock }) => {
                 let mut file = BoundedFile(Vec::new());
-                let result = export::trace::write(run, &scope, clock, &mut file).await;
+                let result = export::trace::write(run, &scope, clock, &mut file).apart().await;
                 Response::ExportTrace(result.ok().map(|()| file.0))
             }
             Request::GetFindings(GetFindings { scope, clock }) => {
-                Response::GetFindings(Box::pin(diagnosis::diagnose(study, &scope, clock)).await)
+                Response::GetFindings(diagnosis::diagnose(study, &scope, clock).apart().await)
             }
             Request::GetDigest(GetDigest { scope, clock }) => {
-                Response::GetDigest(Box::new(Box::pin(Digest::of(study, &scope, clock)).await))
+                Response::GetDigest(Box::new(Digest::of(study, &scope, clock).apart().await))
             }
             Request::Compare(Compare { sides }) => {
                 self.tables.forget(|(name, ..)| name.aspect().is_some());
@@ -118,11 +124,11 @@ impl<'run> Engine<'run> {
                 Response::Compare(Comparison::of(self.compared.borrow().each_ref()))
             }
             Request::PackScope(PackScope { scope, clock }) => {
-                let files = export::report::pack_scope(run, &scope, clock).await;
-                Response::PackScope((files, export::report::range_in_export(run, &scope).await))
+                let files = export::report::pack_scope(run, &scope, clock).apart().await;
+                Response::PackScope((files, export::report::range_in_export(run, &scope).apart().await))
             }
             Request::GetActivity(GetActivity { hosts }) => {
-                Response::GetActivity(timeline::activity(run, hosts).await)
+                Response::GetActivity(timeline::activity(run, hosts).apart().await)
             }
             Request::GetLayout(_) => Response::GetLayout(timeline::layout(run, self.index().await)),
             Request::GetViewport(GetViewport { grid, rows, counters, needle }) => {
@@ -140,15 +146,15 @@ impl<'run> Engine<'run> {
                 let (index, matches) = (self.index().await, self.maybe_matches(needle).await);
                 Response::HitTest(timeline::hit(run, index, grid, row, x, matches.as_deref()))
             }
-            Request::GetDetails(GetDetails { event }) => {
-                Response::GetDetails(timeline::details(run, self.index().await, event).await.map(Box::new))
-            }
+            Request::GetDetails(GetDetails { event }) => Response::GetDetails(
+                timeline::details(run, self.index().await, event).apart().await.map(Box::new),
+            ),
             Request::GetNeighbour(GetNeighbour { place, direction }) => {
                 Response::GetNeighbour(timeline::neighbour(run, self.index().await, place, direction))
             }
-            Request::Search(Search { needle, seek }) => {
-                Response::Search(self.matches(needle).await.seek(run, self.index().await, seek).await)
-            }
+            Request::Search(Search { needle, seek }) => Response::Search(
+                self.matches(needle).apart().await.seek(run, self.index().await, seek).apart().await,
+            ),
         }
     }
 
@@ -159,14 +165,14 @@ impl<'run> Engine<'run> {
         format: export::Format,
         out: &mut dyn Write,
     ) -> io::Result<()> {
-        let table = &self.table(view).await.table;
-        let rows = self.views.get_or(view, view.rows(table)).await;
-        export::write(table, &rows, format, out).await
+        let table = &self.table(view).apart().await.table;
+        let rows = self.views.get_or(view, view.rows(table)).apart().await;
+        export::write(table, &rows, format, out).apart().await
     }
 
     async fn table(&self, view: &TableView) -> Rc<Answered<'run>> {
         let compute = async {
-            let table = Box::pin(self.compute(view)).await;
+            let table = self.compute(view).apart().await;
             Answered { telling: table.telling_columns().collect(), absences: table.absences(), table }
         };
         self.tables.get_or(&(view.name, view.scope.clone(), view.options.clone()), compute).await
@@ -177,22 +183,26 @@ impl<'run> Engine<'run> {
         use analysis::*;
         let (run, study, name) = (self.run, &self.study, *name);
         match name {
-            Slices => slices::table(run, scope, None).await,
-            Dataloaders => slices::table(run, scope, Some(Family::Loaders)).await,
-            FrameworkEvents => slices::table(run, scope, Some(Family::Framework)).await,
-            Standouts => standouts::table(study, scope).await,
-            System => system::table(study, scope, options).await,
-            SystemSummary => system::summary(study, scope, options).await,
-            Steps => steps::table(study, scope).await,
+            Slices => slices::table(run, scope, None).apart().await,
+            Dataloaders => slices::table(run, scope, Some(Family::Loaders)).apart().await,
+            FrameworkEvents => slices::table(run, scope, Some(Family::Framework)).apart().await,
+            Standouts => standouts::table(study, scope).apart().await,
+            System => system::table(study, scope, options).apart().await,
+            SystemSummary => system::summary(study, scope, options).apart().await,
+            Steps => steps::table(study, scope).apart().await,
             StepSpread => steps::spread(run, scope),
             StepParts | InputSteps => {
-                let steps = &self.table(&TableView::new(Steps, scope.clone())).await.table;
-                if name == StepParts { steps::parts(steps) } else { input::steps(run, scope, steps).await }
+                let steps = &self.table(&TableView::new(Steps, scope.clone())).apart().await.table;
+                if name == StepParts {
+                    steps::parts(steps)
+                } else {
+                    input::steps(run, scope, steps).apart().await
+                }
             }
-            Overview => overview::table(study, scope).await,
-            Devices => devices::table(run, scope).await,
+            Overview => overview::table(study, scope).apart().await,
+            Devices => devices::table(run, scope).apart().await,
             Environment => environment::table(run),
-            Names => names::table(study, scope).await,
+            Names => names::table(study, scope).apart().await,
             Ops | OpTypes | OpShapes | OpStacks | FrameworkOps => {
                 let grouping = match name {
                     OpTypes => Grouping::Type,
@@ -201,42 +211,42 @@ impl<'run> Engine<'run> {
                     FrameworkOps => Grouping::Source,
                     _ => Grouping::Name,
                 };
-                ops::table(study, scope, options, grouping).await
+                ops::table(study, scope, options, grouping).apart().await
             }
-            Layers => layers::table(study, scope, options).await,
-            CallTree | Callers => calls::table(study, scope, options, name == Callers).await,
-            Kernels | KernelVariants => kernels::table(run, scope, name == KernelVariants).await,
-            Copies => copies::table(run, scope).await,
-            Idle => idle::table(study, scope).await,
-            Gaps | StreamGaps => idle::gaps(study, scope, name == StreamGaps).await,
-            Queues => launches::queues(study, scope).await,
-            Launches => launches::table(run, scope).await,
-            InputKinds => input::kinds(study, scope).await,
-            InputOps => input::ops(study, scope).await,
-            Pipeline => pipeline::table(run, scope).await,
+            Layers => layers::table(study, scope, options).apart().await,
+            CallTree | Callers => calls::table(study, scope, options, name == Callers).apart().await,
+            Kernels | KernelVariants => kernels::table(run, scope, name == KernelVariants).apart().await,
+            Copies => copies::table(run, scope).apart().await,
+            Idle => idle::table(study, scope).apart().await,
+            Gaps | StreamGaps => idle::gaps(study, scope, name == StreamGaps).apart().await,
+            Queues => launches::queues(study, scope).apart().await,
+            Launches => launches::table(run, scope).apart().await,
+            InputKinds => input::kinds(study, scope).apart().await,
+            InputOps => input::ops(study, scope).apart().await,
+            Pipeline => pipeline::table(run, scope).apart().await,
             Memory => memory::table(run, scope),
             MemoryCurve => memory::samples(run, scope, options),
             MemoryLive => memory::live(run, scope, options),
             MemoryOps => memory::ops(run, scope, options),
             MemoryMoment => memory::moment(run, scope, options),
-            HloOps => programs::profile::table(study, scope, options).await,
-            OpProfile => programs::profile::tree(study, scope, options).await,
-            Programs => programs::table(study, scope).await,
-            Instructions => programs::listing::table(study, scope, options).await,
-            ProgramMemory => programs::memory::spaces(study, scope, options).await,
-            ProgramMemoryCurve => programs::memory::samples(study, scope, options).await,
-            Buffers => programs::memory::live(study, scope, options).await,
-            Roofline => roofline::table(study, scope, options).await,
-            RooflineSummary => roofline::summary(study, scope, options).await,
-            Ranks => distributed::ranks::table(run, scope).await,
-            RankSteps => distributed::ranks::steps(run, scope).await,
+            HloOps => programs::profile::table(study, scope, options).apart().await,
+            OpProfile => programs::profile::tree(study, scope, options).apart().await,
+            Programs => programs::table(study, scope).apart().await,
+            Instructions => programs::listing::table(study, scope, options).apart().await,
+            ProgramMemory => programs::memory::spaces(study, scope, options).apart().await,
+            ProgramMemoryCurve => programs::memory::samples(study, scope, options).apart().await,
+            Buffers => programs::memory::live(study, scope, options).apart().await,
+            Roofline => roofline::table(study, scope, options).apart().await,
+            RooflineSummary => roofline::summary(study, scope, options).apart().await,
+            Ranks => distributed::ranks::table(run, scope).apart().await,
+            RankSteps => distributed::ranks::steps(run, scope).apart().await,
             Collectives => distributed::calls::table(run, scope),
             CollectiveRanks => distributed::calls::by_rank(run, scope),
-            Lateness => distributed::lateness::table(run, scope).await,
+            Lateness => distributed::lateness::table(run, scope).apart().await,
             Clocks => distributed::clocks(run, scope),
             MultiSlice => distributed::transfers::table(run, scope),
-            CriticalPath => critical_path::table(run, scope).await,
-            CriticalSlices => critical_path::listing(run, scope).await,
+            CriticalPath => critical_path::table(run, scope).apart().await,
+            CriticalSlices => critical_path::listing(run, scope).apart().await,
             Models => serving::models(run, scope),
             Latency => serving::latency(run, scope),
             Requests => serving::requests(run, scope),
@@ -272,7 +282,7 @@ impl<'run> Engine<'run> {
         if let Some(index) = self.index.get() {
             return index;
         }
-        let index = ZoomIndex::build(self.run).await;
+        let index = ZoomIndex::build(self.run).apart().await;
         self.index.get_or_init(|| index)
     }
 
@@ -284,7 +294,7 @@ impl<'run> Engine<'run> {
         if let Some(matches) = self.matches.borrow().as_ref().filter(|matches| matches.needle == needle) {
             return Rc::clone(matches);
         }
-        let matches = Rc::new(Matches::find(self.run, self.index().await, needle).await);
+        let matches = Rc::new(Matches::find(self.run, self.index().await, needle).apart().await);
         self.matches.replace(Some(Rc::clone(&matches)));
         matches
     }

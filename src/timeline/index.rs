@@ -105,19 +105,19 @@ impl ZoomIndex {
 
     /// The first of the `positions` of a row that starts after a pixel, or in a crowd one near it.
     ///
-    /// In a crowd the pixel takes the next one's slices up to a milestone: an eighth as many as it has
-    /// itself, at most. Nobody can see that, and it spares looking at any single slice.
-    #[inline]
+    /// In a crowd the pixel also takes a few of the next one's slices, up to a milestone. That can move a
+    /// colour by one pixel, and spares looking at any single slice.
+    #[inline(always)]
     pub(super) fn after_pixel(&self, run: &Run, mut positions: Range<usize>, pixel: Span) -> PixelEnd {
-        let (first, next_end) = (positions.start, pixel.end.saturating_add(pixel.length()));
-        for (stride, milestones) in STRIDES.into_iter().zip(&self.milestones).rev() {
-            let from = positions.start / stride + 1;
-            let milestones = &milestones[from..positions.end.div_ceil(stride).max(from)];
+        let (first, next_end) =
+            (positions.start, pixel.end.saturating_add(pixel.end.wrapping_sub(pixel.start)));
+        for level in [1, 0] {
+            let (stride, shift) = (STRIDES[level], STRIDES[level].ilog2());
+            let from = (positions.start >> shift) + 1;
+            let milestones = &self.milestones[level][from..((positions.end + stride - 1) >> shift).max(from)];
             let inside = gallop(milestones.len(), |at| milestones[at] < pixel.end);
-            let beyond = (from + inside) * stride;
-            if beyond - first > FAN_OUT * stride
-                && milestones.get(inside).is_some_and(|start| *start < next_end)
-            {
+            let beyond = (from + inside) << shift;
+            if beyond - first > 2 * stride && milestones.get(inside).is_some_and(|start| *start < next_end) {
                 return PixelEnd::InCrowd(beyond);
             }
             positions = positions.start.max(beyond - stride)..positions.end.min(beyond);
@@ -126,7 +126,7 @@ impl ZoomIndex {
         PixelEnd::Exact(positions.start + gallop(positions.len(), is_inside))
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn longest(&self, run: &Run, positions: Range<usize>) -> Option<SliceId> {
         self.longest.sum(positions, |at| rough_duration(run, self.slice(at))).map(|(_, slice)| slice)
     }

@@ -32,7 +32,7 @@ impl<T: Combine> Pyramid<T> {
         Pyramid { levels }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn sum(&self, range: Range<usize>, leaf: impl Fn(usize) -> T) -> Option<T> {
         let mut sum = None::<T>;
         let mut add = |entry: T| sum = Some(sum.map_or(entry, |sum| sum.combine(entry)));

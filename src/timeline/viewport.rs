@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::index::PixelEnd;
 use super::{Matches, Place, RowId, ZoomIndex};
-use crate::model::{Picos, Role, Run, SliceId, Span, gallop};
+use crate::model::{LabelId, Picos, Role, Run, SliceId, Span, gallop};
 
 /// A slice narrower than this has no room for a caption.
 const NARROWEST_CAPTIONED: u32 = 20;
@@ -57,8 +57,7 @@ impl Ink {
     const DIMMED: u8 = 128;
 
     #[inline]
-    fn of(run: &Run, slice: SliceId, is_on_device: bool, is_dimmed: bool) -> Ink {
-        let label = run.slices.label[slice];
+    fn of(run: &Run, label: LabelId, is_on_device: bool, is_dimmed: bool) -> Ink {
         // Computing on a device has one colour, whether the device runs kernels or ops.
         let role = Some(run.labels[label].role)
             .filter(|role| !is_on_device || *role != Role::Op)
@@ -151,27 +150,29 @@ pub fn hit(
 ) -> Option<Hit> {
     let first_pixel = grid.first_pixel.saturating_add(i64::from(x) - i64::from(REACH_PIXELS));
     let mut nearest: Option<(u32, SliceId)> = None;
-    bars(run, index, Grid { first_pixel, width: 2 * REACH_PIXELS + 1, ..grid }, row, matches, |bar| {
+    for bar in bars(run, index, Grid { first_pixel, width: 2 * REACH_PIXELS + 1, ..grid }, row, matches) {
         let distance = bar.pixels.map(|x| x.abs_diff(REACH_PIXELS)).min().unwrap_or(u32::MAX);
         if nearest.is_none_or(|(least, _)| distance <= least) {
             nearest = Some((distance, bar.slice));
         }
-    });
+    }
     let (_, slice) = nearest?;
     Some(Hit { place: index.place(run, slice), name: run.name(slice).into(), role: run.role(slice) })
 }
 
+#[inline(never)]
 fn row_pixels(run: &Run, index: &ZoomIndex, grid: Grid, row: RowId, matches: Option<&Matches>) -> RowPixels {
     let (mut pixels, mut captions) = (Vec::new(), Vec::new());
     let is_on_device = index.positions(row).next().is_some_and(|first| run.is_on_device(index.slice(first)));
-    bars(run, index, grid, row, matches, |Bar { pixels: mut range, slice, is_dimmed }| {
-        let ink = Ink::of(run, slice, is_on_device, is_dimmed);
+    let found = bars(run, index, grid, row, matches);
+    // In a loop of its own, the processor fetches many labels at once.
+    let labels: Vec<LabelId> = found.iter().map(|bar| run.slices.label[bar.slice]).collect();
+    pixels.resize(if found.is_empty() { 0 } else { grid.width as usize }, Ink::BLANK.0);
+    for (Bar { pixels: mut range, is_dimmed, .. }, label) in found.into_iter().zip(labels) {
+        let ink = Ink::of(run, label, is_on_device, is_dimmed);
         // A gap parts a wide slice from the next.
         if range.len() > 3 && range.end < grid.width {
             range.end -= 1;
-        }
-        if pixels.is_empty() {
-            pixels.resize(grid.width as usize, Ink::BLANK.0);
         }
         match &mut pixels[range.start as usize..range.end as usize] {
             // Filling is a call to the host.
@@ -180,26 +181,19 @@ fn row_pixels(run: &Run, index: &ZoomIndex, grid: Grid, row: RowId, matches: Opt
         }
         let width = range.end - range.start;
         if width >= NARROWEST_CAPTIONED {
-            let text = run.labels[run.label(slice).title]
-                .chars()
-                .take((width / NARROWEST_CHARACTER) as usize)
-                .collect();
+            let title = &run.labels[run.labels[label].title];
+            let text = title.chars().take((width / NARROWEST_CHARACTER) as usize).collect();
             captions.push(Caption { pixels: range, ink, text });
         }
-    });
+    }
     RowPixels { row, pixels, captions }
 }
 
 /// For each pixel in which slices start, the longest of them, or one that the search found. The last
 /// of them can reach into later pixels, and is then a bar of its own.
-fn bars(
-    run: &Run,
-    index: &ZoomIndex,
-    grid: Grid,
-    row: RowId,
-    matches: Option<&Matches>,
-    mut draw: impl FnMut(Bar),
-) {
+#[inline(never)]
+fn bars(run: &Run, index: &ZoomIndex, grid: Grid, row: RowId, matches: Option<&Matches>) -> Vec<Bar> {
+    let mut bars = Vec::with_capacity(grid.width as usize);
     let (positions, view) = (index.positions(row), grid.span());
     let span = |position: usize| run.slices.span(index.slice(position));
     let is_left_of_view =
@@ -212,27 +206,28 @@ fn bars(
         if x >= grid.width.into() {
             break;
         }
-        // A saturating product is slow in WebAssembly, and this one is at most the distance to a slice.
+        // Division and saturating products are slow in WebAssembly. This one is at most the distance to a slice.
         let left =
             if x >= 0 { view.start.saturating_add(x.wrapping_mul(grid.pixel_length)) } else { grid.time(x) };
-        let next = match index.after_pixel(
-            run,
-            at..positions.end,
-            Span::new(left, left.saturating_add(grid.pixel_length)),
-        ) {
+        let pixel = Span::new(left, left.saturating_add(grid.pixel_length));
+        let next_end = pixel.end.saturating_add(grid.pixel_length);
+        let next = match index.after_pixel(run, at..positions.end, pixel) {
             PixelEnd::InCrowd(next) => {
                 known = Some(x + 1);
                 next
             }
             PixelEnd::Exact(next) => {
                 let next = next.max(at + 1);
-                let last = grid.pixels(span(next - 1));
+                if next < positions.end && run.slices.start[index.slice(next)] < next_end {
+                    known = Some(x + 1);
+                }
+                let last = match x {
+                    0.. if known.is_some() || span(next - 1).end < next_end => x as u32..x as u32 + 1,
+                    _ => grid.pixels(span(next - 1)),
+                };
                 if !last.is_empty() && (next - at == 1 || last.len() > 1) {
-                    draw(Bar {
-                        pixels: last,
-                        slice: index.slice(next - 1),
-                        is_dimmed: found(next - 1..next) == Some(None),
-                    });
+                    let is_dimmed = found(next - 1..next) == Some(None);
+                    bars.push(Bar { pixels: last, slice: index.slice(next - 1), is_dimmed });
                 }
                 next
             }
@@ -244,11 +239,12 @@ fn bars(
                 .map(|position| index.slice(position))
                 .or_else(|| index.longest(run, at..next));
             if let Some(slice) = slice {
-                draw(Bar { pixels: x as u32..x as u32 + 1, slice, is_dimmed: found == Some(None) });
+                bars.push(Bar { pixels: x as u32..x as u32 + 1, slice, is_dimmed: found == Some(None) });
             }
         }
         at = next;
     }
+    bars
 }
 
 fn counter_pixels(run: &Run, index: &ZoomIndex, grid: Grid, id: u32) -> Option<CounterPixels> {

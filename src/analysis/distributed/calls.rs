@@ -43,6 +43,7 @@ fn numbered<'run>(run: &'run Run, scope: &Scope) -> impl Iterator<Item = (i64, &
 const NUMBER: (&str, &str, &str) = ("collective", "Number", "Its place among the run's collectives.");
 const NAME: (&str, &str, &str) = ("name", "Collective", "Its kernel or op.");
 
+#[inline(never)]
 pub fn table<'run>(run: &'run Run, scope: &Scope) -> Table<'run> {
     let is_listed = |(_, own): &(i64, &Collective)| {
         own.members.iter().any(|member| scope.has_host(rank(run, *member).host))
@@ -92,6 +93,7 @@ pub fn table<'run>(run: &'run Run, scope: &Scope) -> Table<'run> {
         .build()
 }
 
+#[inline(never)]
 pub fn by_rank<'run>(run: &'run Run, scope: &Scope) -> Table<'run> {
     let rows = numbered(run, scope)
         .flat_map(|(number, own)| own.members.iter().map(move |member| (number, own, *member)));

@@ -12,6 +12,7 @@ fn mean(transfers: &[&Transfer], time: impl Fn(&Transfer) -> Total) -> Total {
     transfers.iter().map(|transfer| time(transfer)).sum::<Total>() / transfers.len() as Total
 }
 
+#[inline(never)]
 pub fn table<'run>(run: &'run Run, scope: &Scope) -> Table<'run> {
     let mut groups = OrderedMap::<&str, Vec<&Transfer>>::default();
     for transfer in &run.transfers {

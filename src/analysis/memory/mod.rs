@@ -135,6 +135,7 @@ fn sample_columns<'run, Row: 'run>(
 }
 
 /// One row for each allocator, at its peak.
+#[inline(never)]
 pub fn table<'run>(run: &'run Run, scope: &Scope) -> Table<'run> {
     let views = views(run, scope);
     let mut caveats: Vec<&str> = views.iter().filter_map(|view| view.caveat(scope)).collect();
@@ -173,6 +174,7 @@ pub fn table<'run>(run: &'run Run, scope: &Scope) -> Table<'run> {
 }
 
 /// One allocator's totals after each of its events.
+#[inline(never)]
 pub fn samples<'run>(run: &'run Run, scope: &Scope, options: &Options) -> Table<'run> {
     let view = chosen(run, scope, options);
     let rows = view.iter().flat_map(|view| view.samples.clone().map(|sample| (view.allocator, sample)));
@@ -198,6 +200,7 @@ pub fn moment<'run>(run: &'run Run, scope: &Scope, options: &Options) -> Table<'
         .with_caveat(caveat)
 }
 
+#[inline(never)]
 pub fn curves(run: &Run, scope: &Scope, options: &Options, framing: Framing) -> Curves {
     let Some(view) = chosen(run, scope, options) else {
         return Curves::new(Span::default(), framing, Unit::Bytes);

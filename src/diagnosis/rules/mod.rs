@@ -30,6 +30,7 @@ use super::case::Case;
 use super::finding::Evidence;
 use super::statistics::scaled;
 use crate::analysis::{Side, Study};
+use crate::model::pace::Apart;
 use crate::model::{Intervals, MILLISECOND, Picos, StepRange};
 
 /// A pause of this share of the step has a cause of its own, and is not the dispatch of an op.
@@ -47,23 +48,23 @@ fn short_pauses(case: &Case, time: &Intervals) -> Intervals {
 }
 
 pub(super) async fn apply(study: &Study<'_>, case: &mut Case<'_>) {
-    compilation::check(case).await;
-    pauses::check(case).await;
-    input::check(case).await;
-    straggler::check(case).await;
-    communication::check(case).await;
-    copies::check(case).await;
-    profiler::check(case).await;
-    outliers::check(case).await;
-    host_sync::check(case).await;
-    graph_breaks::check(case).await;
-    eager::check(case).await;
-    host_stall::check(case).await;
-    launch_bound::check(case).await;
-    dominant_op::check(case).await;
-    tensor_cores::check(case).await;
+    compilation::check(case).apart().await;
+    pauses::check(case).apart().await;
+    input::check(case).apart().await;
+    straggler::check(case).apart().await;
+    communication::check(case).apart().await;
+    copies::check(case).apart().await;
+    profiler::check(case).apart().await;
+    outliers::check(case).apart().await;
+    host_sync::check(case).apart().await;
+    graph_breaks::check(case).apart().await;
+    eager::check(case).apart().await;
+    host_stall::check(case).apart().await;
+    launch_bound::check(case).apart().await;
+    dominant_op::check(case).apart().await;
+    tensor_cores::check(case).apart().await;
     bound::promote(case);
-    memory_leak::check(case).await;
+    memory_leak::check(case).apart().await;
     memory_limit::check(case);
     memory_growth::check(case);
     load_imbalance::check(case);
@@ -71,7 +72,7 @@ pub(super) async fn apply(study: &Study<'_>, case: &mut Case<'_>) {
     slow_start::check(case);
     warm_up::check(case);
     inconclusive::check(case);
-    bound::check(study, case).await;
+    bound::check(study, case).apart().await;
 }
 
 /// The timeline of a step of the usual length.

@@ -8,6 +8,7 @@ const MEDIAN_DEVIATIONS: Picos = 3;
 /// Clocks that are kept in time differ by far less.
 const LARGEST_LIKELY_OFFSET: Picos = 10 * MINUTE;
 
+#[inline(never)]
 pub fn align(run: &mut Run, may_move: bool) {
     estimate(run);
     let certain = |clock: Option<ClockOffset>| {

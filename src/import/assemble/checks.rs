@@ -7,6 +7,7 @@ use crate::model::{Code, Health, Role, Run, SliceId, Total, units};
 /// With dependent launch a kernel overlaps the next, and can contain a short one or two.
 const MANY_KERNELS: u32 = 4;
 
+#[inline(never)]
 pub fn check(run: &mut Run) {
     let mut health = std::mem::take(&mut run.health);
     check_links(run, &mut health);

@@ -39,6 +39,7 @@ impl Part {
 }
 
 /// Fills `run.sources`. `hosts` has each part's. A part of a run keeps the origin of the whole.
+#[inline(never)]
 pub fn place(run: &mut Run, parts: &mut [Part], hosts: Vec<HostId>, whole_origin: Option<i128>) {
     date_detailed_traces(run, parts);
     logs::date(run, parts);

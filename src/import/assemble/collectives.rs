@@ -19,6 +19,7 @@ struct Kind {
     bytes: Option<u64>,
 }
 
+#[inline(never)]
 pub fn find(run: &Run) -> Vec<Collective> {
     let is_collective = |role| matches!(role, Role::Collective | Role::CollectiveKernel);
     let by_label: Vec<bool> = run.labels.iter().map(|label| is_collective(label.role)).collect();
@@ -125,6 +126,7 @@ fn pair(calls: &[(Member, Message)]) -> Vec<Collective> {
 }
 
 /// Once the clocks are settled.
+#[inline(never)]
 pub fn sort(run: &mut Run) {
     let arrival = |member: &Member| run.slices.start[member.opening];
     run.collectives.iter_mut().for_each(|collective| collective.members.arrange_by_key(arrival));

@@ -3,6 +3,7 @@
 use crate::model::pace::each;
 use crate::model::{Column, InputKind, LabelId, Map, OpId, Role, Run, SliceId};
 
+#[inline(never)]
 pub fn complete(run: &mut Run) {
     mark_compiled(run);
     pass_on_to_device(run);

@@ -22,6 +22,7 @@ struct Repeats {
 }
 
 /// Returns what one step is, in words, and the steps. `iterations` are those of a loop in the file.
+#[inline(never)]
 pub fn infer(run: &Run, tracks: &[TrackId], iterations: Option<HostSteps>) -> Option<(String, HostSteps)> {
     let activity = activity(run, tracks)?;
     let (repeats, device_time) = find_repeats(run, tracks);

@@ -10,6 +10,7 @@ use crate::model::{
 
 pub type Limits = Column<(EventNumber, (u64, Option<u64>))>;
 
+#[inline(never)]
 pub fn build(run: &mut Run, slice_of: &Column<MaybeIndex>, events: Column<MemoryEvent>, limits: Limits) {
     let place = |event: EventNumber| {
         let slice = slice_of[event].get()?;

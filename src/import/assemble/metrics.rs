@@ -39,6 +39,7 @@ impl Pool {
     }
 
     /// The run's sources must be placed.
+    #[inline(never)]
     pub fn build(self, run: &mut Run, parts: &[Part]) {
         let mut kinds = OrderedSet::<Metric>::default();
         let mut gauges = OrderedMap::<(usize, String, Option<usize>), Vec<Series>>::default();

@@ -1,4 +1,6 @@
 //! Joins a run's captures: one clock, one set of tracks, then nesting, links and steps.
+//!
+//! The stages are `#[inline(never)]` for the reason that `pace::Apart` gives.
 
 mod alignment;
 mod checks;

@@ -7,6 +7,7 @@ use crate::model::pace::{each, each_item};
 use crate::model::{Column, EventNumber, Link, LinkKind, MaybeIndex, Role, Run, SliceId, Span, merge_runs};
 
 /// Fills the run's columns. Returns each event's slice.
+#[inline(never)]
 pub fn sort(run: &mut Run, events: Events) -> Column<MaybeIndex> {
     let Events { start, duration, label, track } = events;
     let mut counts = vec![0; run.tracks.len()];
@@ -57,6 +58,7 @@ pub fn sort(run: &mut Run, events: Events) -> Column<MaybeIndex> {
     slice_of
 }
 
+#[inline(never)]
 pub fn nest(run: &mut Run) {
     let mut open: Vec<(SliceId, Span)> = Vec::new();
     for track in &mut run.tracks {
@@ -75,6 +77,7 @@ pub fn nest(run: &mut Run) {
     }
 }
 
+#[inline(never)]
 pub fn link(
     run: &mut Run,
     slice_of: &Column<MaybeIndex>,

@@ -6,6 +6,7 @@ use crate::model::{Code, HostId, Rank, Run, units};
 
 const MOST_NAMED: usize = 8;
 
+#[inline(never)]
 pub fn list(run: &Run) -> Vec<Rank> {
     let mut devices = vec![BTreeSet::new(); run.hosts.len()];
     for track in run.tracks_on(true) {
@@ -30,6 +31,7 @@ pub fn list(run: &Run) -> Vec<Rank> {
     ranks
 }
 
+#[inline(never)]
 pub fn check(run: &mut Run, world_size: Option<u32>) {
     // One rank by itself is the usual way to look at a job.
     if run.hosts.len() < 2 {

@@ -66,6 +66,7 @@ struct Finder<'run> {
     groups: OrderedMap<SliceId, Group>,
 }
 
+#[inline(never)]
 pub fn find(run: &Run) -> Serving {
     let names = || run.labels.ids().map(|label| run.labels.name(label));
     let own = annotated_as_requests(run);

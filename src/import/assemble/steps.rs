@@ -31,6 +31,7 @@ pub struct HostSteps {
 /// A mark with its host and, if it is a slice, that slice.
 pub type PlacedMark = (HostId, Option<SliceId>, StepMark);
 
+#[inline(never)]
 pub fn build(run: &mut Run, mut marks: Vec<PlacedMark>) {
     let is_nested = |slice| run.slices.lineage(slice).skip(1).any(|outer| run.role(outer) == Role::Step);
     marks.retain(|(_, slice, _)| !slice.is_some_and(is_nested));

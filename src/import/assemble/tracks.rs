@@ -7,6 +7,7 @@ use crate::import::capture::{ProcessPlace, TrackPlace};
 use crate::model::{Arrange, Counter, HostId, Map, Picos, Process, Run, Track, TrackId};
 
 /// Returns, for each part, the run's id of each of its tracks.
+#[inline(never)]
 pub fn build(run: &mut Run, parts: &mut [Part]) -> Vec<Vec<Option<TrackId>>> {
     let mut processes: BTreeMap<(HostId, ProcessPlace), u32> = BTreeMap::new();
     let mut tracks: BTreeMap<(HostId, TrackPlace), TrackId> = BTreeMap::new();

@@ -4,6 +4,7 @@ use crate::model::{Instruction, Map, Picos, Run, SliceId, Transfer};
 
 const OPCODES: [&str; 4] = ["send", "send-done", "recv", "recv-done"];
 
+#[inline(never)]
 pub fn find(run: &Run) -> Vec<Transfer> {
     let instruction = |label| {
         let (traits, op) = (run.labels.traits(label), run.labels[label].op?);

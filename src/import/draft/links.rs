@@ -70,6 +70,7 @@ impl LinkClues {
     }
 
     /// Where an event has several causes, the first one listed holds.
+    #[inline(never)]
     pub fn into_causes(self, capture: &Capture, lanes: &[Lane], tracks: &[(u32, Entity)]) -> Causes {
         let lane = |event| capture.events.track[event].get().map(|track| lanes[track as usize]);
         let is_on =
@@ -134,7 +135,7 @@ impl<'a> Producers<'a> {
     }
 
     /// Ids can be reused, so a consumer takes the latest producer that began before it, else the first.
-    /// Consumers come nearly in order, so the search starts from the last one's `place`.
+    /// Consumers come nearly in order, so the search starts from the `place` of an earlier one.
     #[inline]
     fn find(&self, Tagged { id, event }: Tagged, place: &mut usize) -> Option<EventNumber> {
         let (start, sorted, from) = (|event| self.capture.events.start[event], &self.sorted, *place);
@@ -150,11 +151,15 @@ impl<'a> Producers<'a> {
 
     /// Returns the consumers that found no producer.
     fn link(self, among: Column<Tagged>, is_consumer: Filter, causes: &mut Causes) -> Column<EventNumber> {
-        let (mut orphans, mut place) = (Column::default(), 0);
-        among.drain_each(|tagged| match is_consumer(&tagged).then(|| self.find(tagged, &mut place)) {
-            Some(Some(producer)) => causes.push((tagged.event, producer)),
-            Some(None) => orphans.push(tagged.event),
-            None => {}
+        // Each thread counts its ids up by itself, so there is a place for each neighbourhood of ids.
+        let (mut orphans, mut places) = (Column::default(), [0; 256]);
+        let neighbourhood = |id: u64| ((id >> 12).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 56) as usize;
+        among.drain_each(|tagged| {
+            match is_consumer(&tagged).then(|| self.find(tagged, &mut places[neighbourhood(tagged.id)])) {
+                Some(Some(producer)) => causes.push((tagged.event, producer)),
+                Some(None) => orphans.push(tagged.event),
+                None => {}
+            }
         });
         orphans
     }

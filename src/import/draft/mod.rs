@@ -170,6 +170,7 @@ impl Draft {
         self.capture
     }
 
+    #[inline(never)]
     fn place_tracks(&mut self) -> Vec<Lane> {
         let Capture { events, labels, .. } = &self.capture;
         let categories = || self.sketches.iter().map(|sketch| &labels[sketch.category]);

@@ -34,6 +34,7 @@ impl StepClues {
         }
     }
 
+    #[inline(never)]
     pub fn into_marks(self, capture: &Capture, lanes: &[Lane]) -> Vec<StepMark> {
         let events = &capture.events;
         let is_device = |event| Some(lanes[events.track[event].get()? as usize].is_device());

@@ -275,6 +275,7 @@ impl Window {
     }
 
     /// False if nothing has changed: the file has ended, or the window may grow no more.
+    #[inline(never)]
     fn refill(&mut self, stream: &mut Stream) -> bool {
         if self.is_last || self.rest().len() >= LARGEST_WINDOW {
             return false;

@@ -75,6 +75,7 @@ pub fn kind_of(category: &[u8], name: &[u8]) -> LinkKind {
 }
 
 /// An end with no start is normal, and makes no arrow.
+#[inline(never)]
 pub fn arrows(mut points: Vec<FlowPoint>, clock: Clock) -> Vec<Arrow> {
     merge_runs(&mut points, |a, b| (a.key, a.time, a.part) < (b.key, b.time, b.part));
     let anchor = |point: &FlowPoint| {

@@ -14,6 +14,7 @@ pub struct Edge {
 }
 
 /// Gives each begin its duration, and takes each end off its track.
+#[inline(never)]
 pub fn match_edges(draft: &mut Draft, mut edges: Vec<Edge>) {
     let events = &draft.capture.events;
     edges.retain(|edge| events.track[edge.event].get().is_some());

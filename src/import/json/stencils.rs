@@ -3,13 +3,18 @@
 //! A trace says the same few thousand things over and over, with other times and ids. The known
 //! texts are a radix tree: each is stored from where it first differs from those before it.
 
-use crate::model::{Digits, HOLE, Map};
+use std::collections::HashMap;
+use std::hash::{BuildHasherDefault, Hasher};
+
+use crate::model::{Digits, HOLE};
 
 pub const MOST_HOLES: usize = 48;
 /// A place in the tree must fit 24 bits.
 const MOST_BYTES: usize = 12 << 20;
 /// Ends a text, and is followed by its number. Like `HOLE` it is no byte of UTF-8.
 const END: u8 = 0xfe;
+/// So many bytes are compared at once.
+const STRIDE: usize = 16;
 const ONES: u64 = u64::from_le_bytes([1; 8]);
 const HIGH_BITS: u64 = ONES * 0x80;
 
@@ -19,7 +24,7 @@ pub type Holes = [Digits; MOST_HOLES];
 pub struct Stencils {
     texts: Vec<u8>,
     /// From a place in `texts` and another byte than is there, to where the text with that byte goes on.
-    branches: Map<u32, u32>,
+    branches: HashMap<u32, u32, BuildHasherDefault<ForkHasher>>,
     bytes_added: usize,
 }
 
@@ -43,45 +48,85 @@ impl Stencils {
             at = *self.branches.entry(fork(at, byte)).or_insert(self.texts.len() as u32) as usize;
         }
         self.texts.extend_from_slice(rest);
-        self.texts.extend_from_slice(&(u64::from(number) << 8 | u64::from(END)).to_le_bytes());
-        self.bytes_added += text.len() + 8;
+        self.texts.extend_from_slice(&(u128::from(number) << 8 | u128::from(END)).to_le_bytes());
+        self.bytes_added += text.len() + STRIDE;
         true
     }
 
-    /// The number and length of the text that `bytes` starts with. Eight more bytes must follow it.
-    #[inline(always)]
+    /// The number and length of the text that `bytes` starts with. A `STRIDE` of bytes must follow it.
+    #[inline(never)]
     pub fn fit(&self, bytes: &[u8], holes: &mut Holes) -> Option<(u32, usize)> {
-        let (mut at, mut read, mut filled) = (0, 0, 0);
+        let (texts, mut holes) = (&self.texts[..], holes.iter_mut());
+        let (mut own, mut given) = (texts, bytes);
         loop {
-            let (own, given) = (word(&self.texts, at)?, word(bytes, read)?);
-            let stops = (own ^ given) | (own & HIGH_BITS);
+            let (own_ahead, given_ahead) = (own.first_chunk()?, given.first_chunk()?);
+            let stops = stops(own_ahead, given_ahead);
             if stops == 0 {
-                (at, read) = (at + 8, read + 8);
+                (own, given) = (&own[STRIDE..], &given[STRIDE..]);
                 continue;
             }
-            let same = stops.trailing_zeros() as usize / 8;
-            (at, read) = (at + same, read + same);
-            match ((own >> (8 * same)) as u8, (given >> (8 * same)) as u8) {
+            let same = stops.trailing_zeros() as usize % STRIDE;
+            (own, given) = (&own[same..], &given[same..]);
+            match (own_ahead[same], given_ahead[same]) {
                 (HOLE, b'0'..=b'9') => {
-                    let digits = digits(bytes, read)?;
-                    *holes.get_mut(filled)? = digits;
-                    (at, read, filled) = (at + 1, read + digits.count, filled + 1);
+                    let digits = digits(given)?;
+                    *holes.next()? = digits;
+                    (own, given) = (&own[1..], given.get(digits.count..)?);
                 }
-                (END, _) => return Some(((word(&self.texts, at)? >> 8) as u32, read)),
+                (END, _) => return Some(((word(own, 0)? >> 8) as u32, bytes.len() - given.len())),
                 (_, END | HOLE) => return None,
-                (own, given) if own == given => (at, read) = (at + 1, read + 1),
-                (_, given) => {
-                    let branch = |byte| self.branches.get(&fork(at, byte));
-                    at = *branch(given).or_else(|| branch(given.is_ascii_digit().then_some(HOLE)?))? as usize;
+                (expected, byte) if expected == byte => (own, given) = (&own[1..], &given[1..]),
+                (_, byte) => {
+                    let branch = |byte| self.branches.get(&fork(texts.len() - own.len(), byte));
+                    let at = branch(byte).or_else(|| branch(byte.is_ascii_digit().then_some(HOLE)?))?;
+                    own = texts.get(*at as usize..)?;
                 }
             }
         }
     }
 }
 
+/// A bit for each byte that differs, or is beyond ASCII in `own`.
+#[cfg(target_feature = "simd128")]
+#[inline(always)]
+fn stops(own: &[u8; STRIDE], given: &[u8; STRIDE]) -> u16 {
+    use std::arch::wasm32::{u8x16_bitmask, u8x16_ne, u64x2, v128_or};
+    let load = |bytes: &[u8; STRIDE]| u64x2(word(bytes, 0).unwrap_or(0), word(bytes, 8).unwrap_or(0));
+    u8x16_bitmask(v128_or(u8x16_ne(load(own), load(given)), load(own)))
+}
+
+/// Likewise, but only the lowest bit is sure to be there.
+#[cfg(not(target_feature = "simd128"))]
+#[inline(always)]
+fn stops(own: &[u8; STRIDE], given: &[u8; STRIDE]) -> u16 {
+    let (own, given) = (u128::from_le_bytes(*own), u128::from_le_bytes(*given));
+    let stops = (own ^ given) | (own & u128::from_le_bytes([0x80; STRIDE]));
+    1u16.unbounded_shl(stops.trailing_zeros() / 8)
+}
+
 #[inline(always)]
 fn fork(at: usize, byte: u8) -> u32 {
     (at as u32) << 8 | u32::from(byte)
+}
+
+/// One product is enough for a key of the tree's own making, and there are several for each event.
+#[derive(Default)]
+struct ForkHasher(u64);
+
+impl Hasher for ForkHasher {
+    fn write(&mut self, bytes: &[u8]) {
+        bytes.iter().for_each(|byte| self.write_u32(self.0 as u32 ^ u32::from(*byte)));
+    }
+
+    #[inline(always)]
+    fn write_u32(&mut self, fork: u32) {
+        self.0 = u64::from(fork).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(32);
+    }
+
+    #[inline(always)]
+    fn finish(&self) -> u64 {
+        self.0
+    }
 }
 
 #[inline(always)]
@@ -91,10 +136,10 @@ fn word(bytes: &[u8], at: usize) -> Option<u64> {
 
 /// Eight at a time.
 #[inline(always)]
-fn digits(bytes: &[u8], at: usize) -> Option<Digits> {
+fn digits(bytes: &[u8]) -> Option<Digits> {
     let mut digits = Digits::default();
     loop {
-        let word = word(bytes, at + digits.count)? ^ (ONES * 0x30);
+        let word = word(bytes, digits.count)? ^ (ONES * 0x30);
         let count = ((word.wrapping_add(ONES * 0x76) | word) & HIGH_BITS).trailing_zeros() as usize / 8;
         if digits.count + count > Digits::MOST {
             return None;
@@ -135,7 +180,7 @@ mod tests {
             for text in texts {
                 let ((shape, digits), mut holes) = (punched(&text), [Digits::default(); MOST_HOLES]);
                 let known = list.iter().position(|known| *known == shape);
-                let fit = stencils.fit(format!("{text}12345678").as_bytes(), &mut holes);
+                let fit = stencils.fit(format!("{text}{:0STRIDE$}", 0).as_bytes(), &mut holes);
                 prop_assert_eq!(fit, known.map(|number| (number as u32, text.len())));
                 prop_assert!(known.is_none() || holes.starts_with(&digits));
                 prop_assert_eq!(stencils.add(&shape, list.len() as u32), known.is_none());

@@ -288,6 +288,7 @@ impl Collector {
         track
     }
 
+    #[inline(never)]
     pub fn finish(self) -> Capture {
         let mut draft = self.draft;
         draft.capture.format = if draft.worker.is_some() { "timeline of phases" } else { super::FORMAT };

@@ -145,7 +145,7 @@ mod tests {
     ) -> (impl PartialEq + std::fmt::Debug + use<>, usize) {
         let (mut collector, mut repeated) = (Collector::default(), 0);
         for text in events {
-            let padded = format!("{text},{:9}", "");
+            let padded = format!("{text},{:20}", "");
             if repeats.as_mut().is_some_and(|repeats| repeats.read(padded.as_bytes(), &mut collector) > 0) {
                 repeated += 1;
                 continue;

@@ -287,7 +287,8 @@ impl State {
             counters: Vec::new(),
             needle: self.needle.clone(),
         };
-        let (top, bottom) = (-OVERSCAN, self.size.height + OVERSCAN);
+        let overscan = if self.held.is_empty() { OVERSCAN } else { 0.0 };
+        let (top, bottom) = (-overscan, self.size.height + overscan);
         for line in self.lines_between(top, bottom) {
             question.rows.extend(line.rows_between(top - self.top_of(line), bottom - self.top_of(line)));
             if let Item::Counter(id) = line.item {
@@ -323,6 +324,13 @@ impl State {
         self.next_frame = None;
         let Some(answered) = &self.answered else { return };
         let is_fresh = *answered == self.question();
+        // The worker is asked first, and works during the painting. While it is behind, the view waits
+        // for it and then moves further.
+        if !self.held.is_empty() && !self.is_asking {
+            self.glide(now);
+            self.ask();
+            self.schedule();
+        }
         if self.paint().is_some() && is_fresh {
             self.frames += 1;
             self.canvas
@@ -331,12 +339,6 @@ impl State {
         }
         if self.run.view.get_untracked() != Some(self.camera.span()) {
             self.run.view.set(Some(self.camera.span()));
-        }
-        // While the worker is behind, the view waits for it and then moves further.
-        if !self.held.is_empty() && !self.is_asking {
-            self.glide(now);
-            self.ask();
-            self.schedule();
         }
     }
 }
