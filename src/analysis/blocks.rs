@@ -99,14 +99,17 @@ pub struct BlockSums<Row> {
 
 impl<Row: Summable> BlockSums<Row> {
     /// `count` is given a part of a track at a time. Rows after the last that it touches are left out.
+    /// Room is made for `likely_rows` at once.
     pub async fn total(
         &self,
         blocks: &Blocks,
         tracks: Vec<TrackScope<'_>>,
+        likely_rows: usize,
         mut count: impl AsyncFnMut(&TrackScope, &mut Rows<Row>, &mut Pace),
     ) -> Vec<Row> {
         let kept = self.kept.get_or_init(|| blocks.0.iter().map(|_| OnceCell::new()).collect());
-        let (mut total, mut rows, mut pace) = (Vec::new(), Rows::default(), Pace::default());
+        let (mut total, mut rows, mut pace) =
+            (Vec::with_capacity(likely_rows), Rows::default(), Pace::default());
         for track in tracks {
             let slices = track.candidates();
             let first = blocks.0.partition_point(|block| block.slices.end <= slices.start);

@@ -19,8 +19,10 @@ pub async fn table<'run>(study: &Study<'run>, scope: &Scope) -> Table<'run> {
         stack.finish(&mut add);
     };
     let mut names = Map::<(TextId, Role), Times>::default();
-    for (label, times) in
-        run.labels.iter().zip(study.name_sums.total(blocks, scope.by_track(run), count).await)
+    for (label, times) in run
+        .labels
+        .iter()
+        .zip(study.name_sums.total(blocks, scope.by_track(run), run.labels.ids().count(), count).await)
     {
         if times.calls > 0 {
             names.entry((label.name, label.role)).or_default().add(times.calls, times.total, times.own);

@@ -103,6 +103,6 @@ impl Counting<'_> {
                 |call: Call<SliceId>| rows.at((self.row_of)(call.key, side)).add(1, call.total, call.own);
             each_call(run, track, (self.labels, &|slice| (self.counts)(slice, side)), pace, &mut add).await;
         };
-        self.kept.total(self.blocks, tracks, count).await
+        self.kept.total(self.blocks, tracks, 0, count).await
     }
 }

@@ -194,7 +194,7 @@ impl Tally {
             track.visit_only(&counted, pace, visit).await;
             stack.finish(|call| counter.add_call(call, side));
         };
-        Tally { sums: kept.total(blocks, scope.by_track(run), count).await }
+        Tally { sums: kept.total(blocks, scope.by_track(run), run.labels.ids().count(), count).await }
     }
 
     /// By label, from a stored list.

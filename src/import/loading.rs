@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::assemble::Assembly;
 use super::draft::{Demand, MOST_EVENTS, Wanted};
-use super::{Excerpt, Unusable, parcel, read};
+use super::{Capture, Delivery, Errand, Excerpt, Unusable, parcel, read};
 use crate::model::{Code, Health, Map, Run, units};
 use crate::source::{self, CaptureFile, Catalogue, Input, PassedOver, RunFiles, Stream};
 
@@ -28,10 +28,17 @@ pub enum Refusal {
     TooMuch(String),
 }
 
+enum Early {
+    Parcel(Vec<u8>),
+    Read(Option<Box<Capture>>),
+}
+
 pub struct Loading {
     /// The run must have fewer events.
     pub room: u32,
     is_too_large: bool,
+    trace_bytes: u64,
+    trace_bytes_read: u64,
     wanted: Wanted,
     /// By path, for files of which something else is wanted.
     windows: Map<String, Wanted>,
@@ -42,8 +49,8 @@ pub struct Loading {
     unread: VecDeque<CaptureFile>,
     failures: Vec<String>,
     /// By input, those that came before their turn.
-    early: Map<u32, Vec<u8>>,
-    awaited: Vec<u32>,
+    early: Map<u32, Early>,
+    awaited: foldhash::HashSet<u32>,
 }
 
 /// Reads one run, with no help.
@@ -62,6 +69,8 @@ impl Loading {
         Loading {
             room: MOST_EVENTS,
             is_too_large: false,
+            trace_bytes: run.files.iter().filter(|file| file.is_trace()).map(|file| file.size).sum(),
+            trace_bytes_read: 0,
             wanted: Wanted::All,
             windows: Map::default(),
             run: run.clone(),
@@ -113,10 +122,17 @@ impl Loading {
         Loading::of_excerpt(catalogue, run, clocks, excerpt, outline.as_ref())
     }
 
-    /// The files that others may read, and give to `take`.
-    pub fn files_to_share(&self) -> Vec<CaptureFile> {
-        let is_whole = self.wanted == Wanted::All && self.windows.is_empty();
-        if is_whole { parcel::files_to_share(&self.run) } else { Vec::new() }
+    /// In the order in which they are needed. Each must be run, and given to `deliver`.
+    pub fn errands(&mut self) -> Vec<Errand> {
+        let files = self.unread.iter().filter(|file| !file.is_in_archive());
+        let errands: Vec<Errand> =
+            files.map(|file| Errand { file: file.clone(), demand: self.demand(file) }).collect();
+        self.awaited = errands.iter().map(|errand| errand.file.input()).collect();
+        errands
+    }
+
+    pub fn deliver(&mut self, inputs: &[Input], delivery: Delivery) {
+        self.accept(inputs, delivery.input, Early::Read(delivery.capture));
     }
 
     pub fn is_too_large(&self) -> bool {
@@ -125,19 +141,27 @@ impl Loading {
 
     /// Takes what `parcel::pack` made of one of the `parcel::files_to_share`.
     pub fn take(&mut self, inputs: &[Input], input: u32, parcel: Vec<u8>) {
-        self.early.extend((!self.is_too_large).then_some((input, parcel)));
+        self.accept(inputs, input, Early::Parcel(parcel));
+    }
+
+    fn accept(&mut self, inputs: &[Input], input: u32, early: Early) {
+        self.early.extend((!self.is_too_large).then_some((input, early)));
         self.advance(inputs);
     }
 
     fn advance(&mut self, inputs: &[Input]) {
         while let Some(input) = self.unread.front().map(CaptureFile::input).filter(|_| !self.is_too_large) {
-            let parcel = self.early.remove(&input);
-            if parcel.is_none() && self.awaited.contains(&input) {
+            let early = self.early.remove(&input);
+            if early.is_none() && self.awaited.contains(&input) {
                 return;
             }
             let count = self.unread.iter().take_while(|file| file.input() == input).count();
             let files: Vec<CaptureFile> = self.unread.drain(..count).collect();
-            if let Some(capture) = parcel.and_then(|parcel| parcel::unpack(&parcel)) {
+            let capture = early.and_then(|early| match early {
+                Early::Parcel(parcel) => parcel::unpack(&parcel),
+                Early::Read(capture) => capture.map(|capture| *capture),
+            });
+            if let Some(capture) = capture {
                 self.add(&files[0], Ok(capture));
                 continue;
             }
@@ -157,19 +181,20 @@ impl Loading {
         Demand { wanted, room: self.room.saturating_sub(self.assembly.event_count()), file_size: file.size }
     }
 
-    fn add(&mut self, file: &CaptureFile, capture: Result<super::Capture, Unusable>) {
+    fn add(&mut self, file: &CaptureFile, capture: Result<Capture, Unusable>) {
         let demand = self.demand(file);
         match capture {
             Ok(capture) if capture.events.start.len() < demand.room => self.assembly.add(capture, file),
             Ok(_) | Err(Unusable::TooLarge) => self.is_too_large = true,
             Err(why) => self.failures.push(format!("{} {why}", file.path).trim_end().to_owned()),
         }
-        let all = self.run.size();
-        let unread: u64 =
-            self.unread.iter().filter(|next| next.format == file.format).map(|next| next.size).sum();
-        let done = all - self.unread.iter().map(|next| next.size).sum::<u64>();
-        self.is_too_large |=
-            Demand { room: self.room, ..demand }.overflows(self.assembly.event_count(), done, done + unread);
+        // Other files can be far larger for their events, or have none.
+        if file.is_trace() {
+            self.trace_bytes_read += file.size;
+            let whole = Demand { room: self.room, ..demand };
+            self.is_too_large |=
+                whole.overflows(self.assembly.event_count(), self.trace_bytes_read, self.trace_bytes);
+        }
     }
 
     /// Reads whatever has not come. It fails if the run is too large, or if no file is usable, with a line for each.

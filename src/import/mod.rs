@@ -8,6 +8,7 @@ mod assemble;
 mod capture;
 mod conventions;
 mod draft;
+mod errand;
 mod excerpt;
 mod hlo;
 mod json;
@@ -30,6 +31,7 @@ use crate::source::{CaptureFile, Fault, Format, LARGEST_RATIO, Stream};
 use capture::Capture;
 pub use draft::MOST_EVENTS;
 use draft::{Demand, Wanted};
+pub use errand::{Delivery, Errand};
 pub use excerpt::{Excerpt, LARGE_RUN_BYTES};
 pub use loading::{Clocks, Loading, Refusal, load};
 

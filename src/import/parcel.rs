@@ -2,9 +2,9 @@
 
 use super::capture::Capture;
 use super::draft::Demand;
-use super::json;
+use super::{Errand, json};
 use crate::model::{ArgumentBlocks, EventNumber};
-use crate::source::{self, CaptureFile, Format, Input, RunFiles};
+use crate::source::{CaptureFile, Format, Input, RunFiles};
 
 /// Less is read before another worker has started.
 const LEAST_IN_ALL: u64 = 1 << 20;
@@ -37,12 +37,10 @@ pub fn reader_count(files: usize, cores: usize) -> usize {
 
 /// Empty if the file is unusable. The owner then reads it again, and says why.
 pub fn pack(inputs: &[Input], file: &CaptureFile) -> Vec<u8> {
-    let mut contents: Option<Contents> = None;
-    source::read_files(inputs, std::slice::from_ref(file), |file, mut stream| {
-        contents = super::read(file, &mut stream, Demand::default()).ok().map(|mut capture| {
-            let arguments = std::mem::take(&mut capture.arguments).into_parts();
-            (capture, arguments)
-        });
+    let capture = Errand { file: file.clone(), demand: Demand::default() }.run(inputs).capture;
+    let contents = capture.map(|mut capture| -> Contents {
+        let arguments = std::mem::take(&mut capture.arguments).into_parts();
+        (*capture, arguments)
     });
     contents.and_then(|contents| postcard::to_allocvec(&contents).ok()).unwrap_or_default()
 }

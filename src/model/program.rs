@@ -2,7 +2,7 @@
 
 use std::cell::OnceCell;
 use std::ops::Range;
-use std::rc::Rc;
+use std::sync::Arc;
 
 use super::{Map, Work};
 
@@ -66,7 +66,7 @@ pub struct Instruction {
     /// The framework's op that it was compiled from, and that op's callers, outermost first.
     pub op_name: String,
     pub op_type: String,
-    pub stack: Rc<str>,
+    pub stack: Arc<str>,
     /// The first of the instructions that do the same.
     pub twin: String,
     pub work: Option<Work>,

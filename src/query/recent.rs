@@ -6,7 +6,7 @@ use std::rc::Rc;
 /// Enough for the tables of a page in two scopes, so that Back is instant.
 const KEPT: usize = 24;
 /// Apart from the longest few, those that are kept have no more rows than this in all.
-const KEPT_ROWS: usize = 1 << 20;
+const KEPT_ROWS: usize = 1 << 18;
 const LONG_TABLES_KEPT: usize = 2;
 
 pub struct Recent<Key, Value>(RefCell<Vec<(Key, Rc<Value>)>>);

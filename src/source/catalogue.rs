@@ -50,7 +50,7 @@ impl RunFiles {
 
     /// Such a run is opened in preference to a snapshot, an event file or summaries that lie near it.
     pub fn has_trace(&self) -> bool {
-        self.files.iter().any(|file| matches!(file.format, Format::XPlane | Format::TraceEvents))
+        self.files.iter().any(CaptureFile::is_trace)
     }
 }
 
@@ -185,6 +185,10 @@ impl RunFiles {
 }
 
 impl CaptureFile {
+    pub fn is_trace(&self) -> bool {
+        matches!(self.format, Format::XPlane | Format::TraceEvents)
+    }
+
     pub fn is_in_archive(&self) -> bool {
         self.address.len() > 1
     }

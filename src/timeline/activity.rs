@@ -45,7 +45,11 @@ pub async fn activity(run: &Run, hosts: Vec<HostId>) -> Activity {
         track.visit_only(&work, &mut pace, add).await;
         let busiest = if track.is_device { &mut activity.device } else { &mut activity.host };
         busiest.resize(busiest.len().max(shares.len()), 0.0);
-        busiest.iter_mut().zip(shares).for_each(|(most, share)| *most = most.max(share));
+        busiest
+            .iter_mut()
+            .zip(shares)
+            .filter(|(most, share)| **most < *share)
+            .for_each(|(most, share)| *most = share);
     }
     for (subject, shares) in
         [(Subject::HostLoad, &mut activity.host), (Subject::DeviceLoad, &mut activity.device)]

@@ -232,7 +232,14 @@ fn files_that_others_read_give_the_same_run_in_any_order() {
         let details = [5, 4000, 8000].map(|event| ask(&Engine::new(&run), GetDetails { event }).unwrap());
         (tables.collect::<Vec<_>>(), details, run.health.notes())
     };
-    assert!(all(loading.finish(&inputs).unwrap()) == all(try_open_all(&inputs).unwrap()));
+    let mut with_threads = Loading::new(&catalogue, &catalogue.runs[0], Clocks::Aligned);
+    for errand in with_threads.errands().iter().rev() {
+        with_threads.deliver(&inputs, errand.run(&inputs));
+    }
+    let alone = all(try_open_all(&inputs).unwrap());
+    assert!(
+        [loading, with_threads].into_iter().all(|loading| all(loading.finish(&inputs).unwrap()) == alone)
+    );
 }
 
 #[test]

@@ -9,9 +9,7 @@ use super::blocks::BlockSums;
 use super::study::stored_caveat;
 use super::tally::{Sums, Tally, Times};
 use super::{Options, Side, Study};
-use crate::model::{
-    LEVEL, LabelId, Map, OpId, OrderedMap, OrderedSet, Role, Run, Scope, Table, TextId, Total,
-};
+use crate::model::{LEVEL, LabelId, Map, OpId, OrderedSet, Role, Run, Scope, Table, TextId, Total};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Grouping {
@@ -164,7 +162,9 @@ fn merge<'run>(
     entries: &mut dyn Iterator<Item = (LabelId, Rc<str>, &Sums)>,
     grouping: Grouping,
 ) -> Vec<Row<'run>> {
-    let mut rows = OrderedMap::<(Subject, Rc<str>), Row>::default();
+    // Rows are large, and there can be one for each slice.
+    let (mut keys, mut rows) = (OrderedSet::<(Subject, Rc<str>)>::default(), Vec::new());
+    rows.reserve_exact(entries.size_hint().1.unwrap_or(0));
     // An op with several kernels, or compiled into several ops, ran as often as the most frequent of them.
     let mut calls_of_part = Map::<(usize, Option<OpId>, TextId, TextId), [u64; 2]>::default();
     let mut calls_of_op = Map::<(usize, Option<OpId>, TextId), [u64; 2]>::default();
@@ -179,9 +179,11 @@ fn merge<'run>(
             None if sums.is_on(Side::Device) => Subject::Unclaimed(label.name, label.role),
             None => continue,
         };
-        let entry = rows.entry((subject, Rc::clone(&detail)));
-        let (index, row) =
-            (entry.index(), entry.or_insert_with(|| Row { detail, ..describe(run, id, grouping) }));
+        let (index, is_new) = keys.insert_full((subject, Rc::clone(&detail)));
+        if is_new {
+            rows.push(Row { detail, ..describe(run, id, grouping) });
+        }
+        let row: &mut Row = &mut rows[index];
         let shapes = run.labels.traits(id).shapes;
         let is_launched = label.role.is_kernel() || label.role.is_copy();
         let of_part = calls_of_part
@@ -204,7 +206,8 @@ fn merge<'run>(
         row.are_flops_estimated |= measures.are_flops_estimated && sums.flops.is_some();
         row.sums.add(&sums);
     }
-    rows.into_values().collect()
+    rows.shrink_to_fit();
+    rows
 }
 
 /// The frame that tells most, which is the innermost with a file, without most of that file's folders.

@@ -11,12 +11,15 @@ use std::thread;
 
 use indicatif::{ProgressBar, ProgressStyle};
 use stepscope::export::printable;
-use stepscope::import::{Clocks, Excerpt, Loading, Refusal, parcel};
+use stepscope::import::{Clocks, Excerpt, Loading, Refusal};
 use stepscope::model::Run;
-use stepscope::source::{self, CaptureFile, Catalogue, Input, ReadSeek, RunFiles};
+use stepscope::source::{self, Catalogue, Input, ReadSeek, RunFiles};
 use walkdir::WalkDir;
 
 use crate::{Failure, output};
+
+/// As much as the main thread has.
+const STACK_BYTES: usize = 8 << 20;
 
 pub struct Files {
     pub inputs: Vec<Input>,
@@ -97,7 +100,7 @@ impl Files {
         self.bar.reset();
         self.bar.set_length(run.size());
         self.bar.set_message(printable(source::file_name(&run.name)).into_owned());
-        self.read_side_by_side(&loading.files_to_share(), &mut loading);
+        self.read_side_by_side(&mut loading);
         let result = loading.finish(&self.inputs);
         self.bar.finish_and_clear();
         result.map_err(|refusal| match refusal {
@@ -108,25 +111,25 @@ impl Files {
         })
     }
 
-    fn read_side_by_side(&self, files: &[CaptureFile], loading: &mut Loading) {
-        let (next, (sender, parcels)) = (AtomicUsize::new(0), mpsc::sync_channel(1));
-        let (found, bar, next) = (&self.found, &self.bar, &next);
+    fn read_side_by_side(&self, loading: &mut Loading) {
+        let (errands, next, (sender, deliveries)) =
+            (loading.errands(), AtomicUsize::new(0), mpsc::sync_channel(1));
+        let (found, bar, next, errands) = (&self.found, &self.bar, &next, &errands);
+        let readers = errands.len().min(thread::available_parallelism().map_or(1, usize::from));
         thread::scope(|threads| {
-            for _ in
-                0..parcel::reader_count(files.len(), thread::available_parallelism().map_or(1, usize::from))
-            {
+            // With one reader, or no threads to be had, the load reads the files itself.
+            for _ in (0..readers).filter(|_| readers > 1) {
                 let sender = sender.clone();
                 let read = move || {
                     let inputs = inputs(found, bar);
-                    let mut own = std::iter::from_fn(|| files.get(next.fetch_add(1, Ordering::Relaxed)));
-                    own.try_for_each(|file| sender.send((file.input(), parcel::pack(&inputs, file))))
+                    let mut own = std::iter::from_fn(|| errands.get(next.fetch_add(1, Ordering::Relaxed)));
+                    own.all(|errand| sender.send(errand.run(&inputs)).is_ok())
                 };
-                // Where there are no threads to be had, the load reads the files itself.
-                thread::Builder::new().spawn_scoped(threads, read).ok();
+                thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(threads, read).ok();
             }
             drop(sender);
-            for (input, parcel) in parcels {
-                loading.take(&self.inputs, input, parcel);
+            for delivery in deliveries {
+                loading.deliver(&self.inputs, delivery);
                 if loading.is_too_large() {
                     break;
                 }

@@ -1,6 +1,6 @@
 //! Turns the message into a `Module`, in which places take the part of ids.
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 use prost::Message;
 
@@ -18,7 +18,7 @@ pub fn module(bytes: &[u8]) -> Option<Module> {
     let computations: Map<i64, usize> =
         stored.computations.iter().enumerate().map(|(at, own)| (own.id, at)).collect();
     let (mut module, mut stacks) =
-        (Module { name: stored.name.clone(), ..Module::default() }, Map::<i64, Rc<str>>::default());
+        (Module { name: stored.name.clone(), ..Module::default() }, Map::<i64, Arc<str>>::default());
     for (computation, body) in stored.computations.iter().enumerate() {
         let first = module.instructions.len();
         // Ids are unique only within a computation.
@@ -52,9 +52,9 @@ pub fn module(bytes: &[u8]) -> Option<Module> {
                 op_type: lossy(&metadata.op_type),
                 stack: match (&stored.frame_index, metadata.frame) {
                     (Some(index), frame @ 1..) => {
-                        Rc::clone(stacks.entry(frame).or_insert_with(|| stack(index, frame).into()))
+                        Arc::clone(stacks.entry(frame).or_insert_with(|| stack(index, frame).into()))
                     }
-                    _ if metadata.source_file.is_empty() => Rc::default(),
+                    _ if metadata.source_file.is_empty() => Arc::default(),
                     _ => format!("{}:{}", lossy(&metadata.source_file), metadata.source_line).into(),
                 },
                 twin: lossy(&metadata.twin),

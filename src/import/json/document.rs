@@ -28,6 +28,7 @@ enum State {
     Lost,
 }
 
+#[inline(never)]
 pub fn read(stream: &mut Stream, collector: &mut Collector) -> Result<(), Unusable> {
     let mut window = Window { bytes: vec![0; WINDOW_BYTES], ..Window::default() };
     let mut walk = Walk {

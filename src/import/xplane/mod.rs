@@ -39,6 +39,7 @@ struct Space {
     is_too_large: bool,
 }
 
+#[inline(never)]
 pub fn read(stream: &mut Stream, demand: Demand) -> Result<Capture, Unusable> {
     let mut space = Space { draft: Draft::new(demand), ..Space::default() };
     space.add(stream, "");

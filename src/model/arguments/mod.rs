@@ -20,7 +20,7 @@ pub struct Argument {
 }
 
 /// Supplied by an importer, to read its records back.
-pub trait ArgumentFormat {
+pub trait ArgumentFormat: Send {
     fn decode(&self, record: &[u8]) -> Vec<Argument>;
 }
 

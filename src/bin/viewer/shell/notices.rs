@@ -25,7 +25,11 @@ pub fn Notices() -> impl IntoView {
                     true => view! { <button on:click=reopen>"Open it again"</button> }.into_any(),
                     false => view! { <button on:click=move |_| session.dismiss_error()>"Dismiss"</button> }.into_any(),
                 }}
-                {move || session.too_much.get().map(|choice| view! { <ExcerptForm choice /> })}
+                {move || session.too_much.get().map(|choice| {
+                    let (shelf, current) = (Rc::clone(&choice.shelf), choice.index);
+                    let others = (shelf.catalogue.runs.len() > 1).then(|| view! { <RunList shelf current /> });
+                    view! { <ExcerptForm choice /> {others} }
+                })}
             </div>
         }
     };
