@@ -83,6 +83,7 @@ impl Activity {
                 }
             };
             track.visit(&mut pace, add).await;
+            own.0.iter_mut().for_each(Intervals::shrink_to_fit);
             all.iter_mut().zip(own.0).for_each(|(all, own)| all.extend((!own.is_empty()).then_some(own)));
         }
         all[Doing::Sync as usize].push(readbacks.into());

@@ -157,6 +157,8 @@ impl Device<'_> {
             let cause = if line.has_launches { Cause::Host } else { Cause::Unexplained };
             line.gaps.push(Gap { span: Span::new(free_from, run.extent.end), next: MaybeIndex::NONE, cause });
         }
+        line.work.iter_mut().for_each(Intervals::shrink_to_fit);
+        line.gaps.shrink_to_fit();
         line
     }
 }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::draft::{Stamp, Wanted};
 use crate::model::{HostId, Map, Picos, Run, Span, StepBasis, StepRange, units};
-use crate::source::{CaptureFile, RunFiles};
+use crate::source::{CaptureFile, Format, RunFiles};
 
 /// Files that are this large in all hold millions of events, and a part is worth reading them twice.
 pub const LARGE_RUN_BYTES: u64 = 64 << 20;
@@ -46,7 +46,7 @@ impl Excerpt {
         Ok(Excerpt { hosts: hosts.split(',').filter_map(given).collect(), steps, range })
     }
 
-    /// The files of its hosts. Fails if one of those has none.
+    /// The files of its hosts, and those that go with every host. Fails if one of those has none.
     pub fn files_of(&self, run: &RunFiles) -> Result<RunFiles, String> {
         let is_of = |file: &CaptureFile, host: &String| match file.rank {
             Some(rank) => host.trim_start_matches("rank").trim().parse() == Ok(rank),
@@ -55,8 +55,11 @@ impl Excerpt {
         if let Some(host) = self.hosts.iter().find(|host| !run.files.iter().any(|file| is_of(file, host))) {
             return Err(format!("{} has no rank or host {host}.", run.name));
         }
-        let is_wanted =
-            |file: &&CaptureFile| self.hosts.is_empty() || self.hosts.iter().any(|host| is_of(file, host));
+        let is_wanted = |file: &&CaptureFile| {
+            self.hosts.is_empty()
+                || matches!(file.format, Format::MetricLog | Format::Program)
+                || self.hosts.iter().any(|host| is_of(file, host))
+        };
         Ok(RunFiles { name: run.name.clone(), files: run.files.iter().filter(is_wanted).cloned().collect() })
     }
 

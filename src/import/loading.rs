@@ -204,7 +204,7 @@ impl Loading {
         if self.is_too_large {
             let (name, room) = (&self.run.name, units::count(self.room));
             return Err(Refusal::TooMuch(format!(
-                "{name} holds more than {room} events, which is too many to load at once."
+                "{name} is too large to load at once: the limit is {room} events."
             )));
         }
         let mut failures = self.failures;

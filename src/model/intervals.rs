@@ -13,6 +13,10 @@ impl Intervals {
         Intervals(Vec::with_capacity(spans))
     }
 
+    pub fn shrink_to_fit(&mut self) {
+        self.0.shrink_to_fit();
+    }
+
     /// Adds a span that starts no earlier than any before it.
     #[inline]
     pub fn push(&mut self, span: Span) {

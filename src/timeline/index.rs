@@ -11,7 +11,7 @@ use crate::model::{Column, EventNumber, Picos, Role, Run, SliceId, Span, TrackId
 /// A row of any track. A track's rows have consecutive ids.
 pub type RowId = u32;
 
-const STRIDES: [usize; 2] = [FAN_OUT, FAN_OUT * FAN_OUT];
+const STRIDES: [usize; 4] = [FAN_OUT, FAN_OUT.pow(2), FAN_OUT.pow(3), FAN_OUT.pow(4)];
 
 /// Where a slice is drawn.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -25,9 +25,9 @@ pub struct Place {
 pub struct ZoomIndex {
     /// Every slice, by row, then start. An index into this is a *position*.
     pub(super) order: Column<SliceId>,
-    /// The start at each multiple of `FAN_OUT`, and at each of its square. They lie close together, as the
+    /// The start at each multiple of each of the `STRIDES`. They lie close together, as the
     /// slices of a row do not.
-    milestones: [Vec<Picos>; 2],
+    milestones: [Vec<Picos>; STRIDES.len()],
     /// Each row's first position, and at last the end.
     row_starts: Vec<u32>,
     /// Each track's first row, and at last the end.
@@ -111,7 +111,7 @@ impl ZoomIndex {
     pub(super) fn after_pixel(&self, run: &Run, mut positions: Range<usize>, pixel: Span) -> PixelEnd {
         let (first, next_end) =
             (positions.start, pixel.end.saturating_add(pixel.end.wrapping_sub(pixel.start)));
-        for level in [1, 0] {
+        for level in (0..STRIDES.len()).rev() {
             let (stride, shift) = (STRIDES[level], STRIDES[level].ilog2());
             let from = (positions.start >> shift) + 1;
             let milestones = &self.milestones[level][from..((positions.end + stride - 1) >> shift).max(from)];

@@ -40,7 +40,10 @@ fn exported(run: &Run, scope: &Scope) -> String {
 fn a_file_with_far_too_many_events_is_refused_from_its_first_bytes() {
     let text = trace(training(1..30_001));
     let (input, read) = counted_input("large.json", &text);
-    assert!(too_much(load(&[input], 40_000, [""; 4])).contains("large.json holds more than 40,000 events"));
+    assert!(
+        too_much(load(&[input], 40_000, [""; 4]))
+            .contains("large.json is too large to load at once: the limit is 40,000 events")
+    );
     assert!(read.get() < text.len() / 20, "{} of {} bytes", read.get(), text.len());
 }
 

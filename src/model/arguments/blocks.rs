@@ -112,12 +112,13 @@ impl ArgumentBlocks {
     /// Ends the list. Returns how many bytes stay uncompressed, which is no more than `loose_room`.
     pub(super) fn close(&mut self, loose_room: usize) -> usize {
         self.seal();
-        let mut loose = 0;
-        for block in self.sealed.iter_mut().filter(|block| block.is_loose) {
-            match loose + block.bytes.len() <= loose_room {
-                true => loose += block.bytes.len(),
-                false => (block.bytes, block.is_loose) = (pack(&block.bytes, &mut self.packed).into(), false),
+        let mut loose: usize = self.sealed.iter().map(|block| block.bytes.len()).sum();
+        // A run that needs any compression is large enough to need all its memory.
+        if loose > loose_room || self.sealed.iter().any(|block| !block.is_loose) {
+            for block in self.sealed.iter_mut().filter(|block| block.is_loose) {
+                (block.bytes, block.is_loose) = (pack(&block.bytes, &mut self.packed).into(), false);
             }
+            loose = 0;
         }
         (self.open, self.packed, self.latest) = Default::default();
         loose

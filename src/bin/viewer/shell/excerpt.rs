@@ -32,7 +32,7 @@ pub fn ExcerptForm(choice: Choice) -> impl IntoView {
         RwSignal<String>,
     )| {
         view! {
-            <label>{title}<input name=name placeholder=example size="8" on:input=move |event| text.set(event_target_value(&event)) /></label>
+            <label>{title}<input name=name placeholder=format!("e.g. {example}") on:input=move |event| text.set(event_target_value(&event)) /></label>
         }
     };
     view! {

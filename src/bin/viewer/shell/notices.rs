@@ -28,7 +28,7 @@ pub fn Notices() -> impl IntoView {
                 {move || session.too_much.get().map(|choice| {
                     let (shelf, current) = (Rc::clone(&choice.shelf), choice.index);
                     let others = (shelf.catalogue.runs.len() > 1).then(|| view! { <RunList shelf current /> });
-                    view! { <ExcerptForm choice /> {others} }
+                    view! { <b>"To load a part of it, fill in any of these"</b> <ExcerptForm choice /> {others} }
                 })}
             </div>
         }

@@ -1,7 +1,7 @@
 //! The run and host pickers, the Health badge, and the export.
 
 use leptos::prelude::*;
-use stepscope::model::{Level, units};
+use stepscope::model::{Code, Level, units};
 
 use stepscope::query::{ExportTrace, LARGEST_EXPORT};
 
@@ -76,6 +76,7 @@ pub fn TopBar(loaded: Loaded) -> impl IntoView {
     let level = info.health.iter().map(|note| note.code.level()).max().unwrap_or(Level::Info);
     let problems = info.health.iter().filter(|note| note.code.level() > Level::Info).count();
     let verdict = match (problems, info.health.len()) {
+        (1, _) if info.health.iter().any(|note| note.code == Code::PartlyLoaded) => "Read in part".into(),
         (0, 0) => "Read whole".into(),
         (0, notes) => format!("Read whole, {}", units::counted(notes, "note")),
         _ => format!("{} with the capture", units::counted(problems, "problem")),

@@ -247,13 +247,22 @@ impl Painter<'_> {
         let steps = &self.state.run.activity.read_untracked().steps;
         let colour = theme::of_role(Role::Step).towards(self.theme.raised, 0.55).css();
         self.context.set_fill_style_str(&colour);
+        let fill = |bar: &Range<f64>| {
+            self.context.fill_rect(bar.start, AXIS_HEIGHT, bar.end - bar.start, STEPS_HEIGHT - 3.0)
+        };
+        let mut bar = 0.0..0.0;
         let mut at = steps.partition_point(|(_, span)| span.start <= self.grid.time(0)).saturating_sub(1);
         while let Some((number, span)) = steps.get(at).filter(|(_, span)| self.x(span.start) < self.width) {
             let (left, right) = (self.x(span.start).max(GUTTER), self.x(span.end));
+            // Bars that touch are drawn as one.
             if right >= GUTTER {
-                self.context.fill_rect(left, AXIS_HEIGHT, (right - left - 1.0).max(1.0), STEPS_HEIGHT - 3.0);
+                if left > bar.end {
+                    fill(&std::mem::replace(&mut bar, left..left));
+                }
+                bar.end = bar.end.max(right - 1.0).max(left + 1.0);
             }
             if right - left >= NARROWEST_CAPTIONED_STEP {
+                fill(&std::mem::replace(&mut bar, 0.0..0.0));
                 let captions =
                     [format!("Step {number} · {}", units::duration(span.length())), number.to_string()];
                 if let Some(caption) =
@@ -267,6 +276,7 @@ impl Painter<'_> {
             let pixel_end = self.grid.time(self.grid.pixel(span.start).saturating_add(1));
             at += gallop(steps.len() - at, |ahead| steps[at + ahead].1.start < pixel_end).max(1);
         }
+        fill(&bar);
     }
 
     fn shown_scope(&self) -> Option<Span> {
