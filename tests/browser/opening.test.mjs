@@ -162,6 +162,7 @@ inBrowsers("opening", (it, browser) => {
   });
 
   it("offers a part of a run that has run out of memory, and says which part is loaded", async (viewer) => {
+    await watchWorkers(viewer);
     await viewer.choose(write("large.json", training()));
     await viewer.loading(() => killWorker(viewer));
     await viewer.page.type(".alert [name=from]", "3");
