@@ -121,7 +121,7 @@ pub async fn table<'run>(
     let counting = Counting {
         labels,
         blocks,
-        kept: &study.call_sums,
+        kept: &study.sums.calls,
         counts: &|slice, side| is_call(run.role(slice), side),
         row_of: &|slice, _| calls.node_of[slice] as usize,
     };

@@ -7,7 +7,7 @@ use super::curves::{Framing, MOST_BINS};
 use super::slices::{Family, kind};
 use crate::model::pace::Pace;
 use crate::model::{
-    Arrange, EventNumber, Intervals, LabelId, OrderedSet, Picos, Role, Run, Scope, SliceId, Span,
+    Arrange, EventNumber, Intervals, LabelId, LabelSet, OrderedSet, Picos, Role, Run, Scope, SliceId, Span,
 };
 
 /// More could not be told apart, and would take long to draw.
@@ -103,6 +103,7 @@ pub async fn of(run: &Run, scope: &Scope, family: Family, framing: Framing) -> L
         is_of(family, run.labels[label].role).then(|| kinds.insert_full(kind(&run.labels, label)).0)
     };
     let label_kinds: Vec<Option<usize>> = run.labels.ids().map(kind_of).collect();
+    let members = run.labels.select(&|label| label_kinds[label.0 as usize].is_some());
 
     // By track or by kind: the row's place in `rows`, in the order in which the tracks meet them.
     let mut places =
@@ -127,7 +128,7 @@ pub async fn of(run: &Run, scope: &Scope, family: Family, framing: Framing) -> L
                 }
             }
         };
-        track.visit(&mut pace, add).await;
+        track.visit_only(&members, &mut pace, add).await;
     }
     lanes.rows_left_out = rows.len().saturating_sub(MOST_ROWS) as u32;
     rows.truncate(MOST_ROWS);
@@ -154,25 +155,23 @@ pub async fn of(run: &Run, scope: &Scope, family: Family, framing: Framing) -> L
         lanes.rows.push(Lane { name, bars: bars.into_flattened().into_flattened().into() });
     }
     if lanes.events == 0 && window == extent {
-        lanes.elsewhere = Some(elsewhere(run, scope, family, extent).await);
+        lanes.elsewhere = Some(elsewhere(run, scope, &members, extent).await);
     }
     lanes
 }
 
-async fn elsewhere(run: &Run, scope: &Scope, family: Family, range: Span) -> Vec<Span> {
+async fn elsewhere(run: &Run, scope: &Scope, members: &LabelSet, range: Span) -> Vec<Span> {
     // Events that lie closer than this are one stretch.
     let slack = (run.extent.length() / 100).max(1);
     let (mut tracks, mut pace) = (Vec::new(), Pace::default());
     for track in (Scope { hosts: scope.hosts.clone(), ..Scope::default() }).by_track(run) {
         let mut stretches = Intervals::default();
-        let add = |slice, span: Span| {
-            if is_of(family, run.role(slice)) {
-                // A pause that holds the range itself is never closed.
-                let limit = if span.end <= range.start { range.start } else { Picos::MAX };
-                stretches.push(Span::new(span.start, span.end.saturating_add(slack).min(limit)));
-            }
+        let add = |_, span: Span| {
+            // A pause that holds the range itself is never closed.
+            let limit = if span.end <= range.start { range.start } else { Picos::MAX };
+            stretches.push(Span::new(span.start, span.end.saturating_add(slack).min(limit)));
         };
-        track.visit(&mut pace, add).await;
+        track.visit_only(members, &mut pace, add).await;
         tracks.push(stretches);
     }
     let all = Intervals::union_of(tracks);

@@ -188,7 +188,8 @@ pub async fn table<'run>(study: &Study<'run>, scope: &Scope, options: &Options) 
             4 * layers.of_slice[slice].0 as usize + 2 * side as usize + usize::from(is_call)
         };
         let counts = |slice, side| counts(run, run.slices.label[slice], side, is_in_layer(slice));
-        let counting = Counting { labels, blocks, kept: &study.layer_sums, counts: &counts, row_of: &row_of };
+        let counting =
+            Counting { labels, blocks, kept: &study.sums.layers, counts: &counts, row_of: &row_of };
         for (row, times) in counting.times(run, scope, None).await.into_iter().enumerate() {
             let place = Place(row as u32 / 4);
             add(place, Side::BOTH[row / 2 % 2], times.own);

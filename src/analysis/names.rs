@@ -22,7 +22,7 @@ pub async fn table<'run>(study: &Study<'run>, scope: &Scope) -> Table<'run> {
     for (label, times) in run
         .labels
         .iter()
-        .zip(study.name_sums.total(blocks, scope.by_track(run), run.labels.ids().count(), count).await)
+        .zip(study.sums.names.total(blocks, scope.by_track(run), run.labels.ids().count(), count).await)
     {
         if times.calls > 0 {
             names.entry((label.name, label.role)).or_default().add(times.calls, times.total, times.own);

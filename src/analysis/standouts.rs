@@ -1,22 +1,24 @@
 //! The events that take more of a range than of the rest of the run.
 
 use super::Study;
+use super::blocks::Rows;
 use super::slices::kind;
+use super::tally::Times;
 use crate::model::pace::Pace;
-use crate::model::{HostId, Intervals, OrderedMap, Picos, Role, RowTarget, Run, Scope, Span, Table, Total};
+use crate::model::{
+    HostId, Intervals, OrderedMap, Picos, Role, RowTarget, Run, Scope, Span, Table, Total, TrackScope,
+};
 
 /// By label: how many slices, and their time.
-pub(super) type Sums = Vec<(u64, Total)>;
-
-pub(super) async fn sums(run: &Run, scope: &Scope) -> Sums {
-    let (mut sums, mut pace) = (vec![(0, 0); run.labels.ids().count()], Pace::default());
-    for track in scope.by_track(run) {
-        let add = |slice, span: Span| {
-            let (calls, time) = &mut sums[run.slices.label[slice].0 as usize];
-            (*calls, *time) = (*calls + 1, *time + Total::from(span.length()));
-        };
-        track.visit(&mut pace, add).await;
-    }
+async fn sums(study: &Study<'_>, scope: &Scope) -> Vec<Times> {
+    let (run, (labels, blocks)) = (study.run, &*study.slice_blocks().await);
+    let count = async |track: &TrackScope<'_>, rows: &mut Rows<Times>, pace: &mut Pace| {
+        let add = |slice, span: Span| rows.at(run.slices.label[slice].0 as usize).add(1, span.length(), 0);
+        track.visit_only(labels, pace, add).await;
+    };
+    let label_count = run.labels.ids().count();
+    let mut sums = study.sums.by_label.total(blocks, scope.by_track(run), label_count, count).await;
+    sums.resize(label_count, Times::default());
     sums
 }
 
@@ -36,13 +38,14 @@ fn lengths(run: &Run, scope: &Scope) -> [Total; 2] {
 
 pub async fn table<'run>(study: &Study<'run>, scope: &Scope) -> Table<'run> {
     let run = study.run;
-    let (inside, whole) = (sums(run, scope).await, study.whole_sums(&scope.hosts).await);
+    let whole = sums(study, &Scope { hosts: scope.hosts.clone(), ..Scope::default() }).await;
+    let inside = sums(study, scope).await;
     let mut rows = OrderedMap::<(&str, &str), (u64, Total, Total)>::default();
-    for ((label, (calls, time)), (_, all)) in run.labels.ids().zip(inside).zip(whole.iter()) {
+    for ((label, here), all) in run.labels.ids().zip(inside).zip(whole) {
         // A step's marker only spans what stands out in it.
-        if *all > 0 && !matches!(run.labels[label].role, Role::Step | Role::Mirror) {
+        if all.total > 0 && run.labels[label].role != Role::Step {
             let row = rows.entry((run.labels.name(label), kind(&run.labels, label))).or_default();
-            *row = (row.0 + calls, row.1 + time, row.2 + all - time);
+            *row = (row.0 + here.calls, row.1 + here.total, row.2 + all.total - here.total);
         }
     }
     let [length, rest] = lengths(run, scope);

@@ -50,7 +50,7 @@ pub(super) fn durations(run: &Run, scope: &Scope) -> Vec<Picos> {
 
 /// One row for each step, on one host: see `Scope::steps_of`.
 pub async fn table<'run>(study: &Study<'run>, scope: &Scope) -> Table<'run> {
-    let (run, known) = (study.run, &study.step_parts);
+    let (run, known) = (study.run, &study.sums.step_parts);
     let mut rows = rows(run, scope);
     let (mut unknown, mut pace) = (BTreeMap::<HostId, Vec<Span>>::new(), Pace::default());
     for span in rows.iter().filter_map(|row| row.span) {

@@ -13,7 +13,6 @@ use super::gaps::{self, Line};
 use super::launches::{self, Queue};
 use super::layers::Layers;
 use super::ops::FrameSums;
-use super::standouts::{self, Sums};
 use super::system::Sampled;
 use super::tally::{self, Tally, Times};
 use crate::model::{HostId, LabelSet, LogClock, Map, Parts, Picos, Role, Run, Scope, Span};
@@ -65,14 +64,24 @@ impl Side {
 
 pub struct Study<'run> {
     pub run: &'run Run,
-    /// For the tables by label, the call tree and the layers.
-    pub(super) name_sums: BlockSums<Times>,
-    pub(super) call_sums: BlockSums<Times>,
-    pub(super) layer_sums: BlockSums<Times>,
-    pub(super) frame_sums: FrameSums,
-    /// Of the steps that have been asked for.
-    pub(super) step_parts: RefCell<Map<(HostId, Span), Parts>>,
-    op_sums: BlockSums<tally::Sums>,
+    pub(super) sums: KeptSums,
+    known: Known<'run>,
+}
+
+/// What the analyses fill in themselves, as far as they have been asked.
+#[derive(Default)]
+pub(super) struct KeptSums {
+    pub by_label: BlockSums<Times>,
+    pub names: BlockSums<Times>,
+    pub calls: BlockSums<Times>,
+    pub layers: BlockSums<Times>,
+    pub frames: FrameSums,
+    pub step_parts: RefCell<Map<(HostId, Span), Parts>>,
+    ops: BlockSums<tally::Sums>,
+}
+
+#[derive(Default)]
+struct Known<'run> {
     op_blocks: OnceCell<Rc<Blocks>>,
     slice_blocks: OnceCell<Rc<(LabelSet, Blocks)>>,
     activity: Latest<(HostId, Span), Activity>,
@@ -83,7 +92,6 @@ pub struct Study<'run> {
     queues: OnceCell<Rc<Vec<Queue>>>,
     metrics: OnceCell<Rc<Sampled<'run>>>,
     tally: Latest<Scope, Tally>,
-    whole_sums: Latest<Vec<HostId>, Sums>,
 }
 
 type Latest<Key, T> = RefCell<Option<(Key, Rc<T>)>>;
@@ -109,43 +117,12 @@ async fn once<T>(cell: &OnceCell<Rc<T>>, build: impl Future<Output = T>) -> Rc<T
 
 impl<'run> Study<'run> {
     pub fn new(run: &'run Run) -> Self {
-        let (flops, calls, layers, lines, queues, metrics, tally, whole_sums) = Default::default();
-        let (
-            name_sums,
-            call_sums,
-            layer_sums,
-            frame_sums,
-            step_parts,
-            op_sums,
-            op_blocks,
-            slice_blocks,
-            activity,
-        ) = Default::default();
-        Study {
-            run,
-            name_sums,
-            call_sums,
-            layer_sums,
-            frame_sums,
-            step_parts,
-            op_sums,
-            op_blocks,
-            slice_blocks,
-            activity,
-            flops,
-            calls,
-            layers,
-            lines,
-            queues,
-            metrics,
-            tally,
-            whole_sums,
-        }
+        Study { run, sums: KeptSums::default(), known: Known::default() }
     }
 
     /// For a `Tally`.
     pub(super) async fn op_blocks(&self) -> Rc<Blocks> {
-        once(&self.op_blocks, async { Blocks::cut(self.run, &tally::counted(self.run)).await }).await
+        once(&self.known.op_blocks, async { Blocks::cut(self.run, &tally::counted(self.run)).await }).await
     }
 
     /// For sums of all that takes time, with the labels of that.
@@ -155,58 +132,53 @@ impl<'run> Study<'run> {
             let blocks = Blocks::cut(self.run, &labels).await;
             (labels, blocks)
         };
-        once(&self.slice_blocks, cut).await
+        once(&self.known.slice_blocks, cut).await
     }
 
     /// Only the latest host's is kept, for all the time that has been asked for.
     pub async fn activity(&self, host: HostId, window: Span) -> Rc<Activity> {
-        let known = self.activity.borrow().as_ref().map(|(key, _)| *key).filter(|(known, _)| *known == host);
+        let known =
+            self.known.activity.borrow().as_ref().map(|(key, _)| *key).filter(|(known, _)| *known == host);
         let wide = match known {
             Some((_, known)) if known.contains(window) => known,
             Some(_) => Span::ALL,
             None => window,
         };
-        let activity = latest(&self.activity, (host, wide), Activity::of(self.run, host, wide)).await;
+        let activity = latest(&self.known.activity, (host, wide), Activity::of(self.run, host, wide)).await;
         if wide == window { activity } else { Rc::new(activity.clipped(window)) }
     }
 
     pub(super) async fn flops(&self) -> Rc<Flops> {
-        once(&self.flops, Flops::find(self.run)).await
+        once(&self.known.flops, Flops::find(self.run)).await
     }
 
     pub(super) async fn calls(&self) -> Rc<CallTree<'run>> {
-        once(&self.calls, CallTree::build(self.run)).await
+        once(&self.known.calls, CallTree::build(self.run)).await
     }
 
     pub(super) async fn layers(&self) -> Rc<Layers<'run>> {
-        once(&self.layers, Layers::build(self.run)).await
+        once(&self.known.layers, Layers::build(self.run)).await
     }
 
     pub(super) async fn lines(&self) -> Rc<Vec<Line>> {
-        once(&self.lines, gaps::find(self.run)).await
+        once(&self.known.lines, gaps::find(self.run)).await
     }
 
     pub(super) async fn queues(&self) -> Rc<Vec<Queue>> {
-        once(&self.queues, launches::find(self.run)).await
+        once(&self.known.queues, launches::find(self.run)).await
     }
 
     /// By label. Only the latest scope's is kept.
     pub(super) async fn tally(&self, scope: &Scope) -> Rc<Tally> {
         let count = async {
             let (flops, blocks) = (self.flops().await, self.op_blocks().await);
-            Tally::count(self.run, scope, &flops, (&blocks, &self.op_sums), None).await
+            Tally::count(self.run, scope, &flops, (&blocks, &self.sums.ops), None).await
         };
-        latest(&self.tally, scope.clone(), count).await
+        latest(&self.known.tally, scope.clone(), count).await
     }
 
     pub(super) async fn metrics(&self) -> Rc<Sampled<'run>> {
-        once(&self.metrics, Sampled::of(self.run)).await
-    }
-
-    /// Over all of the time.
-    pub(super) async fn whole_sums(&self, hosts: &[HostId]) -> Rc<Sums> {
-        let scope = Scope { hosts: hosts.into(), ..Scope::default() };
-        latest(&self.whole_sums, hosts.into(), standouts::sums(self.run, &scope)).await
+        once(&self.known.metrics, Sampled::of(self.run)).await
     }
 }
 

@@ -94,7 +94,7 @@ impl Intervals {
         if other.is_empty() {
             return self.clone();
         }
-        let (mut rest, mut holes) = (Intervals::default(), other.spans());
+        let (mut rest, mut holes) = (Intervals::with_capacity(self.count() + other.count()), other.spans());
         each_item(&self.0, |Span { mut start, end }| {
             holes = from_moment(holes, start);
             for hole in holes.iter().take_while(|hole| hole.start < end) {
@@ -103,6 +103,7 @@ impl Intervals {
             }
             rest.push(Span::new(start, end));
         });
+        rest.shrink_to_fit();
         rest
     }
 
@@ -138,8 +139,11 @@ impl Intervals {
         }
     }
 
-    pub fn retain(&mut self, is_kept: impl Fn(&Span) -> bool) {
-        self.0.retain(is_kept);
+    pub fn filtered(&self, is_kept: impl Fn(Span) -> bool) -> Intervals {
+        let mut kept = Intervals::with_capacity(self.count());
+        each_item(&self.0, |span| kept.0.extend(is_kept(span).then_some(span)));
+        kept.shrink_to_fit();
+        kept
     }
 }
 
@@ -193,6 +197,8 @@ mod tests {
             prop_assert_eq!(one.union(&other), set_of((0..120).filter(|at| covers(&sets, at))));
             prop_assert_eq!(one.intersection(&other), set_of((0..120).filter(|at| covers(first, at) && covers(rest, at))));
             prop_assert_eq!(one.without(&other), set_of((0..120).filter(|at| covers(first, at) && !covers(rest, at))));
+            let long = other.filtered(|span| span.length() > 2);
+            prop_assert_eq!(other.without(&long), other.spans().iter().copied().filter(|span| span.length() <= 2).collect());
             let expected = (from..from + length).filter(|at| covers(rest, at)).count() as i64;
             prop_assert_eq!(other.length_within(Span::new(from, from + length)), expected);
         }

@@ -111,7 +111,7 @@ pub(super) struct FrameSums {
 /// By the Python frames around each call.
 async fn by_frames<'run>(study: &Study<'run>, scope: &Scope) -> Vec<Row<'run>> {
     let (run, calls, flops) = (study.run, study.calls().await, study.flops().await);
-    let (FrameSums { keys, kept }, blocks) = (&study.frame_sums, study.op_blocks().await);
+    let (FrameSums { keys, kept }, blocks) = (&study.sums.frames, study.op_blocks().await);
     let row_of = |slice| keys.borrow_mut().insert_full((run.slices.label[slice], calls.frame_of(slice))).0;
     let tally = Tally::count(run, scope, &flops, (&blocks, kept), Some(&row_of)).await;
     let keys = keys.borrow();

@@ -5,7 +5,7 @@ use crate::analysis::activity::{Doing, is_background};
 use crate::diagnosis::case::{Case, Claim, Thresholds};
 use crate::diagnosis::finding::{Advice, Kind};
 use crate::diagnosis::place;
-use crate::model::{Framework, Intervals, LabelId, Role, Span, units};
+use crate::model::{Framework, LabelId, Role, Span, units};
 
 /// Logging and bookkeeping take a little of any step.
 const FROM: Thresholds = Thresholds { note: 0.15, problem: 0.30 };
@@ -30,8 +30,9 @@ pub async fn check(case: &mut Case<'_>) -> Option<()> {
     let (run, ops) = (case.run, &case.activity[Doing::HostOp]);
     // With no ops on record everything would look like a pause, and in a short capture the profiler's start does.
     ((case.side == Side::Device || !ops.is_empty()) && case.doubt().is_none()).then_some(())?;
-    let quiet = case.lost.without(&case.activity[Doing::Sync]);
-    let pauses: Intervals = quiet.without(&super::short_pauses(case, &quiet));
+    let quiet = super::long_pauses(case, &case.lost).without(&case.activity[Doing::Sync]);
+    // A wait for the device can cut a long pause into short ones.
+    let pauses = super::long_pauses(case, &quiet);
     let severity = case.severity(&case.by_step(&pauses), FROM)?;
     let costs = case.take(&pauses);
     let longest = pauses.spans().iter().copied().max_by_key(|pause| pause.length())?;

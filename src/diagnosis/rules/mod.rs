@@ -38,13 +38,20 @@ const LONG_PAUSE: f64 = 0.15;
 /// A busy machine keeps a thread from running for up to about this long.
 const HICCUP: Picos = 20 * MILLISECOND;
 
-fn short_pauses(case: &Case, time: &Intervals) -> Intervals {
+fn long_pause(case: &Case) -> Picos {
     // Handing one program to several devices takes some milliseconds.
     let least = if case.side == Side::Device { 5 * MILLISECOND } else { MILLISECOND };
-    let long = scaled(case.step_time, LONG_PAUSE).clamp(least, HICCUP);
-    let mut short = time.clone();
-    short.retain(|pause| pause.length() < long);
-    short
+    scaled(case.step_time, LONG_PAUSE).clamp(least, HICCUP)
+}
+
+fn short_pauses(case: &Case, time: &Intervals) -> Intervals {
+    let long = long_pause(case);
+    time.filtered(|pause| pause.length() < long)
+}
+
+fn long_pauses(case: &Case, time: &Intervals) -> Intervals {
+    let long = long_pause(case);
+    time.filtered(|pause| pause.length() >= long)
 }
 
 pub(super) async fn apply(study: &Study<'_>, case: &mut Case<'_>) {

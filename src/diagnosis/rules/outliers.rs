@@ -77,7 +77,7 @@ pub async fn check(case: &mut Case<'_>) -> Option<()> {
         cause.as_ref().map_or((excess, WITHOUT_CAUSE_FROM), |(_, costs)| (costs.clone(), FROM));
     let slow: Vec<usize> = (0..costs.len()).filter(|&at| costs[at] > 0).collect();
     let in_slow_steps: Intervals = slow.iter().map(|&at| case.steps[at].span).collect();
-    let long_pauses = case.lost.without(&super::short_pauses(case, &case.lost));
+    let long_pauses = super::long_pauses(case, &case.lost);
     let usual_pause = median(case.by_step(&long_pauses));
     let pauses = case.take(&long_pauses.intersection(&in_slow_steps));
     let pause = mean(&slow.iter().map(|&at| pauses[at]).collect::<Vec<_>>()) - usual_pause;
