@@ -1,13 +1,17 @@
 //! Takes a run's files in a fixed order, whoever reads them, since links name events by their place in it.
 
 use std::collections::VecDeque;
+use std::io::Read;
+use std::task::Poll;
 
 use serde::{Deserialize, Serialize};
 
 use super::assemble::Assembly;
 use super::draft::{Demand, MOST_EVENTS, Wanted};
+use super::relayed::{Relayed, files_to_relay};
 use super::{Capture, Delivery, Errand, Excerpt, Unusable, parcel, read};
 use crate::model::{Code, Health, Map, Run, units};
+use crate::source::relay::Slip;
 use crate::source::{self, CaptureFile, Catalogue, Input, PassedOver, RunFiles, Stream};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -51,6 +55,7 @@ pub struct Loading {
     /// By input, those that came before their turn.
     early: Map<u32, Early>,
     awaited: foldhash::HashSet<u32>,
+    relayed: Option<Relayed>,
 }
 
 /// Reads one run, with no help.
@@ -64,7 +69,7 @@ impl Loading {
         note_passed_over(&mut notes, &catalogue.passed_over);
         let (unread, awaited) = (
             run.in_reading_order().into(),
-            parcel::files_to_share(run).iter().map(CaptureFile::input).collect(),
+            parcel::files_to_share(run).iter().chain(&files_to_relay(run)).map(CaptureFile::input).collect(),
         );
         Loading {
             room: MOST_EVENTS,
@@ -81,6 +86,7 @@ impl Loading {
             failures: Vec::new(),
             early: Map::default(),
             awaited,
+            relayed: None,
         }
     }
 
@@ -144,6 +150,21 @@ impl Loading {
         self.accept(inputs, input, Early::Parcel(parcel));
     }
 
+    /// Takes the next piece of the `files_to_relay`, and uses it up.
+    pub fn feed(&mut self, inputs: &[Input], slip: Slip, bytes: Box<dyn Read>) {
+        let input = slip.input;
+        let file = self.unread.iter().find(|file| file.input() == input).filter(|_| !self.is_too_large);
+        let Some(file) = file else { return };
+        let mut relayed =
+            self.relayed.take().unwrap_or_else(|| Relayed::new(file.clone(), self.demand(file)));
+        match relayed.feed(slip, bytes) {
+            Poll::Pending => self.relayed = Some(relayed),
+            Poll::Ready(Err(Unusable::TooLarge)) => self.is_too_large = true,
+            // An unusable file is read again, which says why.
+            Poll::Ready(capture) => self.accept(inputs, input, Early::Read(capture.ok().map(Box::new))),
+        }
+    }
+
     fn accept(&mut self, inputs: &[Input], input: u32, early: Early) {
         self.early.extend((!self.is_too_large).then_some((input, early)));
         self.advance(inputs);
@@ -200,6 +221,7 @@ impl Loading {
     /// Reads whatever has not come. It fails if the run is too large, or if no file is usable, with a line for each.
     pub fn finish(mut self, inputs: &[Input]) -> Result<Run, Refusal> {
         self.awaited.clear();
+        self.relayed = None;
         self.advance(inputs);
         if self.is_too_large {
             let (name, room) = (&self.run.name, units::count(self.room));

@@ -17,6 +17,7 @@ mod loading;
 mod metric_log;
 pub mod parcel;
 mod readings;
+mod relayed;
 mod snapshot;
 mod step_stats;
 mod summaries;
@@ -26,7 +27,7 @@ mod xplane;
 
 use std::io::Read;
 
-use crate::model::{Code, units};
+use crate::model::{Code, pace, units};
 use crate::source::{CaptureFile, Fault, Format, LARGEST_RATIO, Stream};
 use capture::Capture;
 pub use draft::MOST_EVENTS;
@@ -34,6 +35,7 @@ use draft::{Demand, Wanted};
 pub use errand::{Delivery, Errand};
 pub use excerpt::{Excerpt, LARGE_RUN_BYTES};
 pub use loading::{Clocks, Loading, Refusal, load};
+pub use relayed::files_to_relay;
 
 /// Why one file gave nothing. Each completes a sentence that starts with the file's name.
 #[derive(Debug, thiserror::Error)]
@@ -85,14 +87,16 @@ fn read_whole(stream: &mut Stream) -> Result<Vec<u8>, Unusable> {
 }
 
 fn read(file: &CaptureFile, stream: &mut Stream, demand: Demand) -> Result<Capture, Unusable> {
-    let capture = read_contents(file, stream, demand);
-    if stream.fault() == Some(Fault::Swollen) { Err(Unusable::Swollen) } else { capture }
+    let contents = read_contents(file, stream, demand);
+    judge(file, contents, stream.fault(), demand)
 }
 
-fn read_contents(file: &CaptureFile, stream: &mut Stream, demand: Demand) -> Result<Capture, Unusable> {
-    let (format, worker) = (file.format, file.job.as_ref().and_then(|job| job.worker.as_deref()));
-    let (mut capture, part) = match format {
-        Format::TraceEvents => (json::read(stream, worker, demand)?, "event"),
+/// With the word for the smallest whole part of such a file.
+type Contents = Result<(Capture, &'static str), Unusable>;
+
+fn read_contents(file: &CaptureFile, stream: &mut Stream, demand: Demand) -> Contents {
+    Ok(match file.format {
+        Format::TraceEvents => (pace::finish(json::read(stream, worker_of(file), demand))?, "event"),
         Format::SystemSamples => (json::samples::read(stream)?, "sample"),
         Format::MetricLog => (metric_log::read(stream)?, "row"),
         Format::XPlane => (xplane::read(stream, demand)?, "plane"),
@@ -102,7 +106,7 @@ fn read_contents(file: &CaptureFile, stream: &mut Stream, demand: Demand) -> Res
         Format::EventLog => (step_stats::read_log(stream)?, "step"),
         Format::BenchmarkLog => (summaries::read_benchmark_log(stream)?, "row"),
         // The graph tools read it when it is asked for.
-        Format::Graph => return Ok(Capture { format: "TensorFlow graph", ..Capture::default() }),
+        Format::Graph => (Capture { format: "TensorFlow graph", ..Capture::default() }, "node"),
         Format::Program => {
             let program = hlo::of_file(read_whole(stream)?)
                 .ok_or(Unusable::Malformed("a damaged XLA program".into()))?;
@@ -110,9 +114,28 @@ fn read_contents(file: &CaptureFile, stream: &mut Stream, demand: Demand) -> Res
         }
         Format::Snapshot => (snapshot::read(stream)?, "segment"),
         Format::Summary(summary) => (summaries::read(summary, stream)?, "row"),
-    };
+    })
+}
 
-    match stream.fault() {
+fn worker_of(file: &CaptureFile) -> Option<&str> {
+    file.job.as_ref()?.worker.as_deref()
+}
+
+/// Notes how the file's stream ended, and says why there is nothing in it, if so.
+fn judge(
+    file: &CaptureFile,
+    contents: Contents,
+    fault: Option<Fault>,
+    demand: Demand,
+) -> Result<Capture, Unusable> {
+    if fault == Some(Fault::Swollen) {
+        return Err(Unusable::Swollen);
+    }
+    let (format, (mut capture, part)) = (file.format, contents?);
+    if format == Format::Graph {
+        return Ok(capture);
+    }
+    match fault {
         Some(Fault::Cut) if !capture.health.has(Code::Truncated) => {
             capture.health.note(Code::Truncated, 1, "Its compressed stream ends early.".into());
         }
@@ -122,8 +145,8 @@ fn read_contents(file: &CaptureFile, stream: &mut Stream, demand: Demand) -> Res
         _ => {}
     }
     // A summary or a job's timeline with nothing in it is what a profiler writes when it saw nothing of that kind.
-    let is_blank =
-        (matches!(format, Format::Summary(_)) || worker.is_some()) && !capture.health.has(Code::Truncated);
+    let is_blank = (matches!(format, Format::Summary(_)) || worker_of(file).is_some())
+        && !capture.health.has(Code::Truncated);
     if !capture.is_empty() || is_blank || demand.wanted != Wanted::All {
         Ok(capture)
     } else if format == Format::XPlaneSeries {

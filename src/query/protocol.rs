@@ -7,6 +7,7 @@ use super::graph_requests::GraphRequest;
 use super::{Request, Response, RunInfo};
 use crate::export::report::PackedFile;
 use crate::import::{Clocks, Excerpt, Refusal};
+use crate::source::relay::Slip;
 use crate::source::{CaptureFile, Catalogue, RunFiles};
 
 /// A file that travels beside a message, as a `File`.
@@ -19,7 +20,7 @@ pub struct ChosenFile {
 #[derive(Debug, Serialize, Deserialize)]
 pub enum ToWorker {
     Survey(Vec<ChosenFile>),
-    /// Begins a load. `Take`s may follow, and `FinishLoad` does.
+    /// Begins a load. `Take`s or `Piece`s may follow, and `FinishLoad` does.
     Load {
         files: Vec<ChosenFile>,
         catalogue: Catalogue,
@@ -32,11 +33,16 @@ pub enum ToWorker {
         #[serde(with = "serde_bytes")]
         parcel: Vec<u8>,
     },
+    /// With a buffer, which goes back in a `Refill`.
+    Piece(Slip),
     FinishLoad,
     /// Makes it a reader for another worker's load.
     Help(Vec<ChosenFile>),
     /// A reader answers with an encoded `Take` in a bare buffer, which the page passes on unread.
     Read(CaptureFile),
+    /// A reader sends these files as `Piece`s, and then says `Relayed`.
+    Relay(Vec<CaptureFile>),
+    Refill,
     /// Reads a run's files for a report.
     Pack {
         files: Vec<ChosenFile>,
@@ -63,6 +69,7 @@ pub enum ToPage {
     /// The bytes read since the survey or the load began.
     Progress(u64),
     Surveyed(Catalogue),
+    Relayed,
     Loaded(Result<RunInfo, Refusal>),
     Packed(Result<Vec<PackedFile>, String>),
     Answer {

@@ -11,6 +11,7 @@ mod grouping;
 mod gzip;
 pub(crate) mod metric_log;
 pub(crate) mod protobuf;
+pub mod relay;
 pub mod report;
 mod sagemaker;
 pub mod site;

@@ -4,6 +4,8 @@ use std::cell::{Cell, RefCell};
 use std::io::{self, BufReader, ErrorKind, Read};
 use std::rc::Rc;
 
+use serde::{Deserialize, Serialize};
+
 use super::gzip::GzipReader;
 use super::utf16::Utf16Reader;
 use super::zstd::ZstdReader;
@@ -17,7 +19,7 @@ pub const LARGEST_RATIO: u64 = 500;
 const BYTES_AT_ANY_RATIO: u64 = 256 << 20;
 
 /// Why a stream ended before it should have.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Fault {
     Cut,
     Damaged(String),

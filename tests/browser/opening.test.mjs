@@ -1,11 +1,13 @@
 // How captures get in, and what happens when they cannot.
 import assert from "node:assert/strict";
+import { randomBytes } from "node:crypto";
 import { once } from "node:events";
 import fs from "node:fs";
 import http from "node:http";
 import path from "node:path";
 import { after, test } from "node:test";
 import { pathToFileURL } from "node:url";
+import { gzipSync } from "node:zlib";
 import { PAGE, PYTORCH, TENSORFLOW, commandLine, inBrowsers, write } from "./harness.mjs";
 import { manyOps, training } from "./traces.mjs";
 
@@ -32,6 +34,12 @@ function logFolder() {
   write("logs/b/plugins/profile/2026_01_01_10_00_00/vm.xplane.pb", fs.readFileSync(TENSORFLOW));
   write("logs/c/cut.pt.trace.json", training().slice(0, 110));
   return path.dirname(write("logs/model.safetensors", Buffer.alloc(1 << 20, 1)));
+}
+
+/** Large enough for another worker to unpack it, in more pieces than it has buffers. */
+function largeTrace() {
+  const op = (_, at) => ({ ph: "X", cat: "cpu_op", name: `op ${at % 7}`, pid: 1, tid: 1, ts: 1 + 10 * at, dur: at % 9, args: { note: randomBytes(200).toString("hex") } });
+  return gzipSync(JSON.stringify({ traceEvents: Array.from({ length: 30_000 }, op) }));
 }
 
 /** Keeps each worker that the page gives work from now on, in `window.workers`. */
@@ -123,6 +131,33 @@ inBrowsers("opening", (it, browser) => {
       viewer.problems = viewer.problems.filter((problem) => !problem.endsWith("notebook.html"));
     });
   }
+
+  it("has a second worker unpack a large trace, also one that is cut short", async (viewer) => {
+    await watchWorkers(viewer);
+    const whole = largeTrace();
+    for (const file of [write("whole.json.gz", whole), write("short.json.gz", whole.subarray(0, -500_000))]) {
+      assert.equal(await viewer.choose(file), "ready");
+      assert.equal((await viewer.saved("[data-table=ops] [title$=CSV]")).content, commandLine("table", "ops", file, "--format", "csv"));
+    }
+    assert.match(await viewer.text(".problem"), /cut short/);
+    const [workers, cores] = await viewer.page.evaluate(() => [window.workers.size, navigator.hardwareConcurrency]);
+    assert.equal(workers, cores > 1 ? 4 : 2);
+  });
+
+  it("reads a large trace itself if the worker that unpacks it dies", async (viewer) => {
+    await viewer.page.evaluate(() => {
+      const post = Worker.prototype.postMessage;
+      let owner;
+      Worker.prototype.postMessage = function (message, transfer) {
+        if (Array.isArray(message)) owner ??= this;
+        // The first buffer that goes back to be refilled.
+        if (transfer && this !== owner) this.dispatchEvent(new ErrorEvent("error", { message: "unreachable" }));
+        else post.call(this, message, transfer);
+      };
+    });
+    assert.equal(await viewer.choose(write("whole.json.gz", largeTrace())), "ready");
+    assert.equal(await viewer.events(), 30_000);
+  });
 
   it("names a bad file, and keeps what is open", async (viewer) => {
     await viewer.choose(write("good.json", training()));

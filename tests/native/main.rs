@@ -25,6 +25,7 @@ mod programs;
 mod project;
 mod properties;
 mod questions;
+mod relay;
 mod report;
 mod riegeli;
 mod serving;

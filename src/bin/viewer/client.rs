@@ -47,6 +47,7 @@ pub struct Client {
     pub is_busy: ArcRwSignal<bool>,
     /// Workers that must not outlive it.
     pub helpers: RefCell<Vec<Rc<Client>>>,
+    partner: RefCell<Weak<Client>>,
     _listeners: [EventListener; 2],
 }
 
@@ -73,6 +74,7 @@ impl Client {
                 is_dead: Cell::new(false),
                 is_busy: ArcRwSignal::new(false),
                 helpers: RefCell::default(),
+                partner: RefCell::default(),
             }
         }))
     }
@@ -91,6 +93,20 @@ impl Client {
     pub fn pass_on(&self, parcel: &ArrayBuffer) {
         // If it is lost, the worker reads that file itself.
         self.worker.post_message_with_transfer(&Array::of2(parcel, &Array::new()), &Array::of1(parcel)).ok();
+    }
+
+    /// What either sends to its partner now reaches the other. A `MessageChannel` would copy the buffers in Chromium.
+    pub fn pair(self: &Rc<Client>, other: &Rc<Client>) {
+        self.partner.replace(Rc::downgrade(other));
+        other.partner.replace(Rc::downgrade(self));
+    }
+
+    fn forward(&self, message: &Array) {
+        if let Some(partner) = self.partner.borrow().upgrade()
+            && partner.worker.post_message_with_transfer(message, &message.get(1)).is_err()
+        {
+            partner.die(Some("a message could not be sent".into()));
+        }
     }
 
     pub fn new_id(&self) -> u32 {
@@ -156,6 +172,7 @@ impl Client {
     fn receive(&self, event: &web_sys::Event) {
         let data = match event.unchecked_ref::<MessageEvent>().data().dyn_into() {
             Ok(parcel) => return self.tell(News::Parcel(parcel)),
+            Err(data) if data.is_array() => return self.forward(data.unchecked_ref()),
             Err(data) => data,
         };
         match protocol::decode(&Uint8Array::new(&data).to_vec()) {

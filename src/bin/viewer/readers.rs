@@ -1,4 +1,4 @@
-//! Loads a run in its worker, with other workers reading its files side by side.
+//! Loads a run in its worker, with other workers reading its files side by side, or else one unpacking them.
 
 use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
@@ -6,8 +6,8 @@ use std::rc::{Rc, Weak};
 
 use js_sys::Array;
 use leptos::task::spawn_local;
-use stepscope::import::{Clocks, Excerpt, parcel};
-use stepscope::query::protocol::ToWorker;
+use stepscope::import::{Clocks, Excerpt, files_to_relay, parcel};
+use stepscope::query::protocol::{ToPage, ToWorker};
 use stepscope::source::CaptureFile;
 use wasm_bindgen::prelude::*;
 
@@ -37,8 +37,12 @@ pub fn load(
 ) {
     let (files, catalogue) = (shelf.chosen.files.clone(), shelf.catalogue.clone());
     let whole_files = excerpt.files_of(&catalogue.runs[run]).ok().filter(|_| !excerpt.needs_outline());
-    let shared = whole_files.map(|run| parcel::files_to_share(&run)).unwrap_or_default();
+    let (shared, relayed) =
+        whole_files.map(|run| (parcel::files_to_share(&run), files_to_relay(&run))).unwrap_or_default();
     owner.send(&ToWorker::Load { files, catalogue, run, clocks, excerpt }, &shelf.chosen.handles);
+    if !relayed.is_empty() && cores() > 1 {
+        return spawn_local(relay(Rc::downgrade(owner), Rc::clone(shelf), relayed, on_progress));
+    }
     let count = parcel::reader_count(shared.len(), cores());
     if count == 0 {
         return owner.send(&ToWorker::FinishLoad, &Array::new());
@@ -51,6 +55,34 @@ pub fn load(
         on_progress: Box::new(on_progress),
     });
     (0..count).for_each(|_| spawn_local(Rc::clone(&crew).hire(Rc::clone(shelf))));
+}
+
+async fn relay(
+    owner: Weak<Client>,
+    shelf: Rc<Shelf>,
+    files: Vec<CaptureFile>,
+    on_progress: impl Fn(u64) + 'static,
+) {
+    let (Ok(reader), Some(working)) = (Client::start(Module::Worker).await, owner.upgrade()) else {
+        return finish(&owner);
+    };
+    reader.pair(&working);
+    reader.on_news(move |news| match news {
+        News::Message(ToPage::Progress(bytes)) => on_progress(bytes),
+        News::Message(ToPage::Relayed) | News::Died(_) => finish(&owner),
+        _ => {}
+    });
+    reader.send(&ToWorker::Help(shelf.chosen.files.clone()), &shelf.chosen.handles);
+    reader.send(&ToWorker::Relay(files), &Array::new());
+    working.helpers.borrow_mut().push(reader);
+}
+
+/// The owner reads whatever did not come.
+fn finish(owner: &Weak<Client>) {
+    if let Some(owner) = owner.upgrade() {
+        owner.send(&ToWorker::FinishLoad, &Array::new());
+        owner.helpers.take();
+    }
 }
 
 impl Crew {
@@ -67,7 +99,6 @@ impl Crew {
                 self.bytes_read.update(|bytes| bytes + size.replace(self.assign(&reader)).unwrap_or(0));
                 (self.on_progress)(self.bytes_read.get());
             }
-            // The owner reads whatever did not come.
             (News::Died(_), ..) if size.take().is_some() => self.retire(),
             _ => {}
         });
@@ -86,9 +117,8 @@ impl Crew {
 
     fn retire(&self) {
         self.working.update(|count| count - 1);
-        if let Some(owner) = self.owner.upgrade().filter(|_| self.working.get() == 0) {
-            owner.send(&ToWorker::FinishLoad, &Array::new());
-            owner.helpers.take();
+        if self.working.get() == 0 {
+            finish(&self.owner);
         }
     }
 }

@@ -1,6 +1,6 @@
 //! A worker's end of the line to the page.
 
-use js_sys::{Array, Uint8Array};
+use js_sys::{Array, ArrayBuffer, Uint8Array};
 use stepscope::query::protocol::{self, ToPage, ToWorker};
 use wasm_bindgen::prelude::*;
 use web_sys::{DedicatedWorkerGlobalScope, MessageEvent};
@@ -22,7 +22,14 @@ pub fn pass_on(message: &ToWorker) {
     global().post_message_with_transfer(&buffer, &Array::of1(&buffer)).ok();
 }
 
-/// `handle` gets each message, and the files that go with it.
+/// For the worker that the page has paired it with. The buffer moves, and is not copied.
+#[allow(dead_code, reason = "the runner shares this file")]
+pub fn send_to_partner(message: &ToWorker, buffer: &ArrayBuffer) {
+    let (bytes, cargo) = (Uint8Array::from(protocol::encode(message).as_slice()), Array::of1(buffer));
+    global().post_message_with_transfer(&Array::of2(&bytes, &cargo), &cargo).ok();
+}
+
+/// `handle` gets each message, and the files or the buffer that go with it.
 pub fn listen(mut handle: impl FnMut(ToWorker, Array) + 'static) {
     std::panic::set_hook(Box::new(|panic| post(&ToPage::Panicked(panic.to_string()))));
     let on_message = Closure::<dyn FnMut(MessageEvent)>::new(move |event: MessageEvent| {

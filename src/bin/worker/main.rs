@@ -2,16 +2,20 @@
 
 mod files;
 mod link;
+mod relay;
 mod scheduler;
 
 use std::rc::Rc;
 
+use js_sys::ArrayBuffer;
 use stepscope::import::{Loading, Refusal, parcel};
 use stepscope::query::protocol::{ToPage, ToWorker};
 use stepscope::query::{Engine, RunInfo};
 use stepscope::{export, source};
+use wasm_bindgen::JsCast;
 
 use link::post;
+use relay::{Piece, Unpacker};
 use scheduler::Scheduler;
 
 /// Growing a wasm heap is slow, and the allocator would do it for each small chunk. Pages that are
@@ -32,7 +36,7 @@ fn finish(loading: Result<Loading, Refusal>, inputs: &[source::Input]) -> Option
 
 fn main() {
     let mut scheduler: Option<Rc<Scheduler>> = None;
-    let (mut inputs, mut loading) = (Vec::new(), None);
+    let (mut inputs, mut loading, mut unpacker) = (Vec::new(), None, Unpacker::default());
     link::listen(move |message, handles| {
         match (message, &scheduler) {
             (ToWorker::Survey(files), _) => {
@@ -50,13 +54,17 @@ fn main() {
                 if let Some(Ok(loading)) = &mut loading {
                     loading.take(&inputs, input, parcel);
                 }
-                // The page need not wait for the other readers to hear this.
-                if let Some(refused) =
-                    loading.take_if(|loading| loading.as_ref().is_ok_and(Loading::is_too_large))
-                {
-                    scheduler = finish(refused, &inputs);
+            }
+            (ToWorker::Piece(slip), _) => {
+                let buffer: ArrayBuffer = handles.get(0).unchecked_into();
+                let piece = Box::new(Piece::new(&slip, buffer.clone()));
+                if let Some(Ok(loading)) = &mut loading {
+                    loading.feed(&inputs, slip, piece);
+                    link::send_to_partner(&ToWorker::Refill, &buffer);
                 }
             }
+            (ToWorker::Relay(files), _) => unpacker = Unpacker::start(&inputs, files),
+            (ToWorker::Refill, _) => unpacker.fill(&inputs, handles.get(0).unchecked_ref()),
             (ToWorker::Help(files), _) => inputs = files::inputs(files, &handles),
             (ToWorker::Read(file), _) => {
                 link::pass_on(&ToWorker::Take { input: file.input(), parcel: parcel::pack(&inputs, &file) })
@@ -72,6 +80,10 @@ fn main() {
             (ToWorker::Ask { channel, id, request }, Some(scheduler)) => scheduler.ask(channel, id, *request),
             (ToWorker::Cancel { channel }, Some(scheduler)) => scheduler.cancel(channel),
             _ => {}
+        }
+        // The page need not wait for the other readers to hear this.
+        if let Some(refused) = loading.take_if(|loading| loading.as_ref().is_ok_and(Loading::is_too_large)) {
+            scheduler = finish(refused, &inputs);
         }
     });
 }

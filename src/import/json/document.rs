@@ -1,5 +1,7 @@
 //! Walks a trace's outer structure through a sliding window, and finds its way back after damage.
 
+use std::future::poll_fn;
+
 use memchr::{memchr_iter, memrchr_iter};
 
 use super::collector::{Collector, Repeats};
@@ -9,7 +11,7 @@ use super::scan::{Cursor, Repairs, Scan, Stop, Value};
 use crate::import::Unusable;
 use crate::import::draft::Draft;
 use crate::model::{Code, units};
-use crate::source::Stream;
+use crate::source::relay::Supply;
 
 /// Small enough to stay in the processor's cache between inflating and scanning.
 const WINDOW_BYTES: usize = 256 << 10;
@@ -28,8 +30,7 @@ enum State {
     Lost,
 }
 
-#[inline(never)]
-pub fn read(stream: &mut Stream, collector: &mut Collector) -> Result<(), Unusable> {
+pub async fn read(stream: &mut dyn Supply, collector: &mut Collector) -> Result<(), Unusable> {
     let mut window = Window { bytes: vec![0; WINDOW_BYTES], ..Window::default() };
     let mut walk = Walk {
         collector,
@@ -46,7 +47,7 @@ pub fn read(stream: &mut Stream, collector: &mut Collector) -> Result<(), Unusab
         match outcome {
             Ok(()) => window.start += taken,
             Err(_) if walk.overflows(stream) => return Err(Unusable::TooLarge),
-            Err(Stop::NeedMore) if window.refill(stream) => {}
+            Err(Stop::NeedMore) if window.refill(stream).await => {}
             Err(Stop::NeedMore) if window.is_last && (is_blank || !has_later_event(window.rest())) => {
                 // Text after a whole document is damage, and has been counted, but nothing is missing.
                 if walk.is_in_object || (!is_blank && walk.state != State::Lost) {
@@ -94,7 +95,7 @@ struct Walk<'a> {
 }
 
 impl Walk<'_> {
-    fn overflows(&self, stream: &Stream) -> bool {
+    fn overflows(&self, stream: &dyn Supply) -> bool {
         let Draft { demand, capture, .. } = &self.collector.draft;
         demand.overflows(capture.events.start.len(), stream.taken(), demand.file_size)
     }
@@ -276,11 +277,20 @@ impl Window {
     }
 
     /// False if nothing has changed: the file has ended, or the window may grow no more.
-    #[inline(never)]
-    fn refill(&mut self, stream: &mut Stream) -> bool {
+    async fn refill(&mut self, stream: &mut dyn Supply) -> bool {
         if self.is_last || self.rest().len() >= LARGEST_WINDOW {
             return false;
         }
+        self.make_room();
+        while self.end < self.bytes.len() && !self.is_last {
+            let read = poll_fn(|_| stream.poll_fill(&mut self.bytes[self.end..])).await;
+            (self.end, self.is_last) = (self.end + read, read == 0);
+        }
+        true
+    }
+
+    #[inline(never)]
+    fn make_room(&mut self) {
         self.bytes_before += self.start as u64;
         self.lines_before += memchr_iter(b'\n', &self.bytes[..self.start]).count() as u64;
         self.bytes.copy_within(self.start..self.end, 0);
@@ -288,11 +298,6 @@ impl Window {
         if self.end > self.bytes.len() / 2 {
             self.bytes.resize((self.bytes.len() * 2).min(LARGEST_WINDOW), 0);
         }
-        while self.end < self.bytes.len() && !self.is_last {
-            let read = stream.fill(&mut self.bytes[self.end..]);
-            (self.end, self.is_last) = (self.end + read, read == 0);
-        }
-        true
     }
 
     fn place(&self, offset: usize) -> String {

@@ -17,18 +17,22 @@ mod text;
 use super::Unusable;
 use super::capture::Capture;
 use super::draft::Demand;
-use crate::source::Stream;
+use crate::source::relay::Supply;
 pub use scan::Value;
 pub use text::JsonArguments;
 
 pub const FORMAT: &str = "trace events";
 
 /// `worker` is known from the name of a timeline of phases.
-pub fn read(stream: &mut Stream, worker: Option<&str>, demand: Demand) -> Result<Capture, Unusable> {
+pub async fn read(
+    stream: &mut dyn Supply,
+    worker: Option<&str>,
+    demand: Demand,
+) -> Result<Capture, Unusable> {
     let mut collector = collector::Collector::default();
     collector.draft.demand = demand;
     collector.draft.worker = worker.map(String::from);
-    document::read(stream, &mut collector)?;
+    document::read(stream, &mut collector).await?;
     Ok(collector.finish())
 }
 
