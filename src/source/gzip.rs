@@ -10,11 +10,13 @@ pub struct GzipReader<R> {
     inflater: DeflateDecoder<R>,
     /// None between members.
     checksum: Option<Checksum>,
+    /// It waits until the bytes before it have been given out.
+    damage: Option<io::Error>,
 }
 
 impl<R: BufRead> GzipReader<R> {
     pub fn new(inner: R) -> Self {
-        GzipReader { inflater: DeflateDecoder::new(inner), checksum: None }
+        GzipReader { inflater: DeflateDecoder::new(inner), checksum: None, damage: None }
     }
 
     /// False at the end of the stream.
@@ -35,12 +37,25 @@ impl<R: BufRead> GzipReader<R> {
         self.checksum = Some(Checksum::default());
         Ok(true)
     }
+
+    /// A call that meets damage has often filled a part of `out` by then.
+    fn inflate(&mut self, out: &mut [u8]) -> io::Result<usize> {
+        let before = self.inflater.total_out();
+        self.inflater.read(out).or_else(|damage| match self.inflater.total_out() - before {
+            0 => Err(damage),
+            filled => {
+                self.damage = Some(damage);
+                Ok(filled as usize)
+            }
+        })
+    }
 }
 
 impl<R: BufRead> Read for GzipReader<R> {
     fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
+        self.damage.take().map_or(Ok(()), Err)?;
         while !out.is_empty() && (self.checksum.is_some() || self.start_member()?) {
-            let (read, checksum) = (self.inflater.read(out)?, self.checksum.get_or_insert_default());
+            let (read, checksum) = (self.inflate(out)?, self.checksum.get_or_insert_default());
             if read > 0 {
                 checksum.update(&out[..read]);
                 return Ok(read);

@@ -12,7 +12,7 @@ use super::zstd::ZstdReader;
 
 /// Artifact stores gzip what is gzipped already; more layers than this are a file that holds itself.
 const MOST_LAYERS: usize = 6;
-/// A decoder drops what it produced in a call that fails, so calls are kept small.
+/// A decoder may drop what it produced in a call that fails, so calls are kept small.
 const LARGEST_READ: usize = 256 << 10;
 /// Traces unpack to between 5 and 50 times their size. A file may go this far beyond an allowance.
 pub const LARGEST_RATIO: u64 = 500;

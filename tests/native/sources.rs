@@ -127,6 +127,17 @@ fn a_wrapping_that_is_cut_short_gives_what_it_holds() {
 }
 
 #[test]
+fn all_that_comes_before_damage_in_gzip_is_read() {
+    const BLOCK_OF_NO_KNOWN_TYPE: [u8; 1] = [0b111];
+    let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    encoder.write_all(trace(training(1..1001)).as_bytes()).unwrap();
+    encoder.flush().unwrap();
+    let run = open([encoder.get_ref(), &BLOCK_OF_NO_KNOWN_TYPE[..]].concat());
+    assert_eq!(run.slice_count(), open_events(training(1..1001)).slice_count());
+    assert!(note(&run, "damaged-compression").contains("Cause: "));
+}
+
+#[test]
 fn a_wrong_checksum_is_reported_and_loses_nothing() {
     let mut bytes = gzip(trace(training(0..3)));
     let checksum = bytes.len() - 8;
