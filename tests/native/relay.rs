@@ -67,6 +67,14 @@ fn a_relayed_file_with_too_many_events_is_refused_from_its_first_pieces() {
     assert_eq!(read.get(), 0);
 }
 
+#[test]
+fn the_command_line_reads_all_of_a_trace_that_another_thread_unpacks() {
+    let listed = stepscope(&["table", "slices", &write("relay/trace.json.gz", &*PACKED), "--format", "csv"]);
+    assert!(
+        listed.stdout == export(&open(&*PACKED), TableName::Slices, Scope::default(), Format::Csv).as_bytes()
+    );
+}
+
 proptest! {
     #![proptest_config(ProptestConfig::with_cases(12))]
 

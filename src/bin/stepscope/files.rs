@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 use std::fs::{self, File};
-use std::io::{self, Read, Seek, SeekFrom};
+use std::io::{self, Cursor, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -11,15 +11,18 @@ use std::thread;
 
 use indicatif::{ProgressBar, ProgressStyle};
 use stepscope::export::printable;
-use stepscope::import::{Clocks, Excerpt, Loading, Refusal};
+use stepscope::import::{Clocks, Excerpt, Loading, Refusal, files_to_relay};
 use stepscope::model::Run;
-use stepscope::source::{self, Catalogue, Input, ReadSeek, RunFiles};
+use stepscope::source::relay::Sender;
+use stepscope::source::{self, CaptureFile, Catalogue, Input, ReadSeek, RunFiles};
 use walkdir::WalkDir;
 
 use crate::{Failure, output};
 
 /// As much as the main thread has.
 const STACK_BYTES: usize = 8 << 20;
+const PIECE_BYTES: usize = 256 << 10;
+const PIECES_AHEAD: usize = 8;
 
 pub struct Files {
     pub inputs: Vec<Input>,
@@ -100,7 +103,10 @@ impl Files {
         self.bar.reset();
         self.bar.set_length(run.size());
         self.bar.set_message(printable(source::file_name(&run.name)).into_owned());
-        self.read_side_by_side(&mut loading);
+        match &files_to_relay(run)[..] {
+            [file] if run.files.len() == 1 && cores() > 1 => self.relay(file, &mut loading),
+            _ => self.read_side_by_side(&mut loading),
+        }
         let result = loading.finish(&self.inputs);
         self.bar.finish_and_clear();
         result.map_err(|refusal| match refusal {
@@ -111,11 +117,35 @@ impl Files {
         })
     }
 
+    /// Another thread reads and unpacks the file, while this one parses it.
+    fn relay(&self, file: &CaptureFile, loading: &mut Loading) {
+        let (found, bar, (queue, pieces)) = (&self.found, &self.bar, mpsc::sync_channel(PIECES_AHEAD));
+        let unpack = move || {
+            let (mut sender, mut is_done) = (Sender::open(&inputs(found, bar), file), false);
+            while !is_done {
+                let mut bytes = Vec::with_capacity(PIECE_BYTES);
+                let slip = sender.send(PIECE_BYTES, |_, part| bytes.extend_from_slice(part));
+                is_done = slip.is_last;
+                is_done |= queue.send((slip, bytes)).is_err();
+            }
+        };
+        thread::scope(|threads| {
+            // With no thread to be had, the load reads the file itself.
+            thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(threads, unpack).ok();
+            for (slip, bytes) in pieces {
+                loading.feed(&self.inputs, slip, Box::new(Cursor::new(bytes)));
+                if loading.is_too_large() {
+                    break;
+                }
+            }
+        });
+    }
+
     fn read_side_by_side(&self, loading: &mut Loading) {
         let (errands, next, (sender, deliveries)) =
             (loading.errands(), AtomicUsize::new(0), mpsc::sync_channel(1));
         let (found, bar, next, errands) = (&self.found, &self.bar, &next, &errands);
-        let readers = errands.len().min(thread::available_parallelism().map_or(1, usize::from));
+        let readers = errands.len().min(cores());
         thread::scope(|threads| {
             // With one reader, or no threads to be had, the load reads the files itself.
             for _ in (0..readers).filter(|_| readers > 1) {
@@ -136,6 +166,10 @@ impl Files {
             }
         });
     }
+}
+
+fn cores() -> usize {
+    thread::available_parallelism().map_or(1, usize::from)
 }
 
 /// The files at or under a path, with their sizes. A path that cannot be read is returned as a
