@@ -15,15 +15,15 @@ const MOST_READERS: usize = 8;
 
 type Contents = (Capture, (Vec<ArgumentBlocks>, Vec<(EventNumber, EventNumber)>));
 
+/// Whether another worker can read it for the owner, whole or in pieces.
+pub(super) fn can_travel(file: &CaptureFile) -> bool {
+    file.format == Format::TraceEvents && file.job.is_none() && !file.is_in_archive()
+}
+
 /// The files that are worth reading side by side, in the order in which they are needed.
 pub fn files_to_share(run: &RunFiles) -> Vec<CaptureFile> {
-    let can_travel = |file: &&CaptureFile| {
-        file.format == Format::TraceEvents
-            && file.job.is_none()
-            && !file.is_in_archive()
-            && file.size <= LARGEST_FILE
-    };
-    let files: Vec<CaptureFile> = run.in_reading_order().iter().filter(can_travel).cloned().collect();
+    let fits = |file: &&CaptureFile| can_travel(file) && file.size <= LARGEST_FILE;
+    let files: Vec<CaptureFile> = run.in_reading_order().iter().filter(fits).cloned().collect();
     if files.len() > 1 && files.iter().map(|file| file.size).sum::<u64>() >= LEAST_IN_ALL {
         files
     } else {

@@ -95,7 +95,7 @@ impl Client {
         self.worker.post_message_with_transfer(&Array::of2(parcel, &Array::new()), &Array::of1(parcel)).ok();
     }
 
-    /// What either sends to its partner now reaches the other. A `MessageChannel` would copy the buffers in Chromium.
+    /// What either sends to its partner now reaches the other. By way of the page, no `FinishLoad` can overtake it.
     pub fn pair(self: &Rc<Client>, other: &Rc<Client>) {
         self.partner.replace(Rc::downgrade(other));
         other.partner.replace(Rc::downgrade(self));

@@ -1,6 +1,7 @@
 //! A worker's end of the line to the page.
 
 use js_sys::{Array, ArrayBuffer, Uint8Array};
+use serde::Serialize;
 use stepscope::query::protocol::{self, ToPage, ToWorker};
 use wasm_bindgen::prelude::*;
 use web_sys::{DedicatedWorkerGlobalScope, MessageEvent};
@@ -9,8 +10,12 @@ fn global() -> DedicatedWorkerGlobalScope {
     js_sys::global().unchecked_into()
 }
 
+fn encoded(message: &impl Serialize) -> Uint8Array {
+    Uint8Array::from(protocol::encode(message).as_slice())
+}
+
 pub fn post(message: &ToPage) {
-    let bytes = Uint8Array::from(protocol::encode(message).as_slice());
+    let bytes = encoded(message);
     // This fails only if the page is gone.
     global().post_message_with_transfer(&bytes, &Array::of1(&bytes.buffer())).ok();
 }
@@ -18,14 +23,14 @@ pub fn post(message: &ToPage) {
 /// For another worker, by way of the page.
 #[allow(dead_code, reason = "the runner shares this file")]
 pub fn pass_on(message: &ToWorker) {
-    let buffer = Uint8Array::from(protocol::encode(message).as_slice()).buffer();
+    let buffer = encoded(message).buffer();
     global().post_message_with_transfer(&buffer, &Array::of1(&buffer)).ok();
 }
 
 /// For the worker that the page has paired it with. The buffer moves, and is not copied.
 #[allow(dead_code, reason = "the runner shares this file")]
 pub fn send_to_partner(message: &ToWorker, buffer: &ArrayBuffer) {
-    let (bytes, cargo) = (Uint8Array::from(protocol::encode(message).as_slice()), Array::of1(buffer));
+    let (bytes, cargo) = (encoded(message), Array::of1(buffer));
     global().post_message_with_transfer(&Array::of2(&bytes, &cargo), &cargo).ok();
 }
 
