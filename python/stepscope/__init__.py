@@ -23,29 +23,31 @@ _LARGEST_CELL_BYTES = 100 << 20
 
 def table(name: str, path: Paths, **options: Option) -> list[dict[str, Any]]:
     """The rows of one table, ready for `pandas.DataFrame`: `table("ops", "logs", steps="5-8")`."""
-    rows: list[dict[str, Any]] = json.loads(run(["table", "--format=json"], options, [name], path))
+    rows: list[dict[str, Any]] = json.loads(run(["table", "--format=json"], options, [name], path)[0])
     return rows
 
 
 def diagnose(path: Paths, **options: Option) -> list[dict[str, Any]]:
     """Why the step is slow: the findings, with the largest saving first."""
-    findings: list[dict[str, Any]] = json.loads(run(["diagnose", "--json"], options, [], path))["findings"]
+    findings: list[dict[str, Any]] = json.loads(run(["diagnose", "--json"], options, [], path)[0])["findings"]
     return findings
 
 
 def show(path: Paths, *, height: int = 720, **options: Option) -> None:
     """Shows the viewer in the notebook's cell, `height` pixels high; outside a notebook, in the default browser.
 
-    The viewer and the capture go into the cell's output, so they need no server and no network.
+    The viewer and the capture go into the cell's output, so they need no server and no network. It prints
+    which files that takes. A table or a model goes in only if `path` names it: `show(["logs", "logs/power.csv"])`.
     """
     with tempfile.TemporaryDirectory(prefix="stepscope-") as folder:
         report = Path(folder, "report.html")
-        run(["report", f"--output={report}"], options, [], path)
+        _, said = run(["report", f"--output={report}"], options, [], path)
         page = report.read_bytes()
     if _has_cells():
         _show_in_cell(page, height)
     else:
         _show_in_browser(page)
+    print(said.rpartition("note: ")[2], end="")
 
 
 def _has_cells() -> bool:

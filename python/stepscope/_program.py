@@ -48,19 +48,20 @@ def _flags(options: Mapping[str, Option]) -> Iterator[str]:
             yield f"{flag}={value}"
 
 
-def call(arguments: Sequence[str]) -> tuple[bytes, list[str]]:
-    """Returns what the program printed, and its warnings."""
+def call(arguments: Sequence[str]) -> tuple[bytes, str]:
+    """Returns what the program printed on standard output, and on standard error."""
     done = subprocess.run([program(), *arguments], stdin=subprocess.DEVNULL, capture_output=True, check=False)
     said = done.stderr.decode(errors="replace")
     if done.returncode != 0:
         cause = said.split("error: ", 1)[-1].split("\n\nUsage:")[0].split("\n\nFor more")[0].strip()
         raise StepscopeError(cause or f"stepscope ended with status {done.returncode}; it may have run out of memory.")
-    return done.stdout, [line.removeprefix("warning: ") for line in said.splitlines() if line.startswith("warning: ")]
+    return done.stdout, said
 
 
-def run(command: Sequence[str], options: Mapping[str, Option], names: Sequence[str], path: Paths) -> bytes:
+def run(command: Sequence[str], options: Mapping[str, Option], names: Sequence[str], path: Paths) -> tuple[bytes, str]:
     paths = [path] if isinstance(path, (str, os.PathLike)) else path
-    printed, problems = call([*command, *_flags(options), "--", *names, *map(os.path.expanduser, paths)])
-    for problem in problems:
-        warnings.warn(problem, StepscopeWarning, stacklevel=3)
-    return printed
+    printed, said = call([*command, *_flags(options), "--", *names, *map(os.path.expanduser, paths)])
+    for line in said.splitlines():
+        if line.startswith("warning: "):
+            warnings.warn(line.removeprefix("warning: "), StepscopeWarning, stacklevel=3)
+    return printed, said

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import itertools
 import json
 import os
+import subprocess
+import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -11,10 +14,23 @@ from typing import Any
 from tensorboard.plugins import base_plugin
 from werkzeug import Request, Response
 
-from ._program import StepscopeError, call
+from ._program import StepscopeError, call, program
 
 CAPTURES = "/site/captures/"
 HEADERS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
+
+
+class StepscopeLoader(base_plugin.TBLoader):  # type: ignore[misc]
+    def define_flags(self, parser: Any) -> None:
+        parser.add_argument_group("Stepscope").add_argument(
+            "--stepscope_include",
+            action="append",
+            metavar="PATH",
+            help="A table or a model for the Stepscope tab, which leaves them out otherwise. May be repeated.",
+        )
+
+    def load(self, context: Any) -> StepscopePlugin:
+        return StepscopePlugin(context)
 
 
 class StepscopePlugin(base_plugin.TBPlugin):  # type: ignore[misc]
@@ -22,7 +38,9 @@ class StepscopePlugin(base_plugin.TBPlugin):  # type: ignore[misc]
 
     def __init__(self, context: Any) -> None:
         self._logdirs = _local_folders(context)
-        self._places: dict[str, str] = {}
+        self._included = [os.path.expanduser(path) for path in getattr(context.flags, "stepscope_include", None) or []]
+        self._files: dict[str, str] = {}
+        self._summary = ""
 
     def is_active(self) -> bool:
         # Looking for captures here would hold up every tab. The page says so if there are none.
@@ -48,26 +66,32 @@ class StepscopePlugin(base_plugin.TBPlugin):  # type: ignore[misc]
     def _index(self, _: Request) -> Response:
         if not self._logdirs:
             raise StepscopeError("Stepscope reads local folders only. Copy the logs to this machine.")
-        listing = json.loads(call(["site-part", "listing", "--", *self._logdirs])[0])
-        self._places = listing["places"]
+        listing = json.loads(call(["site-part", "listing", "--", *self._logdirs, *self._included])[0])
+        self._files = listing["files"]
+        if listing["summary"] != self._summary:
+            self._summary = listing["summary"]
+            print("".join(c if c.isprintable() or c == "\n" else "?" for c in self._summary), file=sys.stderr)
         return Response(json.dumps(listing["index"]), mimetype="application/json")
 
     def _capture(self, request: Request) -> Response:
-        place = self._places.get(request.path.partition(CAPTURES)[2])
-        # A link may have been put in its path since it was listed.
-        if place is None or not os.path.isfile(place) or not _is_real(place):
-            return Response("The site has no such capture.", status=404)
-        return Response(_pieces(place), mimetype="application/octet-stream")
+        missing = Response("The site has no such capture.", status=404)
+        file = self._files.get(request.path.partition(CAPTURES)[2])
+        if file is None:
+            return missing
+        command = [program(), "site-part", "file", "--", file]
+        process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
+        pieces = _pieces(process)
+        first = next(pieces, b"")
+        # It may have gone since it was listed, or a link may have been put in its path.
+        if not first and process.returncode != 0:
+            return missing
+        return Response(itertools.chain([first], pieces), mimetype="application/octet-stream")
 
 
-def _pieces(place: str) -> Iterator[bytes]:
-    with open(place, "rb") as file:
-        while piece := file.read(1 << 20):
+def _pieces(process: subprocess.Popen[bytes]) -> Iterator[bytes]:
+    with process:
+        while process.stdout and (piece := process.stdout.read(1 << 20)):
             yield piece
-
-
-def _is_real(place: str) -> bool:
-    return os.path.normcase(os.path.realpath(place)) == os.path.normcase(place)
 
 
 def _local_folders(context: Any) -> list[str]:

@@ -78,13 +78,16 @@ impl Activity {
             let add = |slice, span: Span| {
                 let Some(doing) = by_label[run.slices.label[slice].0 as usize] else { return };
                 own.0[doing as usize].push(span);
-                if doing == Doing::Transfer {
-                    readbacks.extend(blocked_call(run, slice).map(|call| run.slices.span(call)));
-                }
             };
             track.visit(&mut pace, add).await;
             own.0.iter_mut().for_each(Intervals::shrink_to_fit);
             all.iter_mut().zip(own.0).for_each(|(all, own)| all.extend((!own.is_empty()).then_some(own)));
+        }
+        // A call can be blocked within the range although its copy runs outside of it.
+        let copies = run.labels.with_role(|role| role == Role::CopyToHost);
+        for track in (Scope { range: None, ..scope.clone() }).by_track(run) {
+            let blocked = |copy| run.slices.span(blocked_call(run, copy)?).clip(scope.window());
+            track.visit_only(&copies, &mut pace, |copy, _| readbacks.extend(blocked(copy))).await;
         }
         all[Doing::Sync as usize].push(readbacks.into());
         Activity(all.map(Intervals::union_of))

@@ -23,10 +23,14 @@ pub fn table(run: &Run) -> Table<'_> {
     if run.extent.length() > 0 {
         add("Length", units::duration(run.extent.length()));
     }
-    if run.slice_count() > 0 {
+    if run.whole_slice_count() > 0 {
         add(
             "Slices",
-            format!("{} on {}", units::count(run.slice_count()), units::counted(run.tracks.len(), "track")),
+            format!(
+                "{} on {}",
+                units::count(run.whole_slice_count()),
+                units::counted(run.tracks.len(), "track")
+            ),
         );
     }
     Table::of(facts.into_iter().collect())

@@ -175,7 +175,8 @@ async fn elsewhere(run: &Run, scope: &Scope, members: &LabelSet, range: Span) ->
         tracks.push(stretches);
     }
     let all = Intervals::union_of(tracks);
-    let mut stretches: Vec<Span> = all.spans().iter().filter_map(|span| span.clip(run.extent)).collect();
+    let mut stretches: Vec<Span> =
+        all.spans().iter().filter_map(|span| span.clip(run.shown_extent())).collect();
     stretches.arrange_by_key(|span| span.start.abs_diff(range.end).min(span.end.abs_diff(range.start)));
     stretches.truncate(MOST_ELSEWHERE);
     stretches.arrange_by(Ord::cmp);

@@ -38,12 +38,16 @@ fn lengths(run: &Run, scope: &Scope) -> [Total; 2] {
 
 pub async fn table<'run>(study: &Study<'run>, scope: &Scope) -> Table<'run> {
     let run = study.run;
-    let whole = sums(study, &Scope { hosts: scope.hosts.clone(), ..Scope::default() }).await;
+    let mut whole = sums(study, &Scope { hosts: scope.hosts.clone(), ..Scope::default() }).await;
+    let left_out = run.saved.iter().flat_map(|saved| &saved.time_elsewhere);
+    for &(_, label, time) in left_out.filter(|(host, ..)| scope.has_host(*host)) {
+        whole[label.0 as usize].total += time;
+    }
     let inside = sums(study, scope).await;
     let mut rows = OrderedMap::<(&str, &str), (u64, Total, Total)>::default();
     for ((label, here), all) in run.labels.ids().zip(inside).zip(whole) {
         // A step's marker only spans what stands out in it.
-        if all.total > 0 && run.labels[label].role != Role::Step {
+        if (all.total > 0 || here.calls > 0) && run.labels[label].role != Role::Step {
             let row = rows.entry((run.labels.name(label), kind(&run.labels, label))).or_default();
             *row = (row.0 + here.calls, row.1 + here.total, row.2 + all.total - here.total);
         }

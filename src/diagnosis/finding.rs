@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::{EventNumber, Framework, Picos, StepRange, units};
+use crate::model::{EventNumber, FilePlace, Framework, Picos, StepRange, place_of_event, units};
 
 macro_rules! kinds {
     ($($variant:ident $name:literal $title:literal,)*) => {
@@ -152,10 +152,12 @@ impl Evidence {
         Evidence { detail: Some((key, value.into())), ..self }
     }
 
-    pub fn link(self) -> String {
+    pub fn link(self, files: &[FilePlace]) -> String {
         let steps = self.steps.map(|steps| ("steps", steps.to_string()));
-        let event = self.event.map(|event| ("event", event.to_string()));
-        let pairs = [self.host.map(|host| ("host", host)), steps, event, self.detail];
+        let place = self.event.and_then(|event| place_of_event(files, event)).filter(|_| files.len() > 1);
+        let event = place.map(|(_, number)| number).or(self.event).map(|event| ("event", event.to_string()));
+        let file = place.map(|(file, _)| ("file", file.id.to_string()));
+        let pairs = [self.host.map(|host| ("host", host)), steps, event, self.detail, file];
         let escape = |byte: u8| match byte {
             b'-' | b'_' | b'.' | b'0'..=b'9' | b'A'..=b'Z' | b'a'..=b'z' => char::from(byte).to_string(),
             _ => format!("%{byte:02X}"),

@@ -2,6 +2,7 @@
 
 pub mod findings;
 pub mod report;
+pub mod saved_scope;
 pub mod trace;
 
 use std::borrow::Cow;

@@ -8,11 +8,13 @@ use flate2::Compression;
 use flate2::write::GzEncoder;
 use serde::{Deserialize, Serialize};
 
+use super::saved_scope::{self, View};
 use super::trace;
-use crate::model::pace::Pace;
-use crate::model::{HostId, LogClock, OrderedSet, Picos, Run, Scope, Span, units};
+use crate::analysis::Study;
+use crate::model::{OrderedSet, units};
 use crate::source::report::{FILE_TAG, Listed, MANIFEST_TAG, Manifest, SIGNATURE, VERSION};
-use crate::source::{self, CaptureFile, Fault, Input, file_name};
+use crate::source::sharing::SharedFile;
+use crate::source::{self, CaptureFile, Input};
 
 /// Compressed. A browser holds all of a page as text, and no text can reach 512 MiB.
 pub const LARGEST: usize = 200 << 20;
@@ -61,95 +63,62 @@ fn too_large(_: io::Error) -> String {
     format!("The capture takes over {largest} compressed, which is too much for a report. Narrow the scope.")
 }
 
-/// The files themselves, out of their archives, and nothing that lies beside them.
-pub fn pack_files(inputs: &[Input], files: &[CaptureFile]) -> Result<Vec<PackedFile>, String> {
+/// The files themselves, out of their archives.
+pub fn pack_files(inputs: &[Input], files: &[SharedFile]) -> Result<Vec<PackedFile>, String> {
     let (mut packer, mut result) = (Packer::default(), Ok(()));
-    let unread = source::read_files(inputs, files, |file, mut stream| {
-        let mut encoder = packer.encoder();
-        let copied = io::copy(&mut stream, &mut encoder).and_then(|_| encoder.try_finish());
-        drop(encoder);
-        // The copy of a damaged file must not pass for whole. These are gzip's checksum and length.
-        let checksum = packer.current.len().saturating_sub(8);
-        match stream.fault() {
-            Some(Fault::Cut) => packer.current.truncate(checksum),
-            Some(Fault::Damaged(_) | Fault::Swollen) => {
-                packer.current.iter_mut().skip(checksum).take(1).for_each(|byte| *byte = !*byte)
-            }
-            None => {}
+    let captures: Vec<CaptureFile> = files.iter().map(|shared| shared.file.clone()).collect();
+    let unread = source::read_files(inputs, &captures, |file, stream| {
+        if let Some(shared) =
+            files.iter().find(|shared| shared.file.is_same_file(file)).filter(|_| result.is_ok())
+        {
+            result = shared.pack(stream, &mut packer);
+            packer.close(file.path.clone(), file.is_picked);
         }
-        packer.close(file.path.clone(), file.is_picked);
-        result = std::mem::replace(&mut result, Ok(())).and(copied);
     });
     result.map_err(too_large)?;
     if let Some((file, cause)) = unread.first() {
         return Err(format!("{} could not be read again: {cause}.", file.path));
     }
-    for note in files.iter().filter_map(CaptureFile::start_note).collect::<OrderedSet<_>>() {
+    for note in captures.iter().filter_map(CaptureFile::start_note).collect::<OrderedSet<_>>() {
         packer.encoder().try_finish().map_err(too_large)?;
         packer.close(note, false);
     }
     Ok(packer.files)
 }
 
-/// A range with the whole of its steps, and the ops that launched its device work. Without them its
-/// figures would not be the same again.
-async fn widened(run: &Run, scope: &Scope) -> Scope {
-    let Some(asked) = scope.range else { return scope.clone() };
-    let spans = run.steps.iter().flat_map(|step| &step.spans).filter(|span| scope.has_host(span.host));
-    let spans = spans.filter(|span| span.whole.clip(asked).is_some());
-    let (mut range, mut pace) =
-        (spans.fold(asked, |range, span| range.hull(span.whole).hull(span.marked)), Pace::default());
-    for track in scope.by_track(run).iter().filter(|track| track.is_device) {
-        let launched =
-            |slice| run.slices.cause[slice].get().map_or(Picos::MAX, |launch| run.slices.start[launch]);
-        track.visit(&mut pace, |slice, _| range.start = range.start.min(launched(slice))).await;
+/// One file with the view's scope. The run must have been read from files that may all leave.
+pub async fn pack_scope(study: &Study<'_>, view: &View) -> Result<PackedFile, String> {
+    let (run, scope) = (study.run, &view.scope);
+    let has_memory = || {
+        let mut samples = run.allocators.iter().flat_map(|allocator| allocator.samples.iter());
+        scope
+            .span(run)
+            .is_some_and(|window| samples.any(|sample| (window.start..window.end).contains(&sample.time)))
+    };
+    if trace::is_empty(run, scope, view.clock) && !run.stated.has_steps_in(scope) && !has_memory() {
+        return Err("The scope has nothing to put into a report. Widen it, or save the whole run.".into());
     }
-    Scope { range: Some(range), ..scope.clone() }
+    let mut packer = Packer::default();
+    let mut out = BufWriter::new(packer.encoder());
+    saved_scope::write(study, view, &mut out).await.map_err(too_large)?;
+    out.into_inner()
+        .map_err(io::IntoInnerError::into_error)
+        .and_then(GzEncoder::finish)
+        .map_err(too_large)?;
+    let listed = Listed { path: format!("{}/scope.jsonl", run.name), ..Listed::default() };
+    Ok(PackedFile { listed, gzip: packer.current })
 }
 
-/// The scope's export, with a file for each host.
-pub async fn pack_scope(run: &Run, scope: &Scope, clock: LogClock) -> Result<Vec<PackedFile>, String> {
-    let scope = &widened(run, scope).await;
-    let hosts = (0..run.hosts.len() as HostId)
-        .filter(|&host| scope.has_host(host) && scope.span_on(run, host).is_some());
-    let (hosts, mut packer): (Vec<HostId>, _) = (hosts.collect(), Packer::default());
-    if hosts.is_empty() || run.slice_count() == 0 {
-        return Err("The scope has no events to put into a report. Save the whole capture.".into());
-    }
-    let are_ranked = hosts.iter().all(|&host| run.hosts[host as usize].rank.is_some());
-    for &id in &hosts {
-        let (host, own) = (&run.hosts[id as usize], Scope { hosts: vec![id], ..scope.clone() });
-        let rank = if are_ranked { host.rank } else { (hosts.len() > 1).then_some(id) };
-        let mut out = BufWriter::new(packer.encoder());
-        trace::write_as_rank(run, &own, clock, rank, &mut out).await.map_err(too_large)?;
-        out.into_inner()
-            .map_err(io::IntoInnerError::into_error)
-            .and_then(GzEncoder::finish)
-            .map_err(too_large)?;
-        packer.close(format!("Part of {}/{}.json", file_name(&run.name), host.name.replace('/', "-")), false);
-    }
-    Ok(packer.files)
-}
-
-/// Where the scope's range lies once its export is opened, whose time counts from its first slice.
-pub async fn range_in_export(run: &Run, scope: &Scope) -> Option<Span> {
-    let (range, mut origin, mut pace) = (scope.range?.clip(run.extent)?, Picos::MAX, Pace::default());
-    for track in widened(run, scope).await.by_track(run) {
-        track.visit(&mut pace, |slice, _| origin = origin.min(run.slices.start[slice])).await;
-    }
-    Some(range.shifted(origin.saturating_neg()))
-}
-
-/// `page` is the viewer as it was built, and `view` a route.
-pub fn write(page: &str, view: &str, files: &[PackedFile], out: &mut dyn Write) -> io::Result<()> {
+/// `page` is the viewer as it was built. The manifest gets its version and its files here.
+pub fn write(page: &str, manifest: Manifest, files: &[PackedFile], out: &mut dyn Write) -> io::Result<()> {
     let parts = page.find("<html").zip(page.rfind("</body>")).and_then(|(start, end)| page.get(start..end));
     let viewer = parts.filter(|viewer| !viewer.contains(MANIFEST_TAG));
     let viewer = viewer.ok_or_else(|| io::Error::other("the page is not Stepscope's index.html"))?;
     let viewer = viewer.trim_end();
     let manifest = Manifest {
         version: VERSION,
-        view: view.into(),
         files: files.iter().map(|file| file.listed.clone()).collect(),
+        ..manifest
     };
     let manifest = serde_json::to_string(&manifest)?.replace('<', "\\u003c");
     writeln!(out, "{SIGNATURE}\n{viewer}\n{MANIFEST_TAG}{manifest}</script>")?;

@@ -4,12 +4,14 @@ use std::io::{self, Write};
 
 use crate::model::pace::Pace;
 use crate::model::{
-    ArgumentReader, LinkKind, LogClock, Map, NANOSECOND, Picos, Role, Run, Scope, SliceId, Span, TrackId,
-    units,
+    ArgumentReader, Gauge, LinkKind, LogClock, Map, NANOSECOND, Picos, Role, Run, Scope, SliceId, Span,
+    TrackId, TrackScope, units,
 };
+use crate::source::EXPORT_MARK;
 
 /// Stated in each export. Raise it only with a way to read the older ones.
 const VERSION: u32 = 1;
+pub const NOTHING: &str = "The scope has no events or samples, so there is nothing to export.";
 /// Slices that overlap partly go to further threads, but no more than this for one track.
 const MOST_THREADS_PER_TRACK: usize = 1024;
 
@@ -25,28 +27,28 @@ struct Writer<'a> {
     is_first: bool,
 }
 
-/// The slices that overlap the scope, whole, with their links; and the counters and metrics in it.
-pub async fn write(run: &Run, scope: &Scope, clock: LogClock, out: &mut dyn Write) -> io::Result<()> {
-    write_as_rank(run, scope, clock, None, out).await
+/// Whether the scope has no slice and no sample.
+pub fn is_empty(run: &Run, scope: &Scope, clock: LogClock) -> bool {
+    let Some(window) = scope.span(run) else { return true };
+    let has_samples = |gauge: &Gauge| {
+        let window = window.shifted(run.metrics.shift(gauge, clock).saturating_neg());
+        gauge.host.is_none_or(|host| scope.has_host(host))
+            && gauge.series.iter().any(|series| !series.within(window).is_empty())
+    };
+    let mut counted = run.counters.iter().flat_map(|counter| &counter.samples);
+    scope.by_track(run).iter().all(TrackScope::is_empty)
+        && !run.metrics.gauges.iter().any(has_samples)
+        && !counted.any(|&(time, _)| window.contains(Span::new(time, time)))
 }
 
-/// With a rank, the exports of several hosts open as one run again.
-pub(super) async fn write_as_rank(
-    run: &Run,
-    scope: &Scope,
-    clock: LogClock,
-    rank: Option<u32>,
-    out: &mut dyn Write,
-) -> io::Result<()> {
+/// The slices that overlap the scope, whole, with their links; and the counters and metrics in it.
+pub async fn write(run: &Run, scope: &Scope, clock: LogClock, out: &mut dyn Write) -> io::Result<()> {
     let window = scope.span(run);
     let starts =
         run.metrics.gauges.iter().map(|gauge| gauge.extent().shifted(run.metrics.shift(gauge, clock)).start);
     let base = starts.min().filter(|_| window.is_some_and(|window| window.start < 0)).unwrap_or(0).min(0);
     let base = base.div_euclid(NANOSECOND) * NANOSECOND;
-    write!(out, "{{\"displayTimeUnit\":\"ms\",\"otherData\":{{\"stepscope_export\":{VERSION}}},")?;
-    if let Some(rank) = rank {
-        write!(out, "\"distributedInfo\":{{\"rank\":{rank}}},")?;
-    }
+    write!(out, "{{\"displayTimeUnit\":\"ms\",\"otherData\":{{\"{EXPORT_MARK}\":{VERSION}}},")?;
     if let Some(origin) = run.origin(clock) {
         write!(out, "\"baseTimeNanoseconds\":{},", origin.saturating_add(base / NANOSECOND))?;
     }

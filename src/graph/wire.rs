@@ -58,8 +58,3 @@ impl Field {
         Field { number: number.into(), body: whole.slice(whole.len() - body.len()..), whole }
     }
 }
-
-/// As TFRecord files and checkpoints store it.
-pub fn masked_checksum(bytes: &[u8]) -> u32 {
-    crc32c::crc32c(bytes).rotate_right(15).wrapping_add(0xa282_ead8)
-}

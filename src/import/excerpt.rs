@@ -60,7 +60,7 @@ impl Excerpt {
                 || matches!(file.format, Format::MetricLog | Format::Program)
                 || self.hosts.iter().any(|host| is_of(file, host))
         };
-        Ok(RunFiles { name: run.name.clone(), files: run.files.iter().filter(is_wanted).cloned().collect() })
+        Ok(RunFiles { files: run.files.iter().filter(is_wanted).cloned().collect(), ..run.clone() })
     }
 
     /// By the path of each file.

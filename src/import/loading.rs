@@ -9,10 +9,10 @@ use serde::{Deserialize, Serialize};
 use super::assemble::Assembly;
 use super::draft::{Demand, MOST_EVENTS, Wanted};
 use super::relayed::{Relayed, files_to_relay};
-use super::{Capture, Delivery, Errand, Excerpt, Unusable, parcel, read};
+use super::{Capture, Delivery, Errand, Excerpt, Unusable, backups, parcel, read, saved_scope};
 use crate::model::{Code, Health, Map, Run, units};
 use crate::source::relay::Slip;
-use crate::source::{self, CaptureFile, Catalogue, Input, PassedOver, RunFiles, Stream};
+use crate::source::{self, CaptureFile, Format, Input, RunFiles, Stream};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub enum Clocks {
@@ -56,17 +56,17 @@ pub struct Loading {
     early: Map<u32, Early>,
     awaited: foldhash::HashSet<u32>,
     relayed: Option<Relayed>,
+    /// The scope of a report, which needs no assembly.
+    saved: Option<Run>,
 }
 
 /// Reads one run, with no help.
-pub fn load(inputs: &[Input], catalogue: &Catalogue, run: &RunFiles) -> Result<Run, String> {
-    Loading::new(catalogue, run, Clocks::Aligned).finish(inputs).map_err(|refusal| refusal.to_string())
+pub fn load(inputs: &[Input], run: &RunFiles) -> Result<Run, String> {
+    Loading::new(run, Clocks::Aligned).finish(inputs).map_err(|refusal| refusal.to_string())
 }
 
 impl Loading {
-    pub fn new(catalogue: &Catalogue, run: &RunFiles, clocks: Clocks) -> Loading {
-        let mut notes = catalogue.notes_on(run);
-        note_passed_over(&mut notes, &catalogue.passed_over);
+    pub fn new(run: &RunFiles, clocks: Clocks) -> Loading {
         let (unread, awaited) = (
             run.in_reading_order().into(),
             parcel::files_to_share(run).iter().chain(&files_to_relay(run)).map(CaptureFile::input).collect(),
@@ -79,7 +79,7 @@ impl Loading {
             wanted: Wanted::All,
             windows: Map::default(),
             run: run.clone(),
-            notes,
+            notes: run.notes.clone(),
             clocks,
             assembly: Assembly::default(),
             unread,
@@ -87,24 +87,24 @@ impl Loading {
             early: Map::default(),
             awaited,
             relayed: None,
+            saved: None,
         }
     }
 
     /// What it gives has the run's origin, hosts and marked steps, and is of no other use.
-    pub fn outline(catalogue: &Catalogue, run: &RunFiles) -> Loading {
-        Loading { wanted: Wanted::Outline, ..Loading::new(catalogue, run, Clocks::AsRecorded) }
+    pub fn outline(run: &RunFiles) -> Loading {
+        Loading { wanted: Wanted::Outline, ..Loading::new(run, Clocks::AsRecorded) }
     }
 
     /// `outline` is of all the run's files, and is there if the excerpt needs one.
     pub fn of_excerpt(
-        catalogue: &Catalogue,
         run: &RunFiles,
         clocks: Clocks,
         excerpt: &Excerpt,
         outline: Option<&Run>,
     ) -> Result<Loading, Refusal> {
         let clocks = if excerpt.range.is_some() { Clocks::AsRecorded } else { clocks };
-        let mut loading = Loading::new(catalogue, &excerpt.files_of(run).map_err(Refusal::TooMuch)?, clocks);
+        let mut loading = Loading::new(&excerpt.files_of(run).map_err(Refusal::TooMuch)?, clocks);
         if let Some(outline) = outline {
             loading.windows = excerpt.windows(outline).map_err(Refusal::TooMuch)?;
             loading.assembly.origin = Some(outline.origin_picos);
@@ -118,19 +118,18 @@ impl Loading {
     /// The same, having read the outline if one is needed.
     pub fn begin(
         inputs: &[Input],
-        catalogue: &Catalogue,
         run: &RunFiles,
         clocks: Clocks,
         excerpt: &Excerpt,
     ) -> Result<Loading, Refusal> {
-        let outline =
-            excerpt.needs_outline().then(|| Loading::outline(catalogue, run).finish(inputs)).transpose()?;
-        Loading::of_excerpt(catalogue, run, clocks, excerpt, outline.as_ref())
+        let outline = excerpt.needs_outline().then(|| Loading::outline(run).finish(inputs)).transpose()?;
+        Loading::of_excerpt(run, clocks, excerpt, outline.as_ref())
     }
 
     /// In the order in which they are needed. Each must be run, and given to `deliver`.
     pub fn errands(&mut self) -> Vec<Errand> {
-        let files = self.unread.iter().filter(|file| !file.is_in_archive());
+        let files =
+            self.unread.iter().filter(|file| !file.is_in_archive() && file.format != Format::SavedScope);
         let errands: Vec<Errand> =
             files.map(|file| Errand { file: file.clone(), demand: self.demand(file) }).collect();
         self.awaited = errands.iter().map(|errand| errand.file.input()).collect();
@@ -183,13 +182,16 @@ impl Loading {
                 Early::Read(capture) => capture.map(|capture| *capture),
             });
             if let Some(capture) = capture {
-                self.add(&files[0], Ok(capture));
+                self.add_or_replace(inputs, &files[0], Ok(capture));
                 continue;
             }
-            let read = |file: &CaptureFile, mut stream: Stream| {
-                if !self.is_too_large {
-                    self.add(file, read(file, &mut stream, self.demand(file)));
-                }
+            let read = |file: &CaptureFile, mut stream: Stream| match file.format {
+                _ if self.is_too_large => {}
+                Format::SavedScope => match saved_scope::read(&mut stream) {
+                    Ok(run) => self.saved = Some(run),
+                    Err(why) => self.add(file, Err(why)),
+                },
+                _ => self.add_or_replace(inputs, file, read(file, &mut stream, self.demand(file))),
             };
             for (file, cause) in source::read_files(inputs, &files, read) {
                 self.failures.push(format!("{} could not be read: {cause}. Choose it again.", file.path));
@@ -200,6 +202,19 @@ impl Loading {
     fn demand(&self, file: &CaptureFile) -> Demand {
         let wanted = self.windows.get(&file.path).copied().unwrap_or(self.wanted);
         Demand { wanted, room: self.room.saturating_sub(self.assembly.event_count()), file_size: file.size }
+    }
+
+    fn add_or_replace(&mut self, inputs: &[Input], file: &CaptureFile, capture: Result<Capture, Unusable>) {
+        match backups::read_if_better(inputs, file, &capture, |backup| self.demand(backup)) {
+            Some((why, backups)) => {
+                self.notes.note(Code::ReplacedFile, 1, why);
+                backups.into_iter().for_each(|(backup, capture)| self.add(&backup, Ok(capture)));
+            }
+            None => {
+                file.backups.iter().for_each(|backup| backup.note_unread(&mut self.notes));
+                self.add(file, capture);
+            }
+        }
     }
 
     fn add(&mut self, file: &CaptureFile, capture: Result<Capture, Unusable>) {
@@ -229,6 +244,9 @@ impl Loading {
                 "{name} is too large to load at once: the limit is {room} events."
             )));
         }
+        if let Some(run) = self.saved {
+            return Ok(run);
+        }
         let mut failures = self.failures;
         if failures.len() == self.run.files.len() {
             return Err(Refusal::Unusable(failures.join("\n")));
@@ -254,19 +272,5 @@ impl Loading {
         failures.into_iter().for_each(|failure| run.health.note(Code::UnusableFile, 1, failure));
         run.health.extend(self.notes);
         Ok(run)
-    }
-}
-
-fn note_passed_over(health: &mut Health, passed_over: &[PassedOver]) {
-    let (problems, others): (Vec<_>, Vec<_>) = passed_over.iter().partition(|file| file.is_problem);
-    for failure in problems.into_iter().map(PassedOver::explain) {
-        health.note(Code::UnusableFile, 1, failure);
-    }
-    if !others.is_empty() {
-        const MOST_NAMED: usize = 10;
-        let names: Vec<&str> =
-            others.iter().take(MOST_NAMED).map(|file| source::file_name(&file.path)).collect();
-        let rest = if others.len() > MOST_NAMED { " and others" } else { "" };
-        health.note(Code::PassedOver, others.len() as u64, format!("They are {}{rest}.", names.join(", ")));
     }
 }

@@ -5,6 +5,7 @@
 //! metrics have no events, and fill a `Capture` themselves. `assemble` joins the captures.
 
 mod assemble;
+mod backups;
 mod capture;
 mod conventions;
 mod draft;
@@ -18,6 +19,7 @@ mod metric_log;
 pub mod parcel;
 mod readings;
 mod relayed;
+pub mod saved_scope;
 mod snapshot;
 mod step_stats;
 mod summaries;
@@ -74,6 +76,10 @@ enum Unusable {
         units::bytes(LARGEST_WHOLE_FILE)
     )]
     TooLargeToHold,
+    #[error(
+        "is a saved scope of version {0}, which this Stepscope does not read. Open its report in a browser by itself."
+    )]
+    NewerScope(u32),
 }
 
 /// For the formats that cannot be read as a stream.
@@ -112,6 +118,7 @@ fn read_contents(file: &CaptureFile, stream: &mut Stream, demand: Demand) -> Con
                 .ok_or(Unusable::Malformed("a damaged XLA program".into()))?;
             (Capture { format: "XLA program", programs: vec![program], ..Capture::default() }, "instruction")
         }
+        Format::SavedScope => return Err(Unusable::Malformed("a saved scope among other captures".into())),
         Format::Snapshot => (snapshot::read(stream)?, "segment"),
         Format::Summary(summary) => (summaries::read(summary, stream)?, "row"),
     })

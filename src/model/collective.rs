@@ -8,6 +8,7 @@ use super::{HostId, Picos, SliceId};
 pub type RankId = u32;
 
 /// One party to collectives: a host or, where a host has several devices, one of those.
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Rank {
     /// As the job numbers it, if all ranks say. Otherwise its place among them.
     pub number: u32,
@@ -41,13 +42,16 @@ pub struct Message {
 }
 
 /// One call, on all the ranks that were found to make it.
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Collective {
+    /// Its place among all of the run's, of which a report of a scope has only some.
+    pub number: u32,
     pub message: Message,
     /// In order of arrival. There is at least one.
     pub members: Vec<Member>,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Member {
     pub rank: RankId,
     pub slice: SliceId,
@@ -56,7 +60,7 @@ pub struct Member {
 }
 
 /// How a host's clock differs from the first host's, by the ends of their collectives.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub struct ClockOffset {
     /// What to add to its times.
     pub estimate: Picos,
@@ -66,6 +70,7 @@ pub struct ClockOffset {
 }
 
 /// One exchange between slices of a job, over the data centre's network.
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Transfer {
     /// The name by which its two ends find each other.
     pub rendezvous: String,

@@ -90,6 +90,9 @@ codes! {
     LongName, Warning, "long-name", "A name is longer than 1 MiB, and was cut there.";
     PartlyLoaded, Warning, "partly-loaded",
         "Only a part of the capture is loaded, as was asked. Work near its ends can lack its launch or its kernels.";
+    ReplacedFile, Warning, "replaced-file",
+        "A file is cut short or damaged, so one beside it that repeats its events was read in its place. A trace \
+         that was made from an xplane lacks its compiled programs, and can lack events. Copy the file again.";
     UnnamedEvent, Warning, "unnamed-event", "The file has no name for an event. It is shown by its id.";
     OverlongKernel, Warning, "overlong-kernel",
         "A kernel outlasts many later kernels of its own stream, so its recorded end is probably wrong. \
@@ -169,6 +172,15 @@ impl Note {
     }
 }
 
+/// A note as reports and sites store it: never rename or remove a key.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct StoredNote {
+    pub code: String,
+    pub count: u64,
+    pub detail: String,
+}
+
 /// Beyond this many notes of one code, further ones only add to the last one's count.
 const NOTES_PER_CODE: usize = 100;
 
@@ -191,7 +203,7 @@ impl Health {
         let mut alike: Vec<&mut Note> = self.notes.iter_mut().filter(|note| note.code == code).collect();
         let is_full = alike.len() >= NOTES_PER_CODE;
         match alike.iter_mut().rev().find(|note| is_full || note.detail == detail) {
-            Some(note) => note.count += count,
+            Some(note) => note.count = note.count.saturating_add(count),
             None => self.notes.push(Note { code, count, detail }),
         }
     }
@@ -205,6 +217,27 @@ impl Health {
         for note in other.notes {
             self.note(note.code, note.count, format!("In {path}. {}", note.detail));
         }
+    }
+
+    pub fn stored(&self) -> Vec<StoredNote> {
+        let stored = |note: &Note| StoredNote {
+            code: note.code.name().into(),
+            count: note.count,
+            detail: note.detail.clone(),
+        };
+        self.notes.iter().map(stored).collect()
+    }
+
+    /// A note of a later release, whose code is not known here, becomes a warning that names the code.
+    pub fn from_stored(notes: &[StoredNote]) -> Health {
+        let mut health = Health::default();
+        for StoredNote { code, count, detail } in notes {
+            match Code::ALL.iter().find(|known| known.name() == code) {
+                Some(&code) => health.note(code, *count, detail.clone()),
+                None => health.note(Code::CaptureWarning, *count, format!("{code}: {detail}")),
+            }
+        }
+        health
     }
 
     pub fn has(&self, code: Code) -> bool {

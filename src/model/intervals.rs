@@ -1,10 +1,13 @@
 //! A set of moments, for questions such as "how long was anything running?".
 
+use serde::{Deserialize, Serialize};
+
 use super::pace::each_item;
 use super::{Picos, Span, gallop, merge_runs};
 
 /// Spans that are sorted and do not touch.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(from = "Vec<Span>")]
 pub struct Intervals(Vec<Span>);
 
 impl Intervals {

@@ -1,14 +1,18 @@
 //! What each allocator held, and when.
 
+use serde::{Deserialize, Serialize};
+
 use super::{Column, HostId, MaybeIndex, Picos};
 
-#[derive(Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Allocator {
     pub name: String,
     /// None for a snapshot that was opened beside a trace, and does not say whose it is.
     pub host: Option<HostId>,
     /// Its totals after each event, in order.
     pub samples: Column<Sample>,
+    /// How many earlier samples a report of a scope left out.
+    pub skipped_samples: u32,
     pub blocks: Column<Block>,
     pub origins: Vec<Origin>,
     pub reserve: Reserve,
@@ -20,7 +24,7 @@ pub struct Allocator {
     pub lifetime_peak: Option<u64>,
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Sample {
     pub time: Picos,
     pub used: u64,
@@ -29,7 +33,7 @@ pub struct Sample {
     pub fragmentation: Option<f32>,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Block {
     pub bytes: u64,
     pub requested: u64,
@@ -42,7 +46,7 @@ pub struct Block {
 }
 
 /// What a block was allocated for. Empty text is unknown.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Origin {
     pub op: String,
     pub shape: String,
@@ -52,7 +56,7 @@ pub struct Origin {
 }
 
 /// What `Sample::reserved` is.
-#[derive(Clone, Copy, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub enum Reserve {
     #[default]
     Unknown,
@@ -62,7 +66,7 @@ pub enum Reserve {
     Programs,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub enum Coverage {
     #[default]
     Whole,

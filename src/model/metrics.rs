@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{HostId, MINUTE, Picos, SECOND, Span, units};
 
-#[derive(Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Metrics {
     /// In the order in which they are best shown.
     pub kinds: Vec<Metric>,
@@ -40,6 +40,7 @@ pub enum Subject {
 }
 
 /// One metric on one node.
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Gauge {
     /// An index into `Metrics::kinds`.
     pub metric: usize,
@@ -54,6 +55,7 @@ pub struct Gauge {
 }
 
 /// The samples of one core, device or the like, in order of time. There is at least one.
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Series {
     /// Empty where the metric is of the whole node.
     pub member: String,
@@ -63,6 +65,7 @@ pub struct Series {
 }
 
 /// A file of metrics that no profiler wrote, so that its place in the run is in part a guess.
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Log {
     pub path: String,
     /// The minutes east of UTC that were assumed, if its times have no zone.

@@ -5,6 +5,7 @@ mod cell;
 mod collective;
 mod column;
 pub mod diagram;
+mod event_link;
 pub mod graph;
 mod health;
 mod intervals;
@@ -16,6 +17,7 @@ mod part;
 mod program;
 mod role;
 mod run;
+mod saved_scope;
 mod scope;
 mod serving;
 mod sorting;
@@ -31,7 +33,8 @@ pub use arguments::{
 pub use cell::{Cell, Unit};
 pub use collective::{ClockOffset, Collective, Member, Message, Pattern, Rank, RankId, Transfer};
 pub use column::Column;
-pub use health::{Code, Health, Level, Note};
+pub use event_link::{FileId, FilePlace, place_of_event};
+pub use health::{Code, Health, Level, Note, StoredNote};
 pub use intervals::Intervals;
 pub use labels::{Label, LabelId, LabelSet, Labels, Op, OpId, TextId, TraitsId};
 pub use memory::{Allocator, Block, Coverage, Origin, Reserve, Sample};
@@ -43,6 +46,7 @@ pub use run::{
     Counter, EventNumber, Fact, Framework, Host, HostId, Link, LinkKind, MaybeIndex, Process, Run, SliceId,
     Slices, Source, Step, StepBasis, StepSpan, Track, TrackId,
 };
+pub use saved_scope::{Bounds, SavedScope};
 pub use scope::{Reach, Scope, StepRange, TrackScope};
 pub use serving::{Batch, Request, Serving, Stage};
 pub use sorting::{Arrange, gallop, merge_runs};

@@ -5,15 +5,14 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Allocator, Arguments, ClockOffset, Collective, Column, Health, Intervals, Label, LabelId, Labels,
-    LogClock, Map, Metrics, NANOSECOND, OrderedSet, Picos, Program, Rank, Role, Serving, Span, Stated,
-    Traits, Transfer,
+    Allocator, Arguments, ClockOffset, Collective, Column, FileId, FilePlace, Health, Intervals, Label,
+    LabelId, Labels, LogClock, Map, Metrics, NANOSECOND, OrderedSet, Picos, Program, Rank, Role, SavedScope,
+    Serving, Span, Stated, Traits, Transfer,
 };
 
 /// A row of `Slices`.
 pub type SliceId = u32;
-/// An event's place in the order of reading. Links in the page name slices by it, since it
-/// depends on the files alone.
+/// An event's place in the order of reading. It depends on the files alone, so links can name slices by it.
 pub type EventNumber = u32;
 pub type TrackId = u32;
 pub type HostId = u32;
@@ -60,9 +59,11 @@ pub struct Run {
     pub health: Health,
     /// How many rows of `slices` are instants.
     pub instants: u32,
+    /// If it was read from a report of a scope.
+    pub saved: Option<SavedScope>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Framework {
     PyTorch,
     TensorFlow,
@@ -70,9 +71,13 @@ pub enum Framework {
 }
 
 /// A file that was read.
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Source {
     pub path: String,
-    pub format: &'static str,
+    pub format: String,
+    pub id: FileId,
+    /// Whether its times set the run's clock, which those of a log or a snapshot beside a trace do not.
+    pub sets_clock: bool,
     pub host: HostId,
     pub events: u32,
     /// Where the file's own time 0 lies in the run.
@@ -84,6 +89,7 @@ pub struct Source {
 }
 
 /// A machine or, where a job has ranks, a rank.
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Host {
     pub name: String,
     pub rank: Option<u32>,
@@ -94,6 +100,7 @@ pub struct Host {
 }
 
 /// A process of a host, or one of its devices.
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Process {
     pub host: HostId,
     pub name: String,
@@ -153,7 +160,7 @@ impl From<Option<u32>> for MaybeIndex {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Link {
     pub from: SliceId,
     pub to: SliceId,
@@ -170,13 +177,14 @@ pub enum LinkKind {
     Flow,
 }
 
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Step {
     pub number: i64,
     /// One for each host that recorded the step.
     pub spans: Vec<StepSpan>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct StepSpan {
     pub host: HostId,
     /// As marked or inferred, with the lead.
@@ -199,7 +207,7 @@ pub enum StepBasis {
     Stated,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Counter {
     pub process: u32,
     pub name: String,
@@ -246,6 +254,11 @@ impl Run {
     /// The number of slices read from the files.
     pub fn slice_count(&self) -> u32 {
         self.slices.start.len() - self.instants
+    }
+
+    /// The same before a report left some out.
+    pub fn whole_slice_count(&self) -> u32 {
+        self.saved.as_ref().map_or_else(|| self.slice_count(), |saved| saved.whole_slice_count)
     }
 
     #[inline]
@@ -323,6 +336,35 @@ impl Run {
     /// When the profiler was on. Between a host's profiling cycles it was not.
     pub fn recorded(&self, has_host: impl Fn(HostId) -> bool) -> Intervals {
         self.sources.iter().filter(|source| has_host(source.host)).map(|source| source.extent).collect()
+    }
+
+    /// The time that there is something to show of: all that was recorded, or what a report has of that.
+    pub fn shown(&self) -> Intervals {
+        let recorded = self.recorded(|_| true);
+        self.saved.as_ref().map(|saved| recorded.intersection(&saved.windows)).unwrap_or(recorded)
+    }
+
+    pub fn shown_extent(&self) -> Span {
+        let windows = self.saved.iter().flat_map(|saved| saved.windows.spans());
+        windows.copied().reduce(Span::hull).and_then(|span| span.clip(self.extent)).unwrap_or(self.extent)
+    }
+
+    /// Whether the step's slices are there. A report of a scope has only the times of the other steps.
+    pub fn shows_step(&self, number: i64) -> bool {
+        self.saved.as_ref().map(|saved| &saved.bounds).is_none_or(|bounds| {
+            bounds.scope.is_whole_time() || bounds.steps.is_some_and(|steps| steps.contains(number))
+        })
+    }
+
+    /// Of the files that a link can count events and times from.
+    pub fn file_places(&self) -> Vec<FilePlace> {
+        let mut first = 0;
+        let place = |source: &Source| {
+            let events = first..first + source.events;
+            first = events.end;
+            source.sets_clock.then_some(FilePlace { id: source.id, events, start: source.extent.start })
+        };
+        self.sources.iter().filter_map(place).collect()
     }
 
     /// A process's name, with its host's where the run has several.

@@ -35,6 +35,11 @@ impl StepRange {
         StepRange { first: self.first.min(other.first), last: self.last.max(other.last) }
     }
 
+    pub fn intersection(self, other: StepRange) -> Option<StepRange> {
+        let (first, last) = (self.first.max(other.first), self.last.min(other.last));
+        (first <= last).then_some(StepRange { first, last })
+    }
+
     #[inline]
     pub fn contains(self, number: i64) -> bool {
         (self.first..=self.last).contains(&number)
@@ -228,6 +233,10 @@ impl TrackScope<'_> {
     /// The slices that can be in scope.
     pub fn candidates(&self) -> Range<SliceId> {
         self.candidates.clone()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.candidates().all(|slice| self.clip(slice).is_none())
     }
 
     pub fn among(&self, slices: &Range<SliceId>) -> Self {

@@ -1,5 +1,7 @@
 //! The requests that a model server answered, and the batches that it made of them.
 
+use serde::{Deserialize, Serialize};
+
 use super::{HostId, Picos, SliceId, Span};
 
 #[derive(Default)]
@@ -8,6 +10,7 @@ pub struct Serving {
     pub batches: Vec<Batch>,
 }
 
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Request {
     pub slice: SliceId,
     pub host: HostId,
@@ -21,6 +24,7 @@ pub struct Request {
     pub delay: Option<Picos>,
 }
 
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Batch {
     pub slice: SliceId,
     pub host: HostId,

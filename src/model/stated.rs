@@ -3,9 +3,11 @@
 //! A run keeps a list only where its events cannot tell as much, so an analysis uses a list that
 //! is not empty in place of the events.
 
+use serde::{Deserialize, Serialize};
+
 use super::{HostId, LabelId, Parts, Picos, Scope, Total};
 
-#[derive(Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Stated {
     pub steps: Vec<StatedStep>,
     pub ops: Vec<StatedSum>,
@@ -21,7 +23,7 @@ pub struct Stated {
     pub knows_eager: bool,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct StatedStep {
     pub host: HostId,
     pub number: i64,
@@ -30,7 +32,7 @@ pub struct StatedStep {
 }
 
 /// All calls of one label.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct StatedSum {
     pub host: HostId,
     pub label: LabelId,
@@ -46,7 +48,7 @@ pub struct StatedSum {
 }
 
 /// All but the batch size are in per cent.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Figure {
     BatchSize,
     DeviceOps,
@@ -63,6 +65,17 @@ impl Stated {
         self.steps.is_empty()
             && self.top_ops.is_empty()
             && [&self.ops, &self.kernels, &self.input_ops].iter().all(|sums| sums.is_empty())
+    }
+
+    pub fn has_steps_in(&self, scope: &Scope) -> bool {
+        self.steps.iter().any(|step| {
+            scope.has_host(step.host) && scope.steps.is_none_or(|steps| steps.contains(step.number))
+        })
+    }
+
+    pub fn labels_mut(&mut self) -> impl Iterator<Item = &mut LabelId> {
+        let sums = [&mut self.ops, &mut self.kernels, &mut self.input_ops].into_iter().flatten();
+        sums.map(|sum| &mut sum.label).chain(self.top_ops.iter_mut().map(|(label, _)| label))
     }
 
     /// The mean over the hosts in scope.

@@ -10,6 +10,7 @@ pub const LEVEL: &str = "\n";
 
 /// Empty text is unknown. While a file is read, texts and ops are not interned yet.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(default, bound(deserialize = "Text: Default + Deserialize<'de>, Op: Deserialize<'de>"))]
 pub struct Traits<Text = TextId, Op = OpId> {
     /// Of an op's inputs, or of the tensor that memory is allocated for.
     pub shapes: Text,
@@ -37,6 +38,7 @@ pub struct Traits<Text = TextId, Op = OpId> {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Measures {
     /// Of one call.
     pub flops: Option<u64>,

@@ -17,7 +17,7 @@ use crate::analysis::{Options, Study, programs, system};
 use crate::diagnosis::compare::{self, Comparison};
 use crate::diagnosis::digest::{Aspect, Digest};
 use crate::model::pace::Apart;
-use crate::model::{Run, Scope, Table};
+use crate::model::{Run, Scope, Table, units};
 use crate::timeline::{self, Matches, Needle, ZoomIndex};
 use crate::{analysis, diagnosis, export};
 
@@ -106,10 +106,8 @@ impl<'run> Engine<'run> {
             Request::GetLanes(GetLanes { scope, family, framing }) => {
                 Response::GetLanes(analysis::lanes::of(run, &scope, family, framing).apart().await)
             }
-            Request::ExportTrace(ExportTrace { scope, clock }) => {
-                let mut file = BoundedFile(Vec::new());
-                let result = export::trace::write(run, &scope, clock, &mut file).apart().await;
-                Response::ExportTrace(result.ok().map(|()| file.0))
+            Request::ExportTrace(question) => {
+                Response::ExportTrace(self.export_trace(question).apart().await)
             }
             Request::GetFindings(GetFindings { scope, clock }) => {
                 Response::GetFindings(diagnosis::diagnose(study, &scope, clock).apart().await)
@@ -123,9 +121,8 @@ impl<'run> Engine<'run> {
                 self.compared.replace(sides);
                 Response::Compare(Comparison::of(self.compared.borrow().each_ref()))
             }
-            Request::PackScope(PackScope { scope, clock }) => {
-                let files = export::report::pack_scope(run, &scope, clock).apart().await;
-                Response::PackScope((files, export::report::range_in_export(run, &scope).apart().await))
+            Request::PackScope(PackScope { view }) => {
+                Response::PackScope(export::report::pack_scope(study, &view).apart().await)
             }
             Request::GetActivity(GetActivity { hosts }) => {
                 Response::GetActivity(timeline::activity(run, hosts).apart().await)
@@ -168,6 +165,19 @@ impl<'run> Engine<'run> {
         let table = &self.table(view).apart().await.table;
         let rows = self.views.get_or(view, view.rows(table)).apart().await;
         export::write(table, &rows, format, out).apart().await
+    }
+
+    async fn export_trace(&self, ExportTrace { scope, clock }: ExportTrace) -> Result<Vec<u8>, String> {
+        if export::trace::is_empty(self.run, &scope, clock) {
+            return Err(export::trace::NOTHING.into());
+        }
+        let mut file = BoundedFile(Vec::new());
+        export::trace::write(self.run, &scope, clock, &mut file).apart().await.map(|()| file.0).map_err(
+            |_| {
+                let limit = units::bytes(LARGEST_EXPORT);
+                format!("The export would take over {limit}. Narrow the scope, or use `stepscope export`.")
+            },
+        )
     }
 
     async fn table(&self, view: &TableView) -> Rc<Answered<'run>> {

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::analysis::memory;
-use crate::model::{Note, Run, Span, StepBasis};
+use crate::model::{Bounds, FilePlace, HostId, Note, Run, Span, StepBasis, TrackId};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct RunInfo {
@@ -11,6 +11,11 @@ pub struct RunInfo {
     pub hosts: Vec<String>,
     /// Each file's path, format and host.
     pub sources: Vec<[String; 3]>,
+    pub files: Vec<FilePlace>,
+    /// Each host's first track, and at last the number of tracks.
+    pub first_tracks: Vec<TrackId>,
+    /// If it is a report of a scope.
+    pub bounds: Option<Bounds>,
     pub slices: u32,
     pub instants: u32,
     pub counters: u32,
@@ -36,23 +41,36 @@ impl RunInfo {
         self.has_programs && self.slices == 0 && self.steps == 0 && self.samples == 0
     }
 
+    /// The hosts that can be chosen. A report of some hosts has only the collectives of the others.
+    pub fn shown_hosts(&self) -> impl Iterator<Item = (HostId, &String)> {
+        (0..)
+            .zip(&self.hosts)
+            .filter(|(host, _)| self.bounds.as_ref().is_none_or(|bounds| bounds.scope.has_host(*host)))
+    }
+
     pub fn of(run: &Run) -> RunInfo {
         let hosts: Vec<String> = run.hosts.iter().map(|host| host.name.clone()).collect();
         let sources = run.sources.iter();
+        let first_track = |host| {
+            run.tracks.partition_point(|track| run.processes[track.process as usize].host < host) as TrackId
+        };
         RunInfo {
             name: run.name.clone(),
             sources: sources
-                .map(|file| [file.path.clone(), file.format.into(), hosts[file.host as usize].clone()])
+                .map(|file| [file.path.clone(), file.format.clone(), hosts[file.host as usize].clone()])
                 .collect(),
             hosts,
+            files: run.file_places(),
+            first_tracks: (0..=run.hosts.len() as HostId).map(first_track).collect(),
+            bounds: run.saved.as_ref().map(|saved| saved.bounds.clone()),
             slices: run.slice_count(),
             instants: run.instants,
             counters: run.counters.len() as u32,
             samples: run.metrics.samples(),
-            steps: run.step_numbers().len() as u32,
+            steps: run.step_numbers().into_iter().filter(|&number| run.shows_step(number)).count() as u32,
             step_basis: run.step_basis.clone(),
-            extent: run.extent,
-            recorded: run.recorded(|_| true).spans().into(),
+            extent: run.shown_extent(),
+            recorded: run.shown().spans().into(),
             has_device: run.has_device(),
             allocators: run.allocators.iter().map(|allocator| memory::name(run, allocator)).collect(),
             has_instructions: run.labels.ids().any(|label| !run.labels.traits(label).program.is_empty()),

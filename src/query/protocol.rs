@@ -8,6 +8,7 @@ use super::{Request, Response, RunInfo};
 use crate::export::report::PackedFile;
 use crate::import::{Clocks, Excerpt, Refusal};
 use crate::source::relay::Slip;
+use crate::source::sharing::SharedFile;
 use crate::source::{CaptureFile, Catalogue, RunFiles};
 
 /// A file that travels beside a message, as a `File`.
@@ -15,6 +16,14 @@ use crate::source::{CaptureFile, Catalogue, RunFiles};
 pub struct ChosenFile {
     pub path: String,
     pub is_picked: bool,
+    /// False for a file or a folder that the browser would not open. Its `File` is empty.
+    pub is_readable: bool,
+}
+
+impl ChosenFile {
+    pub fn new(path: String, is_picked: bool) -> ChosenFile {
+        ChosenFile { path, is_picked, is_readable: true }
+    }
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -23,8 +32,7 @@ pub enum ToWorker {
     /// Begins a load. `Take`s or `Piece`s may follow, and `FinishLoad` does.
     Load {
         files: Vec<ChosenFile>,
-        catalogue: Catalogue,
-        run: usize,
+        run: RunFiles,
         clocks: Clocks,
         excerpt: Excerpt,
     },
@@ -46,7 +54,7 @@ pub enum ToWorker {
     /// Reads a run's files for a report.
     Pack {
         files: Vec<ChosenFile>,
-        run: RunFiles,
+        shared: Vec<SharedFile>,
     },
     /// It takes the place of any unanswered request on its channel.
     Ask {
@@ -70,7 +78,7 @@ pub enum ToPage {
     Progress(u64),
     Surveyed(Catalogue),
     Relayed,
-    Loaded(Result<RunInfo, Refusal>),
+    Loaded(Result<Box<RunInfo>, Refusal>),
     Packed(Result<Vec<PackedFile>, String>),
     Answer {
         channel: u32,

@@ -19,12 +19,13 @@ use crate::diagnosis::compare::Comparison;
 use crate::diagnosis::digest::Digest;
 use crate::export;
 use crate::export::report::PackedFile;
-use crate::model::{EventNumber, HostId, LogClock, Scope, Span};
+use crate::export::saved_scope::View;
+use crate::model::{EventNumber, HostId, LogClock, Scope};
 use crate::timeline::{
     Activity, Details, Found, Grid, Hit, Layout, Move, Needle, Place, RowId, Seek, Viewport,
 };
 
-/// `ExportTrace` gives nothing if the file would be as large as this, since it is copied on its way to the page.
+/// `ExportTrace` fails if the file would be as large as this, since it is copied on its way to the page.
 pub const LARGEST_EXPORT: u64 = 512 << 20;
 
 pub trait Question: Into<Request> {
@@ -81,11 +82,11 @@ questions! {
     GetHeatMap { scope: Scope, options: Options, metric: usize, framing: Framing } -> HeatMap;
     GetHistogram { scope: Scope, options: Options, metric: Option<usize> } -> Histogram;
     GetLanes { scope: Scope, family: Family, framing: Framing } -> Lanes;
-    ExportTrace { scope: Scope, clock: LogClock } -> Option<Vec<u8>>;
+    ExportTrace { scope: Scope, clock: LogClock } -> Result<Vec<u8>, String>;
     GetFindings { scope: Scope, clock: LogClock } -> Vec<Finding>;
     GetDigest { scope: Scope, clock: LogClock } -> Box<Digest>;
     Compare { sides: Box<[Digest; 2]> } -> Comparison;
-    PackScope { scope: Scope, clock: LogClock } -> (Result<Vec<PackedFile>, String>, Option<Span>);
+    PackScope { view: View } -> Result<PackedFile, String>;
     GetActivity { hosts: Vec<HostId> } -> Activity;
     GetLayout {} -> Layout;
     GetViewport { grid: Grid, rows: Vec<RowId>, counters: Vec<u32>, needle: Option<Needle> } -> Viewport;

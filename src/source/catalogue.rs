@@ -1,24 +1,15 @@
-//! Lists the runs in a set of inputs, and the files that are no part of any.
+//! The runs in a set of inputs, and the files that are no part of any.
 
 use serde::{Deserialize, Serialize};
 
-use super::event_log::{self, is_event_log};
-use super::foreign::{self, Foreign};
-use super::grouping::{self, Candidate};
-use super::metric_log::{self, Layout, Timing};
-use super::sagemaker::{self, StartNote};
-use super::sniff::{Content, HEAD_BYTES, is_benchmark_log};
-use super::trace_head::{TraceHead, value_of};
-use super::walk::{Address, Entry, Visitor, is_side_file, walk};
-use super::{Fault, Format, GraphFormat, Input, JobPlace, Stream, file_name, folder};
-use crate::model::{Arrange, Code, Health, units};
+use super::{Format, JobPlace, Privacy, file_name, foreign};
+use crate::model::{Arrange, Code, FileId, Health, StoredNote, units};
 
 /// How many unusable files a refusal names.
 const MOST_NAMED: usize = 8;
-/// A larger table that was not picked is more likely a data set than a log.
-const LARGEST_FOUND_TABLE: u64 = 64 << 20;
-/// Where an event file is not read through, its graph is looked for this far. Writers put it first.
-const RECORDS_BEFORE_GRAPH: usize = 8;
+
+/// The index of an input, then of the entry in each archive on the way to a file.
+pub type Address = Vec<u32>;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Catalogue {
@@ -28,6 +19,8 @@ pub struct Catalogue {
     pub graphs: Vec<GraphFiles>,
     /// The problems first.
     pub passed_over: Vec<PassedOver>,
+    /// A sentence for each of those problems that no run's Health has, since the file belongs to none.
+    pub strays: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -41,16 +34,49 @@ pub struct GraphFiles {
 pub struct RunFiles {
     pub name: String,
     pub files: Vec<CaptureFile>,
+    /// What the files beside the run's own mean for it.
+    pub notes: Health,
+}
+
+/// What the sender of a report or a site saw of a run, and its files alone do not tell. Its keys are
+/// stored in reports: never rename or remove one.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct SenderNotes {
+    pub name: String,
+    /// The path of a file that only this run has.
+    pub file: String,
+    pub health: Vec<StoredNote>,
 }
 
 impl RunFiles {
+    pub fn new(name: String, files: Vec<CaptureFile>) -> RunFiles {
+        RunFiles { name, files, notes: Health::default() }
+    }
+
+    /// Without the logs of metrics, which several runs can have.
+    pub fn captures(&self) -> impl Iterator<Item = &CaptureFile> + Clone {
+        self.files.iter().filter(|file| file.format != Format::MetricLog)
+    }
+
+    /// Its captures or, if it has none, its logs.
+    pub fn own_files(&self) -> impl Iterator<Item = &CaptureFile> + Clone {
+        let has_captures = self.captures().next().is_some();
+        self.files.iter().filter(move |file| !has_captures || file.format != Format::MetricLog)
+    }
+
+    pub fn sender_notes(&self) -> SenderNotes {
+        let file = self.own_files().next().map(|file| file.path.clone());
+        SenderNotes { name: self.name.clone(), file: file.unwrap_or_default(), health: self.notes.stored() }
+    }
+
     pub fn has_only_graphs(&self) -> bool {
         self.files.iter().all(|file| file.format == Format::Graph)
     }
 
     /// Such a run is opened in preference to a snapshot, an event file or summaries that lie near it.
     pub fn has_trace(&self) -> bool {
-        self.files.iter().any(CaptureFile::is_trace)
+        self.files.iter().any(|file| file.is_trace() || file.format == Format::SavedScope)
     }
 }
 
@@ -59,15 +85,20 @@ pub struct CaptureFile {
     pub path: String,
     pub size: u64,
     pub format: Format,
+    pub id: FileId,
     /// What to call the file's host if the file itself does not say.
     pub host: String,
     /// As far as its first bytes tell.
     pub rank: Option<u32>,
     /// For a file of a SageMaker job.
     pub job: Option<JobPlace>,
+    /// Files that repeat it, to be read if it turns out to be damaged.
+    pub backups: Vec<CaptureFile>,
+    /// Why it leaves the machine only if the user names it. None for a capture.
+    pub privacy: Option<Privacy>,
     /// Picked by itself, not found in a folder or an archive.
-    pub(crate) is_picked: bool,
-    pub(super) address: Address,
+    pub is_picked: bool,
+    pub address: Address,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -79,77 +110,52 @@ pub struct PassedOver {
     pub advice: String,
     /// The user picked it, or it looks as if it were meant to be a capture.
     pub is_problem: bool,
-}
-
-pub fn survey(inputs: &[Input]) -> Catalogue {
-    let mut survey = Survey::default();
-    let numbered = || (0..).zip(inputs).filter(|(_, input)| !is_side_file(&input.path));
-    for (index, input) in numbered() {
-        (survey.is_picked, survey.opens_archives) = (input.is_picked, input.is_picked);
-        walk(input, index, &mut survey);
-    }
-    // An archive beside captures is more likely a data set than another capture, and an event file
-    // would have to be read through to tell whether it holds one.
-    let (archives, logs) =
-        (std::mem::take(&mut survey.closed_archives), std::mem::take(&mut survey.closed_logs));
-    let has_no_capture = survey.candidates.iter().all(|candidate| candidate.file.format == Format::MetricLog);
-    (survey.is_picked, survey.opens_archives) = (false, has_no_capture);
-    for (index, input) in numbered().filter(|(index, _)| archives.contains(index)) {
-        if survey.opens_archives {
-            walk(input, index, &mut survey);
-        } else {
-            let entry =
-                Entry { address: vec![index], path: input.path.clone(), size: input.size, was_picked: false };
-            survey.pass_over(&entry, "an archive".into(), "If it holds captures, open it by itself.", false);
-        }
-    }
-    for (index, input) in
-        numbered().filter(|(index, _)| survey.opens_archives && logs.contains(index)).collect::<Vec<_>>()
-    {
-        survey.passed_over.retain(|file| file.path != input.path);
-        walk(input, index, &mut survey);
-    }
-    let (mut runs, repeats) = grouping::group(std::mem::take(&mut survey.candidates), &survey.start_notes);
-    for (file, what) in repeats {
-        let entry = Entry { address: file.address, path: file.path, size: file.size, was_picked: false };
-        survey.pass_over(&entry, what.into(), "", false);
-    }
-    let graphs = survey.take_graphs();
-    if let Some(first) = graphs.first().filter(|_| runs.is_empty()) {
-        let name =
-            if graphs.len() == 1 { first.graph.path.clone() } else { units::counted(graphs.len(), "graph") };
-        runs.push(RunFiles { name, files: graphs.iter().map(|files| files.graph.clone()).collect() });
-    }
-    survey.passed_over.arrange_by(|a, b| (b.is_problem, &a.path).cmp(&(a.is_problem, &b.path)));
-    Catalogue { runs, graphs, passed_over: survey.passed_over }
+    pub(super) is_picked: bool,
+    pub(super) address: Address,
 }
 
 impl Catalogue {
-    /// What lies in the folders of a run's ranks, and is no part of it.
-    pub fn notes_on(&self, run: &RunFiles) -> Health {
-        let traces = |run: &RunFiles| {
-            run.files
-                .iter()
-                .filter(|file| file.format == Format::TraceEvents && file.job.is_none())
-                .map(|file| file.path.clone())
-                .collect::<Vec<_>>()
+    /// The run to open if none is named: the last, which is the newest if names are dates.
+    pub fn default_run(&self) -> Option<usize> {
+        self.runs.iter().rposition(RunFiles::has_trace).or(self.runs.len().checked_sub(1))
+    }
+
+    /// Lists a run that did not load among the files that were passed over.
+    pub fn set_aside(&mut self, index: usize, why: &str) {
+        let run = self.runs.remove(index);
+        let (size, what, address) = (run.size(), "unusable".into(), Address::new());
+        let file = PassedOver {
+            path: run.name,
+            size,
+            what,
+            advice: why.into(),
+            is_problem: true,
+            is_picked: false,
+            address,
         };
-        let (own, mut notes) = (traces(run), Health::default());
-        let is_beside = |path: &String| own.iter().any(|own| folder(own) == folder(path));
-        for file in self
-            .passed_over
-            .iter()
-            .filter(|file| file.what == grouping::COPY_OF_A_RANK && is_beside(&file.path))
-        {
-            notes.note(Code::RepeatedRank, 1, format!("It is {}.", file.path));
-        }
-        for other in self.runs.iter().filter(|other| other.name != run.name) {
-            let theirs = traces(other);
-            if own.len().max(theirs.len()) > 1 && theirs.iter().any(is_beside) {
-                notes.note(Code::UnrelatedRuns, 1, format!("{} is a run by itself.", other.name));
+        self.passed_over.insert(0, file);
+    }
+
+    fn run_of(&mut self, sent: &SenderNotes) -> Option<&mut RunFiles> {
+        self.runs.iter_mut().find(|run| run.files.iter().any(|file| file.path == sent.file))
+    }
+
+    /// The sender saw more of the files around each run, so the sender's notes hold. Damage on the way is added to them.
+    pub fn add_sender_notes(&mut self, sent: &[SenderNotes]) {
+        for sent in sent {
+            if let Some(run) = self.run_of(sent) {
+                let mut notes = Health::from_stored(&sent.health);
+                let damage = run.notes.notes().into_iter().filter(|note| note.code == Code::UnusableFile);
+                damage.for_each(|note| notes.note(note.code, note.count, note.detail));
+                run.notes = notes;
             }
         }
-        notes
+    }
+
+    pub fn use_sender_names(&mut self, sent: &[SenderNotes]) {
+        for sent in sent {
+            self.run_of(sent).into_iter().for_each(|run| run.name.clone_from(&sent.name));
+        }
     }
 
     /// Why there is nothing to open.
@@ -189,6 +195,14 @@ impl CaptureFile {
         matches!(self.format, Format::XPlane | Format::TraceEvents)
     }
 
+    pub fn is_saved_model(&self) -> bool {
+        self.format == Format::Graph && file_name(&self.path).starts_with("saved_model")
+    }
+
+    pub fn is_same_file(&self, other: &CaptureFile) -> bool {
+        self.address == other.address
+    }
+
     pub fn is_in_archive(&self) -> bool {
         self.address.len() > 1
     }
@@ -200,190 +214,13 @@ impl CaptureFile {
 }
 
 impl PassedOver {
+    pub fn input(&self) -> u32 {
+        self.address.first().copied().unwrap_or(0)
+    }
+
     pub fn explain(&self) -> String {
         let advice =
             if self.is_problem || self.advice != foreign::GENERAL_ADVICE { &self.advice } else { "" };
         format!("{} is {}. {advice}", self.path.replace('\n', " "), self.what).trim_end().into()
-    }
-}
-
-#[derive(Default)]
-struct Survey {
-    is_picked: bool,
-    opens_archives: bool,
-    candidates: Vec<Candidate>,
-    closed_archives: Vec<u32>,
-    closed_logs: Vec<u32>,
-    start_notes: Vec<StartNote>,
-    graphs: Vec<CaptureFile>,
-    variables: Vec<CaptureFile>,
-    passed_over: Vec<PassedOver>,
-}
-
-impl Survey {
-    fn add(&mut self, entry: &Entry, format: Format, head: TraceHead) {
-        self.candidates.push(Candidate { file: self.describe(entry, format, &head), head });
-    }
-
-    fn add_graph(&mut self, entry: &Entry) {
-        if self.graphs.iter().all(|known| known.address != entry.address) {
-            self.graphs.push(self.describe(entry, Format::Graph, &TraceHead::default()));
-        }
-    }
-
-    fn add_event_log(&mut self, entry: &Entry, stream: &mut Stream) {
-        let contents =
-            event_log::contents(stream, if self.opens_archives { usize::MAX } else { RECORDS_BEFORE_GRAPH });
-        if contents.has_graph {
-            self.add_graph(entry);
-        }
-        let (what, advice) = match self.opens_archives {
-            true if contents.has_step_stats => {
-                return self.add(entry, Format::EventLog, TraceHead::default());
-            }
-            true => (
-                "a TensorBoard event file with no step stats or graph",
-                "Open the whole log folder: its captures are in plugins/profile.",
-            ),
-            false => ("a TensorBoard event file", "If it holds TensorFlow 1 step stats, open it by itself."),
-        };
-        self.closed_logs.extend(entry.address.first());
-        if !contents.has_graph {
-            self.pass_over(entry, what.into(), advice, false);
-        }
-    }
-
-    /// Variables lie in a folder beside their model, or next to it if they were picked one by one.
-    fn take_graphs(&mut self) -> Vec<GraphFiles> {
-        let belong = |part: &CaptureFile, graph: &CaptureFile| {
-            file_name(&graph.path).starts_with("saved_model")
-                && [folder(&part.path), folder(folder(&part.path))].contains(&folder(&graph.path))
-        };
-        let with_variables = |graph: CaptureFile| GraphFiles {
-            variables: self.variables.extract_if(.., |part| belong(part, &graph)).collect(),
-            graph,
-        };
-        let mut graphs: Vec<GraphFiles> =
-            std::mem::take(&mut self.graphs).into_iter().map(with_variables).collect();
-        graphs.arrange_by(|a, b| a.graph.path.cmp(&b.graph.path));
-        for CaptureFile { address, path, size, is_picked, .. } in std::mem::take(&mut self.variables) {
-            self.pass_over(
-                &Entry { address, path, size, was_picked: false },
-                "a part of a checkpoint".into(),
-                "Open the folder that holds its saved_model.pb.",
-                is_picked,
-            );
-        }
-        graphs
-    }
-
-    fn describe(&self, entry: &Entry, format: Format, head: &TraceHead) -> CaptureFile {
-        let (path, address) = (entry.path.clone(), entry.address.clone());
-        let host = head.node.as_deref().unwrap_or(grouping::worker_name(file_name(&path))).into();
-        let is_picked = entry.was_picked || (self.is_picked && address.len() == 1);
-        CaptureFile { path, size: entry.size, format, host, rank: head.rank, job: None, is_picked, address }
-    }
-
-    fn pass_over(&mut self, entry: &Entry, what: String, advice: &str, is_problem: bool) {
-        let (path, size) = (entry.path.clone(), entry.size);
-        self.passed_over.push(PassedOver { path, size, what, advice: advice.into(), is_problem });
-    }
-}
-
-impl Visitor for Survey {
-    fn wants(&self, _: &[u32]) -> bool {
-        true
-    }
-
-    fn opens_archives(&self) -> bool {
-        self.opens_archives
-    }
-
-    fn is_done(&self) -> bool {
-        false
-    }
-
-    fn file(&mut self, entry: &Entry, content: Content, mut stream: Stream) {
-        let is_picked = entry.was_picked || (self.is_picked && entry.address.len() == 1);
-        let format = match content {
-            // Raw weights have no mark of their own, and could look like anything.
-            _ if ["variables.index", "variables.data-"]
-                .iter()
-                .any(|name| file_name(&entry.path).starts_with(name)) =>
-            {
-                return self.variables.push(self.describe(entry, Format::Graph, &TraceHead::default()));
-            }
-            Content::Capture(format) => format,
-            Content::Doubtful if is_picked => Format::TraceEvents,
-            Content::Other if is_event_log(stream.peek(0)) => return self.add_event_log(entry, &mut stream),
-            Content::Other if GraphFormat::of(stream.peek(0)).is_some() => return self.add_graph(entry),
-            Content::Other if is_benchmark_log(&mut stream) => Format::BenchmarkLog,
-            Content::Other if is_metric_log(&mut stream, entry, is_picked) => Format::MetricLog,
-            Content::Other if StartNote::named(&entry.path).is_some() => {
-                return self.start_notes.extend(StartNote::named(&entry.path));
-            }
-            // A worker leaves its next file open, with nothing in it yet.
-            Content::Other
-                if sagemaker::timeline_worker(&entry.path).is_some()
-                    && stream.peek(0).trim_ascii().len() <= 1 =>
-            {
-                return self.pass_over(entry, "a timeline with no event yet".into(), "", false);
-            }
-            Content::Zip | Content::Tar | Content::Report if !self.opens_archives => {
-                return self.closed_archives.extend(entry.address.first());
-            }
-            _ => {
-                if let Some(fault) = stream.fault().filter(|_| stream.peek(512).len() < 512) {
-                    return self.fault(entry, fault);
-                }
-                let Foreign { what, advice, looks_like_capture, is_by_product } =
-                    foreign::identify(file_name(&entry.path), stream.peek(0));
-                return self.pass_over(
-                    entry,
-                    what.into(),
-                    advice,
-                    looks_like_capture || (is_picked && !is_by_product),
-                );
-            }
-        };
-        let head = match format {
-            Format::TraceEvents => TraceHead::read(stream.peek(HEAD_BYTES)),
-            Format::SystemSamples => TraceHead {
-                node: value_of(stream.peek(0), "NodeId").map(String::from),
-                ..TraceHead::default()
-            },
-            _ => TraceHead::default(),
-        };
-        self.add(entry, format, head);
-    }
-
-    fn fault(&mut self, entry: &Entry, fault: Fault) {
-        let what = match fault {
-            Fault::Cut => "cut short, so part or all of it cannot be read".into(),
-            Fault::Swollen => {
-                format!("over {} times as large unpacked, which no capture is", super::LARGEST_RATIO)
-            }
-            Fault::Damaged(cause) => format!("unreadable, in part or whole ({cause})"),
-        };
-        self.pass_over(entry, what, "Check that it may be read, or copy it again.", true);
-    }
-}
-
-/// A table that was only found in a folder must be `nvidia-smi`'s, or tell the time of day.
-fn is_metric_log(stream: &mut Stream, entry: &Entry, is_picked: bool) -> bool {
-    let is_text = !stream.peek(0).contains(&0)
-        && !matches!(stream.peek(0).trim_ascii_start().first(), Some(b'<' | b'{') | None);
-    let Some(layout) = is_text.then(|| Layout::of(stream.peek(metric_log::HEAD_BYTES))).flatten() else {
-        return false;
-    };
-    let tells_the_time = || {
-        let mut rows = metric_log::rows(stream.peek(0), layout.delimiter);
-        !matches!(layout.timing, Timing::Elapsed(..))
-            && rows.any(|row| layout.moment(&row).is_some_and(|time| time.clock.is_some()))
-    };
-    match is_picked {
-        _ if layout.is_of_gpus => true,
-        true => layout.timing != Timing::None,
-        false => layout.delimiter != b' ' && entry.size <= LARGEST_FOUND_TABLE && { tells_the_time }(),
     }
 }

@@ -1,9 +1,11 @@
 //! The records of a TensorBoard event file.
 
-use std::io::{self, Read};
+use std::io::{self, Read, Write};
+
+use prost::encoding;
 
 use super::Stream;
-use super::protobuf::{enter, fields};
+use super::protobuf::{enter, field, fields, varint};
 
 /// Its length and that length's checksum come before a record, and the record's checksum after it.
 const HEADER: usize = 12;
@@ -30,6 +32,67 @@ pub fn next_record(stream: &mut Stream) -> io::Result<Option<Vec<u8>>> {
     }
     record.truncate(length as usize);
     Ok(Some(record))
+}
+
+/// As TFRecord files and checkpoints store it.
+pub fn masked_checksum(bytes: &[u8]) -> u32 {
+    crc32c::crc32c(bytes).rotate_right(15).wrapping_add(0xa282_ead8)
+}
+
+pub fn record(event: &[u8]) -> Vec<u8> {
+    let length = (event.len() as u64).to_le_bytes();
+    [&length[..], &masked_checksum(&length).to_le_bytes(), event, &masked_checksum(event).to_le_bytes()]
+        .concat()
+}
+
+/// Copies the file's step stats and, if asked, its graphs. Its scalars, images and text stay behind.
+pub(super) fn copy_profile(stream: &mut Stream, with_graph: bool, out: &mut dyn Write) -> io::Result<()> {
+    const STEP: u32 = 2;
+    const VERSION: u64 = 3;
+    const GRAPH: u32 = 4;
+    const RUN_METADATA: u32 = 8;
+    loop {
+        let event = match next_record(stream) {
+            Ok(Some(event)) => event,
+            Ok(None) => return Ok(()),
+            // The copy of a file that is cut short ends within a record too.
+            Err(_) => return out.write_all(&[0]),
+        };
+        let mut kept = Vec::new();
+        if inner(&event, VERSION).is_some() {
+            kept = event;
+        } else if let Some(graph) = graph_in(&event).filter(|_| with_graph) {
+            encoding::bytes::encode(GRAPH, &graph.to_vec(), &mut kept);
+        } else if let Some(run) = follow(&event, &[RUN_METADATA.into(), 2]) {
+            let mut rest = &event[..];
+            let step = std::iter::from_fn(|| field(&mut rest)).find(|field| field.0 == u64::from(STEP));
+            let (mut stats, mut tagged) = (Vec::new(), Vec::new());
+            copy_step_stats(&mut Stream::unpack(run), &mut stats)?;
+            encoding::bytes::encode(2, &stats, &mut tagged);
+            encoding::uint64::encode(STEP, &step.map_or(0, |field| field.1), &mut kept);
+            encoding::bytes::encode(RUN_METADATA, &tagged, &mut kept);
+        }
+        if !kept.is_empty() {
+            out.write_all(&record(&kept))?;
+        }
+    }
+}
+
+/// Copies the step stats of a `RunMetadata`, without its graphs and the constants in them.
+pub(super) fn copy_step_stats(stream: &mut Stream, out: &mut dyn Write) -> io::Result<()> {
+    loop {
+        let head = stream.peek(20);
+        let mut rest = head;
+        let (Some(tag), Some(length)) = (varint(&mut rest).filter(|tag| tag & 7 == 2), varint(&mut rest))
+        else {
+            return Ok(());
+        };
+        let size = length.saturating_add((head.len() - rest.len()) as u64);
+        match tag >> 3 {
+            1 => io::copy(&mut stream.take(size), out)?,
+            _ => io::copy(&mut stream.take(size), &mut io::sink())?,
+        };
+    }
 }
 
 fn inner(message: &[u8], wanted: u64) -> Option<&[u8]> {

@@ -23,9 +23,13 @@ pub struct Foreign {
     pub is_by_product: bool,
 }
 
+pub fn has_capture_name(path: &str) -> bool {
+    let name = super::file_name(path).to_ascii_lowercase();
+    [".xplane.pb", "trace.json"].iter().any(|part| name.contains(part))
+}
+
 pub fn identify(name: &str, head: &[u8]) -> Foreign {
     let name = name.to_ascii_lowercase();
-    let has_capture_name = [".xplane.pb", "trace.json"].iter().any(|part| name.contains(part));
     let foreign = |(what, advice), looks_like_capture, is_by_product| Foreign {
         what,
         advice,
@@ -35,7 +39,7 @@ pub fn identify(name: &str, head: &[u8]) -> Foreign {
     match (by_product(&name), other_profile(&name, head)) {
         (Some(words), _) => foreign(words, false, true),
         (_, Some(words)) => foreign(words, true, false),
-        _ => foreign(other_file(&name, head), has_capture_name, false),
+        _ => foreign(other_file(&name, head), has_capture_name(&name), false),
     }
 }
 

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::metric_log::{Moment, SECOND_NANOS};
 use super::sagemaker::{self, StartNote};
 use super::trace_head::TraceHead;
-use super::{CaptureFile, Format, RunFiles, Summary, file_name, folder};
+use super::{CaptureFile, Format, RunFiles, Summary, backups, file_name, folder};
 use crate::model::Arrange;
 
 /// Workers of one job start profiling within a step or two of each other.
@@ -15,11 +15,11 @@ const WORKERS_START_WITHIN_SECONDS: f64 = 5.0;
 /// Ranks state their job's size, which is surer evidence, so their clocks may be further apart.
 const RANKS_START_WITHIN_SECONDS: f64 = 120.0;
 
-pub const COPY_OF_A_RANK: &str = "a second copy of a rank's capture";
-
 pub struct Candidate {
     pub file: CaptureFile,
     pub head: TraceHead,
+    /// See `take_copy_number`.
+    pub copy_number: u32,
 }
 
 /// Files that belong together, on their way to being a run.
@@ -33,7 +33,8 @@ struct Group {
 
 #[derive(Clone, Copy, PartialEq)]
 enum Kind {
-    Hosts,
+    /// With the files' copy number.
+    Hosts(u32),
     Ranks(Option<u32>),
     Workers,
     Alone,
@@ -47,10 +48,12 @@ pub fn group(
     candidates.arrange_by(|a, b| a.file.path.cmp(&b.file.path));
     let is_log = |candidate: &mut Candidate| candidate.file.format == Format::MetricLog;
     let logs: Vec<CaptureFile> = candidates.extract_if(.., is_log).map(|candidate| candidate.file).collect();
+    let is_saved = |candidate: &mut Candidate| candidate.file.format == Format::SavedScope;
+    let saved: Vec<Candidate> = candidates.extract_if(.., is_saved).collect();
     let (mut repeats, mut copies) = (Vec::new(), Vec::new());
     for mut files in by_folder(std::mem::take(&mut candidates)).into_values() {
-        repeats.extend(take_repeats(&mut files));
-        copies.extend(take_copies(&mut files));
+        repeats.extend(backups::take_made_from_xplanes(&mut files));
+        copies.extend(backups::take_copies(&mut files));
         candidates.extend(files);
     }
     let (jobs, merged) = sagemaker::take_jobs(&mut candidates, notes);
@@ -72,22 +75,25 @@ pub fn group(
         let exports = groups.extract_if(.., |group| is_export(group)).flat_map(|group| group.files);
         repeats.extend(exports.map(|candidate| candidate.file));
     }
-    let jobs = jobs.into_iter().map(|(name, files)| RunFiles { name, files });
+    let jobs = jobs.into_iter().map(|(name, files)| RunFiles::new(name, files));
     let mut runs: Vec<RunFiles> = groups.into_iter().map(run_in_folder).chain(jobs).collect();
     if runs.is_empty() {
         runs = runs_of_logs(logs);
-        name_runs(&mut runs);
     } else {
         name_runs(&mut runs);
         logs.into_iter().for_each(|log| attach(log, &mut runs));
     }
+    // A saved scope is a finished run, which no other file joins.
+    let alone = |Candidate { file, .. }| RunFiles::new(folder(&file.path).into(), vec![file]);
+    runs.extend(saved.into_iter().map(alone));
+    name_runs(&mut runs);
     runs.arrange_by_key(|run| !run.has_trace());
     let repeats = repeats.into_iter().map(|file| (file, "made from the xplane beside it, which holds more"));
     (
         runs,
         repeats
             .chain(merged.into_iter().map(|file| (file, "a merged copy of the job's timelines")))
-            .chain(copies.into_iter().map(|file| (file, COPY_OF_A_RANK)))
+            .chain(copies.into_iter().map(|file| (file, "a second copy of a rank's capture")))
             .collect(),
     )
 }
@@ -122,33 +128,7 @@ fn runs_of_logs(files: Vec<CaptureFile>) -> Vec<RunFiles> {
     let mut around = std::iter::successors(Some(folder(&first.path)), |&path| Some(folder(path)));
     let top =
         around.find(|top| files.iter().all(|file| file.path.starts_with(top))).filter(|_| files.len() > 1);
-    vec![RunFiles { name: top.unwrap_or_default().into(), files }]
-}
-
-fn take_repeats(files: &mut Vec<Candidate>) -> Vec<CaptureFile> {
-    let xplanes = files.iter().filter(|candidate| candidate.file.format.is_xplane());
-    let hosts: Vec<String> = xplanes.map(|candidate| candidate.file.host.clone()).collect();
-    let is_repeat = |Candidate { file, head }: &mut Candidate| {
-        if file.format == Format::Program {
-            return !hosts.is_empty();
-        }
-        let is_summary = matches!(file.format, Format::Summary(_));
-        let names_its_host =
-            file_name(&file.path).contains(".trace.json") || (is_summary && !file.host.is_empty());
-        (head.is_from_xplane || is_summary)
-            && if names_its_host { hosts.contains(&file.host) } else { !hosts.is_empty() }
-    };
-    files.extract_if(.., is_repeat).map(|candidate| candidate.file).collect()
-}
-
-/// Beside other ranks, a copy is a slip. By itself it may be meant as a second run.
-fn take_copies(files: &mut Vec<Candidate>) -> Vec<CaptureFile> {
-    let ranks: BTreeSet<u32> = files.iter().filter_map(|candidate| candidate.head.rank).collect();
-    let mut seen = BTreeSet::new();
-    let is_copy = |Candidate { head, .. }: &mut Candidate| {
-        ranks.len() > 1 && head.rank.is_some() && !seen.insert(head.fingerprint)
-    };
-    files.extract_if(.., is_copy).map(|candidate| candidate.file).collect()
+    vec![RunFiles::new(top.unwrap_or_default().into(), files)]
 }
 
 fn group_folder(path: &str, mut files: Vec<Candidate>) -> Vec<Group> {
@@ -176,14 +156,15 @@ fn group_folder(path: &str, mut files: Vec<Candidate>) -> Vec<Group> {
         let home = match companion.file.format {
             Format::Snapshot => groups.first_mut().filter(|_| has_one_run),
             Format::Program => groups.first_mut(),
-            _ => groups.iter_mut().find(|group| group.kind == Kind::Hosts),
+            _ => groups.iter_mut().find(|group| group.kind == Kind::Hosts(companion.copy_number)),
         };
         match home {
             Some(group) => {
                 if companion.file.host.is_empty() {
                     companion.file.host.clone_from(&group.files[0].file.host);
                 }
-                let is_host = group.kind == Kind::Hosts && companion.file.format != Format::Program;
+                let is_host =
+                    matches!(group.kind, Kind::Hosts(_)) && companion.file.format != Format::Program;
                 group.members.extend(is_host.then(|| companion.file.host.clone()));
                 group.files.push(companion);
             }
@@ -211,14 +192,14 @@ fn merge_into(groups: &mut Vec<Group>, group: Group, belong: impl Fn(&Group, &Gr
 
 impl Group {
     fn of(candidate: Candidate, is_session: bool, folder_name: &str) -> Group {
-        let Candidate { file, head } = &candidate;
+        let Candidate { file, head, copy_number } = &candidate;
         let (kind, member, start_seconds) = match (head.rank, &head.process) {
             _ if file.format.is_xplane()
                 || matches!(file.format, Format::Summary(_) | Format::TraceProto)
                 || (head.is_from_xplane && (is_session || file.path.ends_with(".trace.json.gz"))) =>
             {
                 (
-                    Kind::Hosts,
+                    Kind::Hosts(*copy_number),
                     file.host.clone(),
                     session_unix_seconds(folder_name).map(|seconds| seconds as f64),
                 )
@@ -270,6 +251,22 @@ pub fn session_unix_seconds(name: &str) -> Option<i64> {
     Some(nanos? / SECOND_NANOS)
 }
 
+/// A browser or a file manager numbers files of one name, as in `vm.xplane (1).pb`. Where the name is
+/// all that tells the host, this takes the number out of it. Files with different numbers are different runs.
+pub fn take_copy_number(file: &mut CaptureFile, head: &TraceHead) -> u32 {
+    let numbered = || {
+        let (before, rest) = file_name(&file.path).rsplit_once('(')?;
+        let (number, after) = rest.split_once(')')?;
+        Some((number.parse().ok()?, worker_name(&format!("{}{after}", before.trim_end())).into()))
+    };
+    let is_named_by_host = file.format.is_xplane()
+        || head.is_from_xplane
+        || matches!(file.format, Format::Summary(_) | Format::TraceProto);
+    let Some((number, host)) = numbered().filter(|_| is_named_by_host) else { return 0 };
+    file.host = host;
+    number
+}
+
 /// The host or worker in `<host>.xplane.pb` or `<worker>.<time>.pt.trace.json.gz`.
 pub fn worker_name(name: &str) -> &str {
     timed_worker(name).unwrap_or_else(|| stem(name).trim_end_matches(".pt"))
@@ -308,13 +305,18 @@ fn name_runs(runs: &mut [RunFiles]) {
         }
     }
     runs.arrange_by(|a, b| a.name.cmp(&b.name));
+    // An archive can hold one path twice.
+    for alike in runs.chunk_by_mut(|a, b| a.name == b.name) {
+        (2..).zip(&mut alike[1..]).for_each(|(count, run)| run.name += &format!(" ({count})"));
+    }
 }
 
 fn run_in_folder(group: Group) -> RunFiles {
     let mut files: Vec<CaptureFile> = group.files.into_iter().map(|candidate| candidate.file).collect();
     files.arrange_by(|a, b| a.path.cmp(&b.path));
     let first = files.first().map_or("", |file| folder(&file.path));
-    let is_spread = group.kind != Kind::Hosts && files.iter().any(|file| folder(&file.path) != first);
+    let is_spread =
+        !matches!(group.kind, Kind::Hosts(_)) && files.iter().any(|file| folder(&file.path) != first);
     let name = if is_spread { folder(first) } else { first };
-    RunFiles { name: name.replace("plugins/profile/", ""), files }
+    RunFiles::new(name.replace("plugins/profile/", ""), files)
 }

@@ -2,6 +2,7 @@
 //!
 //! Surveying reads only the first bytes of each file. Nothing here parses events.
 
+mod backups;
 mod catalogue;
 mod checksum;
 pub(crate) mod event_log;
@@ -10,12 +11,16 @@ mod graph_format;
 mod grouping;
 mod gzip;
 pub(crate) mod metric_log;
+mod notes;
+mod privacy;
 pub(crate) mod protobuf;
 pub mod relay;
 pub mod report;
 mod sagemaker;
+pub mod sharing;
 pub mod site;
 mod sniff;
+mod survey;
 mod trace_head;
 mod unpack;
 mod utf16;
@@ -24,10 +29,16 @@ mod zstd;
 
 use std::io::{self, Read, Seek};
 
-pub use catalogue::{CaptureFile, Catalogue, GraphFiles, PassedOver, RunFiles, survey};
+use highway::{HighwayHash, PortableHash};
+
+use crate::model::FileId;
+pub use catalogue::{CaptureFile, Catalogue, GraphFiles, PassedOver, RunFiles, SenderNotes};
 pub use graph_format::GraphFormat;
+pub use privacy::Privacy;
 pub use sagemaker::JobPlace;
-pub use sniff::{Format, Summary};
+pub use sniff::{Format, SAVED_SCOPE_SIGNATURE, Summary};
+pub use survey::survey;
+pub use trace_head::EXPORT_MARK;
 pub use unpack::{Fault, LARGEST_RATIO, Stream};
 pub use walk::read_files;
 
@@ -48,6 +59,23 @@ pub fn file_name(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)
 }
 
-fn folder(path: &str) -> &str {
+pub fn folder(path: &str) -> &str {
     path.rsplit_once('/').map_or("", |(folder, _)| folder)
+}
+
+/// The same on every machine and in every release, so it can be stored.
+pub fn stable_hash(bytes: &[u8]) -> u64 {
+    PortableHash::default().hash64(bytes)
+}
+
+/// `head` is the start of the file's unpacked bytes. Links store the result, so never change how it is made.
+fn file_id(file: &CaptureFile, head: &[u8]) -> FileId {
+    let content = stable_hash(&head[..head.len().min(256 << 10)]);
+    FileId(match file.format {
+        Format::TraceEvents => content,
+        // These are rewritten when they are handed out.
+        Format::EventLog | Format::StepStats => stable_hash(file_name(&file.path).as_bytes()),
+        // The xplanes of a job's hosts can all begin with the same compiled program.
+        _ => content ^ stable_hash(file.host.as_bytes()),
+    } as u32)
 }

@@ -9,6 +9,8 @@ use base64::engine::general_purpose::STANDARD as BASE64;
 use base64::read::DecoderReader;
 use serde::{Deserialize, Serialize};
 
+use super::SenderNotes;
+
 /// Raise it only with a way to read the older ones, and a sample of it among the fixtures.
 pub const VERSION: u32 = 1;
 pub const SIGNATURE: &str = "<!doctype html><!-- Stepscope report -->";
@@ -24,6 +26,9 @@ pub struct Manifest {
     /// The route to open.
     pub view: String,
     pub files: Vec<Listed>,
+    /// Of the sender's own runs, and of the other run on the Compare page.
+    pub runs: Vec<SenderNotes>,
+    pub compared_runs: Vec<SenderNotes>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -53,15 +58,19 @@ impl Manifest {
 }
 
 /// Gives `visit` each file, still in gzip.
-pub(super) fn read(page: impl Read, mut visit: impl FnMut(u32, &Listed, &mut dyn Read)) -> io::Result<()> {
+pub(super) fn read(
+    page: impl Read,
+    mut visit: impl FnMut(u32, &Listed, &mut dyn Read),
+) -> io::Result<Manifest> {
     let (mut page, mut json) = (BufReader::with_capacity(64 << 10, page), Vec::new());
     seek(&mut page, MANIFEST_TAG)?;
     Text(&mut page).take(LARGEST_MANIFEST).read_to_end(&mut json)?;
-    for (index, file) in (0..).zip(&Manifest::parse(&json).map_err(io::Error::other)?.files) {
+    let manifest = Manifest::parse(&json).map_err(io::Error::other)?;
+    for (index, file) in (0..).zip(&manifest.files) {
         seek(&mut page, FILE_TAG)?;
         visit(index, file, &mut DecoderReader::new(Text(&mut page), &BASE64));
     }
-    Ok(())
+    Ok(manifest)
 }
 
 /// Reads past the next such tag.

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::grouping::{Candidate, session_unix_seconds};
-use super::{CaptureFile, Format, Input, file_name, folder};
+use super::{CaptureFile, Format, file_name, folder};
 
 const TIMELINE_KINDS: [&str; 4] =
     ["pythontimeline", "model_timeline", "horovod_timeline", "smdataparallel_timeline"];
@@ -42,14 +42,8 @@ impl StartNote {
 }
 
 impl CaptureFile {
-    /// Whether that is one of the empty files that tell this one's start.
-    pub fn needs_note(&self, note: &Input) -> bool {
-        let is_above = |note: StartNote| note.folder == step_folder(&self.path);
-        self.job.is_some() && note.size == 0 && StartNote::named(&note.path).is_some_and(is_above)
-    }
-
     /// The path of an empty file that tells a detailed trace's start and node, as its job's own did.
-    pub(crate) fn start_note(&self) -> Option<String> {
+    pub fn start_note(&self) -> Option<String> {
         let (micros, folder) = (self.job.as_ref()?.start_micros?, step_folder(&self.path));
         Some(format!(
             "{folder}{}0-{}_{micros}_{micros}.metadata",

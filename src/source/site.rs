@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::model::{FileId, StoredNote};
+
 /// Raise it only with a way to read the older ones, and a sample of it among the fixtures.
 pub const VERSION: u32 = 1;
 pub const INDEX: &str = "stepscope-site.json";
@@ -25,6 +27,10 @@ pub struct ListedRun {
     /// When the last of its files was written.
     pub modified_unix_s: Option<u64>,
     pub files: Vec<ListedFile>,
+    /// What the files that were beside the run's own mean for it.
+    pub health: Vec<StoredNote>,
+    /// A hash of the machine's name and the path that it was published from.
+    pub source: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -34,6 +40,8 @@ pub struct ListedFile {
     pub size_bytes: u64,
     /// As in `Input`.
     pub is_picked: bool,
+    /// Only for a run's own captures, not for the logs and graphs that go with them.
+    pub id: Option<FileId>,
 }
 
 impl Index {

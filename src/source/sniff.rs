@@ -13,6 +13,9 @@ const FIRST_LOOK: usize = 4 << 10;
 /// Enough to get past the header of a PyTorch trace and into its events.
 pub const HEAD_BYTES: usize = 256 << 10;
 
+/// The format's version and `}` follow it.
+pub const SAVED_SCOPE_SIGNATURE: &str = "{\"stepscope_scope\":";
+
 /// Keys that come before the events in the traces of known writers.
 const TRACE_HEADER_KEYS: [&str; 6] =
     ["schemaVersion", "deviceProperties", "distributedInfo", "displayTimeUnit", "stackFrames", "otherData"];
@@ -39,6 +42,8 @@ pub enum Format {
     Graph,
     /// One of XLA's compiled programs.
     Program,
+    /// A scope of a run, as a report holds it.
+    SavedScope,
 }
 
 /// What a profiler worked out from a capture and stored.
@@ -78,6 +83,9 @@ pub fn sniff(stream: &mut Stream) -> Content {
     }
     if head.starts_with(super::report::SIGNATURE.as_bytes()) {
         return Content::Report;
+    }
+    if head.starts_with(SAVED_SCOPE_SIGNATURE.as_bytes()) {
+        return Content::Capture(Format::SavedScope);
     }
     if head.get(257..262) == Some(b"ustar") {
         return Content::Tar;

@@ -5,6 +5,9 @@ use std::hash::BuildHasher;
 
 use memchr::memmem;
 
+/// The key of an export's version, which stands in its first bytes.
+pub const EXPORT_MARK: &str = "stepscope_export";
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct TraceHead {
     pub rank: Option<u32>,
@@ -22,6 +25,13 @@ pub struct TraceHead {
 
 impl TraceHead {
     pub fn read(head: &[u8]) -> TraceHead {
+        // An export is a run by itself, and must not join the one that it was made from. Only in the
+        // reports of an older release is it one rank of several.
+        if memmem::find(&head[..head.len().min(128)], EXPORT_MARK.as_bytes()).is_some()
+            && value_of(&head[..head.len().min(256)], "rank").is_none()
+        {
+            return TraceHead::default();
+        }
         let from = |text: &str| memmem::find(head, text.as_bytes()).map(|at| &head[at..]);
         let job = from("\"distributedInfo\"").unwrap_or_default();
         let host_categories = ["\"cpu_op\"", "\"user_annotation\"", "\"Operator\"", "\"python_function\""];

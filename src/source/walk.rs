@@ -2,14 +2,12 @@
 
 use std::io::{self, Read, Seek};
 
+use super::catalogue::Address;
 use super::sniff::{Content, sniff};
 use super::{CaptureFile, Fault, Input, LARGEST_RATIO, Stream, file_name, report};
 
 /// A zip of a tar is common. Much deeper is a file that holds itself.
 const DEEPEST_ARCHIVE: usize = 3;
-
-/// The index of an input, then of the entry in each archive on the way to a file.
-pub type Address = Vec<u32>;
 
 pub struct Entry {
     pub address: Address,
@@ -26,6 +24,8 @@ pub trait Visitor {
     fn is_done(&self) -> bool;
     fn file(&mut self, entry: &Entry, content: Content, stream: Stream);
     fn fault(&mut self, entry: &Entry, fault: Fault);
+    /// Called after the files of a report.
+    fn report(&mut self, _: &Entry, _: &report::Manifest) {}
 }
 
 pub fn walk(input: &Input, index: u32, visitor: &mut dyn Visitor) {
@@ -70,7 +70,8 @@ fn walk_stream(mut stream: Stream, entry: &Entry, visitor: &mut dyn Visitor) {
                 &Entry { was_picked: file.is_picked, ..entry.member(index, &file.path, 0) },
                 visitor,
             )
-        }),
+        })
+        .map(|manifest| visitor.report(entry, &manifest)),
         _ => return visitor.file(entry, content, stream),
     };
     if let Some(fault) = stream.fault().or(result.err().map(Fault::from)) {
@@ -94,8 +95,9 @@ fn walk_tar(members: tar::Entries<impl Read>, archive: &Entry, visitor: &mut dyn
 
 fn walk_zip(mut members: zip::ZipArchive<impl Read + Seek>, archive: &Entry, visitor: &mut dyn Visitor) {
     for index in 0..members.len() {
-        let mut entry = archive.member(index as u32, members.name_for_index(index).unwrap_or_default(), 0);
-        if entry.path.ends_with('/') || !visitor.wants(&entry.address) {
+        let name = members.name_for_index(index).unwrap_or_default();
+        let mut entry = archive.member(index as u32, name, 0);
+        if name.ends_with(['/', '\\']) || !visitor.wants(&entry.address) {
             continue;
         }
         match members.by_index(index) {
@@ -132,10 +134,18 @@ pub fn is_side_file(path: &str) -> bool {
 }
 
 impl Entry {
-    fn member(&self, index: u32, path: &str, size: u64) -> Entry {
+    pub fn member_path(&self, path: &str) -> String {
         let path = path.replace('\\', "/");
-        let path = format!("{}/{}", self.path, path.trim_start_matches("./").trim_start_matches('/'));
-        Entry { address: [self.address.as_slice(), &[index]].concat(), path, size, was_picked: false }
+        // A member may be written to disk under its path, which must not lead out of the archive.
+        let parts = path.split('/').filter(|part| !matches!(*part, "" | "."));
+        parts.fold(self.path.clone(), |path, part| {
+            format!("{path}/{}", if part == ".." { "__" } else { part })
+        })
+    }
+
+    fn member(&self, index: u32, path: &str, size: u64) -> Entry {
+        let address = [self.address.as_slice(), &[index]].concat();
+        Entry { address, path: self.member_path(path), size, was_picked: false }
     }
 }
 
@@ -183,7 +193,9 @@ impl<F: FnMut(&CaptureFile, Stream)> Visitor for Reader<'_, F> {
     }
 
     fn file(&mut self, entry: &Entry, _: Content, stream: Stream) {
-        if let Some(at) = self.unread.iter().position(|file| file.address == entry.address) {
+        // An archive that has changed can have another file at that address.
+        let is_it = |file: &&CaptureFile| (&file.address, &file.path) == (&entry.address, &entry.path);
+        if let Some(at) = self.unread.iter().position(is_it) {
             (self.read)(self.unread.remove(at), stream);
         }
     }

@@ -24,10 +24,12 @@ pub async fn activity(run: &Run, hosts: Vec<HostId>) -> Activity {
     let scope = Scope { hosts, ..Scope::default() };
     let first_span =
         |step: &Step| Some((step.number, step.spans.iter().find(|span| scope.has_host(span.host))?.whole));
-    let mut activity =
-        Activity { steps: run.steps.iter().filter_map(first_span).collect(), ..Activity::default() };
+    let mut activity = Activity {
+        steps: run.steps.iter().filter(|step| run.shows_step(step.number)).filter_map(first_span).collect(),
+        ..Activity::default()
+    };
     activity.steps.arrange_by_key(|(_, span)| *span);
-    let (strip, mut pace) = (Strip::new(run.recorded(|_| true).spans()), Pace::default());
+    let (strip, mut pace) = (Strip::new(run.shown().spans()), Pace::default());
     let work = run.labels.select(&|label| run.labels.is_work(label));
     for track in scope.by_track(run) {
         let (mut shares, mut covered_until) = (Vec::new(), Picos::MIN);

@@ -28,6 +28,8 @@ pub struct Details {
     /// The device work that it and the slices inside it launched: how many slices, and how long.
     pub launched: (u32, Total),
     pub unlisted: u32,
+    /// Whether it reaches out of the scope of a report, which so lacks some of what it called or launched.
+    pub is_cut: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -127,6 +129,10 @@ pub async fn details(run: &Run, index: &ZoomIndex, event: EventNumber) -> Option
         related,
         launched,
         unlisted,
+        is_cut: run
+            .saved
+            .as_ref()
+            .is_some_and(|saved| !saved.windows.spans().iter().any(|window| window.contains(span))),
     })
 }
 

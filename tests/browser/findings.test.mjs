@@ -3,30 +3,10 @@
 import assert from "node:assert/strict";
 import fs from "node:fs";
 import path from "node:path";
-import { pathToFileURL } from "node:url";
 
-import { PYTORCH, ROOT, TENSORFLOW, Viewer, commandLine, inBrowsers, launch, write } from "./harness.mjs";
+import { PYTORCH, ROOT, TENSORFLOW, commandLine, inBrowsers, write } from "./harness.mjs";
+import { inFreshBrowser, saveReport } from "./reports.mjs";
 import { training } from "./traces.mjs";
-
-/** Opens a report in a browser of its own, which has never seen the capture. */
-async function inFreshBrowser(name, file, look) {
-  const browser = await launch(name);
-  try {
-    const viewer = await Viewer.open(browser, pathToFileURL(file).href);
-    await viewer.page.waitForSelector("body[data-state=ready], body[data-state=error]");
-    await look(viewer);
-    assert.deepEqual(await viewer.allProblems(), []);
-  } finally {
-    await browser.close();
-  }
-}
-
-async function saveReport(viewer, name, { isScoped = false, lists } = {}) {
-  await viewer.click("#save-report");
-  if (isScoped) await viewer.click("#report-scope");
-  if (lists) assert.match(await viewer.text("#report-dialog"), lists);
-  return write(name, (await viewer.saved("#confirm-report")).content);
-}
 
 async function compareWith(viewer, file) {
   await viewer.go("compare");

@@ -120,6 +120,15 @@ export class Viewer {
     return this.loading(() => input.uploadFile(...files));
   }
 
+  /** Drags files or folders onto the page. Only Chromium's driver can. */
+  async drop(...files) {
+    const session = await this.page.createCDPSession();
+    const data = { items: [], files, dragOperationsMask: 1 };
+    return this.loading(async () => {
+      for (const type of ["dragEnter", "dragOver", "drop"]) await session.send("Input.dispatchDragEvent", { type, x: 700, y: 300, data });
+    });
+  }
+
   async loading(start) {
     await this.page.evaluate(() => {
       window.settled = new Promise((resolve) => {

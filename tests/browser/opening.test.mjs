@@ -109,12 +109,7 @@ inBrowsers("opening", (it, browser) => {
     });
 
     it("takes a dropped folder", async (viewer) => {
-      const session = await viewer.page.createCDPSession();
-      const data = { items: [], files: [logFolder()], dragOperationsMask: 1 };
-      const drop = async () => {
-        for (const type of ["dragEnter", "dragOver", "drop"]) await session.send("Input.dispatchDragEvent", { type, x: 700, y: 300, data });
-      };
-      assert.equal(await viewer.loading(drop), "ready");
+      assert.equal(await viewer.drop(logFolder()), "ready");
       assert.match(await viewer.text(".top-bar"), /2 found/);
     });
 

@@ -49,6 +49,23 @@ except stepscope.StepscopeError as error:
   assert.match(error, /^missing\.json is unreadable/);
 });
 
+test("show says which files go into the cell, and leaves a table out unless it is named", () => {
+  write("work/shown/trace.json.gz", fs.readFileSync(PYTORCH));
+  write("work/shown/payroll.csv", "time,SECRET\n2026-01-01 10:00:00,1\n2026-01-01 10:00:01,2\n");
+  const [without, named] = python(`
+import base64, contextlib, gzip, io, re
+def shown(path):
+    pages, said = [], io.StringIO()
+    stepscope._show_in_browser = pages.append
+    with contextlib.redirect_stdout(said):
+        stepscope.show(path)
+    blocks = re.findall(rb'class="report-file">([^<]*)', pages[0])
+    return [any(b"SECRET" in gzip.decompress(base64.b64decode(block)) for block in blocks), said.getvalue()]
+print(json.dumps([shown("shown"), shown(["shown", "shown/payroll.csv"])]))`);
+  assert.deepEqual([without[0], named[0]], [false, true]);
+  assert.match(without[1], /trace\.json\.gz\nLeft out.*add its path.*\n {2}shown\/payroll\.csv/);
+});
+
 test("the graph tools are installed under their own names", () => {
   const graph = path.join(ROOT, "tests/fixtures/graphs/linear.pb");
   assert.equal(installed("summarize_graph", `--in_graph=${graph}`), commandLine("summarize_graph", `--in_graph=${graph}`));
@@ -72,12 +89,16 @@ test("a notebook's cell shows the viewer", { timeout: 240_000 }, async () => {
 
 test("TensorBoard's tab lists the log folder's captures, and serves nothing else", { timeout: 240_000 }, async () => {
   write("work/logs/notes.txt", "private");
-  const flags = ["--logdir", LOGS, "--host", "127.0.0.1", "--port", "0", "--path_prefix", "/board", "--load_fast", "false"];
+  const [, named] = ["payroll", "power"].map((name) => write(`work/logs/${name}.csv`, `time,SECRET_${name}\n2026-01-01 10:00:00,1\n2026-01-01 10:00:01,2\n`));
+  const flags = ["--stepscope_include", named, "--logdir", LOGS, "--host", "127.0.0.1", "--port", "0", "--path_prefix", "/board", "--load_fast", "false"];
   const url = await startServer(path.join(WHEEL_BIN, "tensorboard"), flags, options);
   const page = await openApplication(`${url}#stepscope`);
   const frame = await page.waitForFrame((frame) => frame.url().includes("/site/index.html"), { timeout: 120_000 });
   await Promise.all([frame.waitForSelector("#site-runs a").then((link) => link.click()), frame.waitForNavigation()]);
   await assertShowsTheRun(frame);
   if (process.env.STEPSCOPE_SHOTS) await page.screenshot({ path: path.join(process.env.STEPSCOPE_SHOTS, "tensorboard.png") });
-  assert.equal((await fetch(`${url}data/plugin/stepscope/site/captures/logs/notes.txt`)).status, 404);
+  const get = (file) => fetch(`${url}data/plugin/stepscope/site/${file}`);
+  const statuses = await Promise.all(["notes.txt", "payroll.csv", "power.csv"].map(async (name) => (await get(`captures/logs/${name}`)).status));
+  assert.deepEqual(statuses, [404, 404, 200]);
+  assert.doesNotMatch(await (await get("stepscope-site.json")).text(), /payroll|notes/);
 });

@@ -56,13 +56,13 @@ fn capture(bytes: &[u8]) -> bool {
         Format::Summary(_) | Format::BenchmarkLog => "summaries",
         Format::SystemSamples | Format::MetricLog => "metrics",
         Format::Program => "hlo",
+        Format::SavedScope => "saved-scope",
         Format::Graph => return false,
     };
     if parsers != *WANTED {
         return false;
     }
-    for run in catalogue.runs.iter().filter_map(|run| stepscope::import::load(&inputs, &catalogue, run).ok())
-    {
+    for run in catalogue.runs.iter().filter_map(|run| stepscope::import::load(&inputs, run).ok()) {
         // The questions take most of the time, and a wrapping holds nothing that the others do not try.
         if parsers != "wrappings" {
             questions::question_fully(&run);

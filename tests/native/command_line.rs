@@ -94,8 +94,7 @@ fn unusable_input_is_status_1_and_wrong_usage_is_2() {
     check_failure(&["table", "ops", &path, "--from", "2s", "--to", "1s"], 2, "before --from");
     check_failure(&["table", "nothing", &path], 2, "slices, steps, ops, kernels");
     assert!(stepscope(&["table", "ops", &folder, "--run", "statuses/b"]).status.success());
-    assert_eq!(
-        stepscope_json(&["info", &folder, "no/such/file", "--json"])["runs"][1]["health"][0]["code"],
-        "unusable-file"
-    );
+    let info = stepscope_json(&["info", &folder, "no/such/file", "--json"]);
+    assert!(info["unusable"][0].as_str().unwrap().starts_with("no/such/file is unreadable"));
+    assert!(!info["runs"].to_string().contains("no/such/file"));
 }

@@ -117,7 +117,7 @@ fn a_clock_that_is_off_is_found_and_can_be_left_so() {
     assert!(note(&run, "clock-offset").contains("rank 1 is 3.00 s behind, and was corrected"));
 
     let catalogue = source::survey(&inputs);
-    let run = Loading::new(&catalogue, &catalogue.runs[0], Clocks::AsRecorded).finish(&inputs).unwrap();
+    let run = Loading::new(&catalogue.runs[0], Clocks::AsRecorded).finish(&inputs).unwrap();
     assert_eq!(rows(&run, TableName::Clocks, "offset_us is_applied")[1], "3000000 | false");
     assert_eq!(rows(&run, TableName::Ranks, "arrived_last"), ["0", "0", "3"]);
 }
@@ -188,7 +188,7 @@ fn another_job_in_the_folder_is_a_run_of_its_own_and_is_noticed() {
     inputs.extend([0, 1].map(|rank| rank_file(&format!("other{rank}"), rank, 2, training(0..3))));
     let catalogue = source::survey(&inputs);
     let own = catalogue.runs.iter().find(|run| run.files.len() == 3).unwrap();
-    let run = stepscope::import::load(&inputs, &catalogue, own).unwrap();
+    let run = stepscope::import::load(&inputs, own).unwrap();
     assert_eq!(
         (catalogue.runs.len(), ranks(&run), problems(&run)),
         (2, RANKS.map(String::from).into(), vec!["unrelated-runs 1".into()])
@@ -214,10 +214,8 @@ fn files_that_others_read_give_the_same_run_in_any_order() {
         (0..3).map(|rank| rank_file(&format!("rank{rank}"), rank, 4, rank_events(rank, 1..500, 0))).collect();
     inputs.push(rank_file("rank3", 3, 4, Vec::new()));
     let catalogue = source::survey(&inputs);
-    let (mut loading, shared) = (
-        Loading::new(&catalogue, &catalogue.runs[0], Clocks::Aligned),
-        parcel::files_to_share(&catalogue.runs[0]),
-    );
+    let (mut loading, shared) =
+        (Loading::new(&catalogue.runs[0], Clocks::Aligned), parcel::files_to_share(&catalogue.runs[0]));
     assert_eq!(shared.len(), 4);
     // The second never comes, and the last is unusable.
     for file in [3, 2, 0].map(|at| &shared[at]) {
@@ -232,7 +230,7 @@ fn files_that_others_read_give_the_same_run_in_any_order() {
         let details = [5, 4000, 8000].map(|event| ask(&Engine::new(&run), GetDetails { event }).unwrap());
         (tables.collect::<Vec<_>>(), details, run.health.notes())
     };
-    let mut with_threads = Loading::new(&catalogue, &catalogue.runs[0], Clocks::Aligned);
+    let mut with_threads = Loading::new(&catalogue.runs[0], Clocks::Aligned);
     for errand in with_threads.errands().iter().rev() {
         with_threads.deliver(&inputs, errand.run(&inputs));
     }

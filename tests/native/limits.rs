@@ -12,7 +12,7 @@ use crate::support::*;
 
 fn load(inputs: &[Input], room: u32, [steps, from, to, hosts]: [&str; 4]) -> Result<Run, Refusal> {
     let (catalogue, excerpt) = (source::survey(inputs), Excerpt::parse(steps, from, to, hosts).unwrap());
-    let mut loading = Loading::begin(inputs, &catalogue, &catalogue.runs[0], Clocks::Aligned, &excerpt)?;
+    let mut loading = Loading::begin(inputs, &catalogue.runs[0], Clocks::Aligned, &excerpt)?;
     loading.room = room;
     loading.finish(inputs)
 }

@@ -30,7 +30,7 @@ static PACKED: LazyLock<Vec<u8>> = LazyLock::new(|| gzip(&*TRACE));
 fn relay(sent: &[Input], own: &[Input], room: u32, (size, pieces): (usize, usize)) -> Result<Run, Refusal> {
     let catalogue = source::survey(sent);
     let (mut loading, files) =
-        (Loading::new(&catalogue, &catalogue.runs[0], Clocks::Aligned), files_to_relay(&catalogue.runs[0]));
+        (Loading::new(&catalogue.runs[0], Clocks::Aligned), files_to_relay(&catalogue.runs[0]));
     loading.room = room;
     let mut sender = Sender::open(sent, &files[0]);
     for _ in 0..pieces {

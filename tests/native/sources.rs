@@ -1,6 +1,6 @@
 //! Files as people have them: wrapped, archived, mixed with others, or not captures at all.
 
-use std::io::{Cursor, Write};
+use std::io::Write;
 
 use ruzstd::encoding::{CompressionLevel, compress_to_vec};
 use stepscope::model::{Level, Run, Scope};
@@ -23,25 +23,6 @@ fn worker(rank: Option<u32>, pid: i64, seconds: i64, steps: std::ops::Range<i64>
         with(with(event, "ts", start.into()), "pid", pid.into())
     };
     format!(r#"{{"schemaVersion": 1, {job}{}"#, &trace(training(steps).into_iter().map(event))[1..])
-}
-
-fn tar(files: &[(&str, &[u8])]) -> Vec<u8> {
-    let mut archive = tar::Builder::new(Vec::new());
-    for (path, bytes) in files {
-        let mut header = tar::Header::new_gnu();
-        header.set_size(bytes.len() as u64);
-        archive.append_data(&mut header, path, *bytes).unwrap();
-    }
-    archive.into_inner().unwrap()
-}
-
-fn zip(files: &[(&str, &[u8])]) -> Vec<u8> {
-    let mut archive = zip::ZipWriter::new(Cursor::new(Vec::new()));
-    for (path, bytes) in files {
-        archive.start_file(*path, zip::write::SimpleFileOptions::default()).unwrap();
-        archive.write_all(bytes).unwrap();
-    }
-    archive.finish().unwrap().into_inner()
 }
 
 fn zstd(bytes: &[u8]) -> Vec<u8> {

@@ -60,7 +60,7 @@ pub fn try_open_all(inputs: &[Input]) -> Result<Run, String> {
     let catalogue = source::survey(inputs);
     match catalogue.runs.as_slice() {
         [] => Err(catalogue.refusal()),
-        [run] => stepscope::import::load(inputs, &catalogue, run),
+        [run] => stepscope::import::load(inputs, run),
         runs => panic!("several runs: {runs:?}"),
     }
 }
@@ -236,4 +236,63 @@ pub fn assert_agree(ours: &Value, theirs: &Value, pairs: &[(&str, &str, f64)]) {
         let (here, there) = (number(&ours[own]), number(&theirs[key]) * unit);
         assert!((here - there).abs() <= 1e-3 * there, "{own}: {here} here, {there} there, in {ours}");
     }
+}
+
+pub fn tar(files: &[(&str, &[u8])]) -> Vec<u8> {
+    let mut archive = tar::Builder::new(Vec::new());
+    for (path, bytes) in files {
+        let mut header = tar::Header::new_gnu();
+        header.set_size(bytes.len() as u64);
+        archive.append_data(&mut header, path, *bytes).unwrap();
+    }
+    archive.into_inner().unwrap()
+}
+
+pub fn zip(files: &[(&str, &[u8])]) -> Vec<u8> {
+    let mut archive = zip::ZipWriter::new(Cursor::new(Vec::new()));
+    for (path, bytes) in files {
+        archive.start_file(*path, zip::write::SimpleFileOptions::default()).unwrap();
+        archive.write_all(bytes).unwrap();
+    }
+    archive.finish().unwrap().into_inner()
+}
+
+/// A new, empty folder under Cargo's folder for tests, filled with these files.
+pub fn folder(name: &str, files: &[(&str, &[u8])]) -> PathBuf {
+    let top = Path::new(env!("CARGO_TARGET_TMPDIR")).join(name);
+    std::fs::remove_dir_all(&top).ok();
+    write(&format!("{name}/viewer.html"), "<html><title>Stepscope</title><body></body></html>");
+    files.iter().for_each(|(path, bytes)| _ = write(&format!("{name}/{path}"), bytes));
+    top
+}
+
+/// The arguments are parted by spaces. A command that hands out the page gets that of `folder`.
+pub fn command_in(top: &Path, arguments: &str) -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_stepscope"));
+    command.current_dir(top).args(arguments.split_whitespace());
+    if ["publish", "serve", "open", "report"].iter().any(|name| arguments.starts_with(name)) {
+        command.args(["--viewer", "viewer.html"]);
+    }
+    command
+}
+
+/// The exit status, and standard error.
+pub fn run_in(top: &Path, arguments: &str) -> (Option<i32>, String) {
+    let output = command_in(top, arguments).output().unwrap();
+    (output.status.code(), String::from_utf8(output.stderr).unwrap())
+}
+
+#[track_caller]
+pub fn succeed_in(top: &Path, arguments: &str) -> String {
+    let (status, said) = run_in(top, arguments);
+    assert_eq!(status, Some(0), "{arguments}: {said}");
+    said
+}
+
+/// One rank's trace of so many steps of `training`, on a wall clock.
+pub fn rank(rank: u32, steps: i64) -> String {
+    format!(
+        r#"{{"distributedInfo": {{"rank": {rank}}}, "baseTimeNanoseconds": 1730000000000000000, {}"#,
+        &trace(training(0..steps))[1..]
+    )
 }

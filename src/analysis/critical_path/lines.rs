@@ -56,6 +56,6 @@ impl Lines {
             Some((_, true)) => busiest(true),
             None => busiest(false).or(busiest(true)),
         };
-        Lines { all, main }
+        Lines { all, main: run.saved.as_ref().map_or(main, |saved| saved.main_tracks[host as usize]) }
     }
 }

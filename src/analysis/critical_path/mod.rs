@@ -3,6 +3,7 @@
 mod lines;
 mod walk;
 
+use crate::model::pace::Pace;
 use crate::model::{
     HostId, OrderedMap, Picos, Role, RowTarget, Run, Scope, SliceId, Span, Table, TextId, Total, TrackId,
 };
@@ -63,13 +64,23 @@ impl Kind {
     }
 }
 
+/// The track at which the walk begins on a host whose device is at rest.
+pub async fn main_track(run: &Run, host: HostId) -> Option<TrackId> {
+    lines::Lines::of(run, host, &mut Pace::default()).await.main
+}
+
 /// Of each step in the scope or, with none, of all that was recorded. A step's pieces come last first.
 pub async fn pieces(run: &Run, scope: &Scope, take: &mut dyn FnMut(Piece)) {
     let mut spans: Vec<(HostId, Span)> =
         scope.steps_of(run).into_iter().map(|(_, step)| (step.host, step.whole)).collect();
     let first_host = (0..run.hosts.len() as HostId).find(|&host| scope.has_host(host));
     if let Some(host) = first_host.filter(|_| spans.is_empty() && scope.steps.is_none()) {
-        spans.extend(run.recorded(|other| other == host).spans().iter().map(|&span| (host, span)));
+        spans.extend(
+            run.recorded(|other| other == host)
+                .spans()
+                .iter()
+                .filter_map(|span| Some((host, span.clip(scope.window())?))),
+        );
     }
     let mut walker = Walker::new(run);
     for (host, span) in spans {

@@ -32,12 +32,8 @@ fn bus_factor(collective: &Collective) -> Option<f64> {
     }
 }
 
-/// Each with its place among all of the run's.
 fn numbered<'run>(run: &'run Run, scope: &Scope) -> impl Iterator<Item = (i64, &'run Collective)> {
-    let mut wanted = collectives(run, scope).peekable();
-    (0..)
-        .zip(&run.collectives)
-        .filter(move |(_, own)| wanted.next_if(|next| std::ptr::eq(*next, *own)).is_some())
+    collectives(run, scope).map(|own| (own.number.into(), own))
 }
 
 const NUMBER: (&str, &str, &str) = ("collective", "Number", "Its place among the run's collectives.");

@@ -36,7 +36,9 @@ impl View<'_> {
         let samples = &self.allocator.samples;
         match options.at {
             None => self.peak,
-            Some(At::Sample(sample)) => sample.min(samples.len() - 1),
+            Some(At::Sample(sample)) => {
+                sample.saturating_sub(self.allocator.skipped_samples).min(samples.len() - 1)
+            }
             Some(At::Time(time)) => {
                 samples.partition_point(0..samples.len(), |sample| sample.time <= time).saturating_sub(1)
             }
@@ -130,7 +132,7 @@ fn sample_columns<'run, Row: 'run>(
             },
         )
         .number(("sample", "Sample", "The number of the allocation or free, from 0."), move |row| {
-            i64::from(of(row).1)
+            i64::from(of(row).0.skipped_samples) + i64::from(of(row).1)
         })
 }
 

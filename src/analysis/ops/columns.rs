@@ -105,8 +105,10 @@ fn work_columns<'run>(
     table: TableBuilder<'run, Row<'run>>,
     has_estimates: bool,
 ) -> TableBuilder<'run, Row<'run>> {
-    let rate =
-        |amount: Option<(f64, Total)>| amount.and_then(|(amount, time)| units::per_second(amount, time));
+    // An op's FLOPs are shared out among its kernels, and the last digit of their sum depends on its order.
+    let rate = |amount: Option<(f64, Total)>| {
+        amount.and_then(|(amount, time)| units::per_second(amount.round(), time))
+    };
     // The bytes of a fill say nothing of the kernel that follows it.
     let bytes = |row: &Row| row.sums.bytes.filter(|(_, time)| 2 * time >= row.sums.on(Side::Device).own);
     let no_flops = "The capture states no FLOPs, and has no shapes of matrix products or convolutions.";

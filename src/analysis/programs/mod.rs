@@ -43,7 +43,8 @@ pub async fn chosen<'run>(
     scope: &Scope,
     options: &Options,
 ) -> Option<(&'run Program, &'run Module)> {
-    let program = match options.program.as_ref().and_then(|name| named(study.run, name)) {
+    let saved = study.run.saved.as_ref().and_then(|saved| saved.default_program.as_ref());
+    let program = match options.program.iter().chain(saved).find_map(|name| named(study.run, name)) {
         Some(program) => program,
         None => {
             let times = times(study, &Scope { hosts: scope.hosts.clone(), ..Scope::default() }).await;

@@ -31,8 +31,17 @@ impl Deref for Sampled<'_> {
     type Target = Metrics;
 
     fn deref(&self) -> &Metrics {
-        self.derived.as_ref().unwrap_or(&self.run.metrics)
+        self.derived.as_ref().unwrap_or_else(|| stored(self.run))
     }
+}
+
+fn stored(run: &Run) -> &Metrics {
+    run.saved.as_ref().and_then(|saved| saved.derived_metrics.as_ref()).unwrap_or(&run.metrics)
+}
+
+/// Gives `visit` the run's system metrics or, if it has none, the utilisation that its slices imply.
+pub async fn with_metrics<T>(study: &Study<'_>, visit: impl FnOnce(&Metrics) -> T) -> T {
+    visit(&*study.metrics().await)
 }
 
 /// A gauge that a question is about.
@@ -46,8 +55,9 @@ struct Chosen<'a> {
 
 impl<'run> Sampled<'run> {
     pub async fn of(run: &'run Run) -> Sampled<'run> {
-        let derived = if run.metrics.gauges.is_empty() { Some(derived::metrics(run).await) } else { None };
-        let gauges = &derived.as_ref().unwrap_or(&run.metrics).gauges;
+        let lacks_metrics = run.metrics.gauges.is_empty() && run.saved.is_none();
+        let derived = if lacks_metrics { Some(derived::metrics(run).await) } else { None };
+        let gauges = &derived.as_ref().unwrap_or_else(|| stored(run)).gauges;
         Sampled { ticks: gauges.iter().map(|_| OnceCell::new()).collect(), run, derived }
     }
 
@@ -71,7 +81,7 @@ impl<'run> Sampled<'run> {
     fn extent(&self, options: &Options) -> Span {
         let extents =
             self.gauges.iter().map(|gauge| gauge.extent().shifted(self.shift(gauge, options.clock)));
-        extents.fold(self.run.extent, Span::hull)
+        extents.fold(self.run.shown_extent(), Span::hull)
     }
 
     /// Each chosen series that has samples in the scope, with their places.

@@ -6,16 +6,31 @@ use flate2::Compression;
 use flate2::write::GzEncoder;
 use stepscope::export::trace;
 use stepscope::model::pace::finish;
+use stepscope::source::{EXPORT_MARK, Format};
 
 use crate::arguments::ExportArguments;
 use crate::files::Files;
-use crate::{Failure, output};
+use crate::{Failure, output, sharing};
 
 pub fn run(arguments: &ExportArguments) -> Result<(), Failure> {
-    arguments.output.iter().try_for_each(|file| output::spare_inputs(&arguments.paths, file))?;
-    let run = arguments.scope.load_scope(&Files::survey(&arguments.paths)?)?;
+    let files = Files::survey(&arguments.paths)?;
+    let chosen = arguments.scope.choose(&files)?;
+    arguments.output.iter().try_for_each(|file| files.spare(file, EXPORT_MARK, &chosen.files))?;
+    // An export is made to be handed on. It never holds a graph.
+    let mut selection = sharing::select(&files.found, &files.catalogue, &[chosen]);
+    selection.withheld.retain(|withheld| withheld.file.format != Format::Graph);
+    let shared = selection
+        .runs
+        .first()
+        .ok_or_else(|| Failure::Input(sharing::nothing_goes(&files.found, &selection)))?;
+    sharing::withheld(&files.found, &selection, sharing::NAME_IT)
+        .inspect(|words| output::tell("note", words));
+    let run = arguments.scope.load_scope(&files, shared)?;
     arguments.scope.tell_clocks(&run);
     let scope = arguments.scope.scope(&run)?;
+    if trace::is_empty(&run, &scope, arguments.scope.clock()) {
+        return Err(Failure::Input(trace::NOTHING.into()));
+    }
     let write = |out: &mut dyn Write| finish(trace::write(&run, &scope, arguments.scope.clock(), out));
     Ok(match &arguments.output {
         None => output::print(write),

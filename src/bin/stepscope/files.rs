@@ -1,10 +1,7 @@
-//! Finds the files under the given paths, and opens runs from them with a progress bar.
+//! Lists the runs under the given paths, and opens them with a progress bar.
 
-use std::collections::HashSet;
-use std::fs::{self, File};
-use std::io::{self, Cursor, Read, Seek, SeekFrom};
+use std::io::Cursor;
 use std::path::{Path, PathBuf};
-use std::rc::Rc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc;
 use std::thread;
@@ -14,9 +11,9 @@ use stepscope::export::printable;
 use stepscope::import::{Clocks, Excerpt, Loading, Refusal, files_to_relay};
 use stepscope::model::Run;
 use stepscope::source::relay::Sender;
-use stepscope::source::{self, CaptureFile, Catalogue, Input, ReadSeek, RunFiles};
-use walkdir::WalkDir;
+use stepscope::source::{self, CaptureFile, Catalogue, Input, RunFiles, Stream};
 
+use crate::find::{Found, Links, Root};
 use crate::{Failure, output};
 
 /// As much as the main thread has.
@@ -26,27 +23,20 @@ const PIECES_AHEAD: usize = 8;
 
 pub struct Files {
     pub inputs: Vec<Input>,
-    catalogue: Catalogue,
-    found: Vec<Found>,
+    pub catalogue: Catalogue,
+    pub found: Found,
     /// It draws only if standard error is a terminal.
     bar: ProgressBar,
 }
-
-/// A file's path and size, and whether it was named by itself.
-type Found = (PathBuf, u64, bool);
 
 impl Files {
     pub fn survey(paths: &[PathBuf]) -> Result<Files, Failure> {
         let style = ProgressStyle::with_template("{msg:.40!} {wide_bar} {bytes}/{total_bytes}");
         let bar = ProgressBar::no_length().with_style(style.unwrap_or(ProgressStyle::default_bar()));
-        let (mut all, mut seen) = (Vec::new(), HashSet::new());
-        for path in paths {
-            let found = find(path).into_iter();
-            // A file that is named twice, or linked to, is still one file.
-            let found = found.filter(|(file, _)| seen.insert(fs::canonicalize(file).unwrap_or(file.clone())));
-            all.extend(found.map(|(file, size)| (file.clone(), size, file == *path)));
-        }
-        let inputs = inputs(&all, &bar);
+        let roots: Vec<Root> = paths.iter().map(|path| Root::of(path)).collect();
+        let found = Found::under(&roots, Links::LeadAnywhere, None);
+        found.warnings.iter().for_each(|warning| output::tell("warning", warning));
+        let inputs = found.inputs(&bar);
         bar.set_length(inputs.iter().map(|input| input.size).sum());
         bar.set_message("Looking for captures");
         let catalogue = source::survey(&inputs);
@@ -54,7 +44,25 @@ impl Files {
         if catalogue.runs.is_empty() {
             return Err(Failure::Input(catalogue.refusal()));
         }
-        Ok(Files { inputs, catalogue, found: all, bar })
+        crate::sharing::check_members(&found, &catalogue)?;
+        catalogue.strays.iter().for_each(|stray| output::tell("warning", stray));
+        Ok(Files { inputs, catalogue, found, bar })
+    }
+
+    /// Fails if the result would replace a file under the given paths. An earlier result, which has `mark` in its
+    /// first bytes, may be replaced unless the user named it or it is among the files that are `read`.
+    pub fn spare(&self, output: &Path, mark: &str, read: &[CaptureFile]) -> Result<(), Failure> {
+        let Some(index) = self.found.index_of(output) else { return Ok(()) };
+        let input = &self.inputs[index];
+        let has_mark = |file| {
+            let mut stream = Stream::unpack(file);
+            memchr::memmem::find(stream.peek(128), mark.as_bytes()).is_some()
+        };
+        let is_read = input.is_picked || read.iter().any(|file| file.input() as usize == index);
+        match !is_read && (input.open)().is_ok_and(has_mark) {
+            true => Ok(()),
+            false => Err(output::would_replace_input(&self.found.files[index].typed)),
+        }
     }
 
     /// All runs, or the one that `wanted` names.
@@ -80,11 +88,11 @@ impl Files {
     }
 
     pub fn load(&self, run: &RunFiles, clocks: Clocks) -> Result<Run, String> {
-        self.finish(run, Loading::new(&self.catalogue, run, clocks))
+        self.finish(run, Loading::new(run, clocks))
     }
 
     pub fn outline(&self, run: &RunFiles) -> Result<Run, String> {
-        self.finish(run, Loading::outline(&self.catalogue, run))
+        self.finish(run, Loading::outline(run))
     }
 
     /// None if the outline does not tell where the excerpt lies.
@@ -95,7 +103,7 @@ impl Files {
         excerpt: &Excerpt,
         outline: Option<&Run>,
     ) -> Option<Result<Run, String>> {
-        let loading = Loading::of_excerpt(&self.catalogue, run, clocks, excerpt, outline).ok()?;
+        let loading = Loading::of_excerpt(run, clocks, excerpt, outline).ok()?;
         Some(self.finish(run, loading))
     }
 
@@ -121,7 +129,7 @@ impl Files {
     fn relay(&self, file: &CaptureFile, loading: &mut Loading) {
         let (found, bar, (queue, pieces)) = (&self.found, &self.bar, mpsc::sync_channel(PIECES_AHEAD));
         let unpack = move || {
-            let (mut sender, mut is_done) = (Sender::open(&inputs(found, bar), file), false);
+            let (mut sender, mut is_done) = (Sender::open(&found.inputs(bar), file), false);
             while !is_done {
                 let mut bytes = Vec::with_capacity(PIECE_BYTES);
                 let slip = sender.send(PIECE_BYTES, |_, part| bytes.extend_from_slice(part));
@@ -151,7 +159,7 @@ impl Files {
             for _ in (0..readers).filter(|_| readers > 1) {
                 let sender = sender.clone();
                 let read = move || {
-                    let inputs = inputs(found, bar);
+                    let inputs = found.inputs(bar);
                     let mut own = std::iter::from_fn(|| errands.get(next.fetch_add(1, Ordering::Relaxed)));
                     own.all(|errand| sender.send(errand.run(&inputs)).is_ok())
                 };
@@ -170,58 +178,4 @@ impl Files {
 
 fn cores() -> usize {
     thread::available_parallelism().map_or(1, usize::from)
-}
-
-/// The files at or under a path, with their sizes. A path that cannot be read is returned as a
-/// file, so that it fails, and is reported, like any other.
-fn find(path: &Path) -> Vec<(PathBuf, u64)> {
-    if !path.is_dir() {
-        return vec![(path.into(), fs::metadata(path).map_or(0, |metadata| metadata.len()))];
-    }
-    let file = |entry: walkdir::Result<walkdir::DirEntry>| match entry {
-        Ok(entry) => entry
-            .file_type()
-            .is_file()
-            .then(|| (entry.path().into(), entry.metadata().map_or(0, |m| m.len()))),
-        Err(error) => {
-            output::tell("warning", &format!("Passed over: {error}"));
-            None
-        }
-    };
-    WalkDir::new(path).follow_links(true).sort_by_file_name().into_iter().filter_map(file).collect()
-}
-
-fn inputs(found: &[Found], bar: &ProgressBar) -> Vec<Input> {
-    found.iter().map(|(file, size, is_picked)| input(file, *size, *is_picked, bar)).collect()
-}
-
-pub fn input(file: &Path, size: u64, is_picked: bool, bar: &ProgressBar) -> Input {
-    let path = file.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/");
-    let (file, bar): (Rc<Path>, _) = (file.into(), bar.clone());
-    let open = move || -> io::Result<Box<dyn ReadSeek>> {
-        // A file is opened once to be told apart and once to be read, which a pipe does not allow.
-        if !fs::metadata(&file)?.is_file() {
-            return Err(io::Error::other("it is a pipe or a device; save it as a file first"));
-        }
-        Ok(Box::new(Counted { file: File::open(&file)?, bar: bar.clone() }))
-    };
-    Input { path: path.trim_start_matches("./").into(), size, is_picked, open: Box::new(open) }
-}
-
-/// Moves the bar by the bytes read, wherever in the file they are.
-struct Counted {
-    file: File,
-    bar: ProgressBar,
-}
-
-impl Read for Counted {
-    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
-        self.file.read(out).inspect(|read| self.bar.inc(*read as u64))
-    }
-}
-
-impl Seek for Counted {
-    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
-        self.file.seek(to)
-    }
 }

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use serde::Serialize;
 use stepscope::export::printable;
 use stepscope::import::Clocks;
-use stepscope::model::{Code, MICROSECOND, Note, StepBasis, units};
+use stepscope::model::{MICROSECOND, Note, StepBasis, units};
 use stepscope::query::RunInfo;
 
 use crate::arguments::InfoArguments;
@@ -16,12 +16,13 @@ use crate::{Failure, output};
 #[derive(Serialize)]
 struct Report<'a> {
     runs: Vec<RunReport<'a>>,
+    unusable: &'a [String],
 }
 
 #[derive(Serialize)]
 struct RunReport<'a> {
     name: &'a str,
-    hosts: &'a [String],
+    hosts: Vec<&'a String>,
     files: Vec<&'a str>,
     slices: u32,
     instants: u32,
@@ -53,15 +54,12 @@ pub fn run(arguments: &InfoArguments) -> Result<(), Failure> {
     if runs.is_empty() {
         return Err(Failure::Input(failures.join("\n")));
     }
-    for detail in failures {
-        output::tell("warning", &detail);
-        let note = Note { code: Code::UnusableFile, count: 1, detail };
-        runs.iter_mut().for_each(|run| run.health.insert(0, note.clone()));
-    }
-    Ok(output::print(|out| if arguments.json { json(&runs, out) } else { text(&runs, out) })?)
+    failures.iter().for_each(|failure| output::tell("warning", failure));
+    failures.extend(files.catalogue.strays.iter().cloned());
+    Ok(output::print(|out| if arguments.json { json(&runs, &failures, out) } else { text(&runs, out) })?)
 }
 
-fn json(runs: &[RunInfo], out: &mut dyn Write) -> io::Result<()> {
+fn json(runs: &[RunInfo], unusable: &[String], out: &mut dyn Write) -> io::Result<()> {
     let note = |note: &Note| NoteReport {
         level: note.code.level().name(),
         code: note.code.name(),
@@ -70,7 +68,7 @@ fn json(runs: &[RunInfo], out: &mut dyn Write) -> io::Result<()> {
     };
     let runs = runs.iter().map(|run| RunReport {
         name: &run.name,
-        hosts: &run.hosts,
+        hosts: run.shown_hosts().map(|(_, name)| name).collect(),
         files: run.sources.iter().map(|[path, ..]| path.as_str()).collect(),
         slices: run.slices,
         instants: run.instants,
@@ -81,7 +79,7 @@ fn json(runs: &[RunInfo], out: &mut dyn Write) -> io::Result<()> {
         duration_us: run.extent.length() as f64 / MICROSECOND as f64,
         health: run.health.iter().map(note).collect(),
     });
-    serde_json::to_writer_pretty(&mut *out, &Report { runs: runs.collect() })?;
+    serde_json::to_writer_pretty(&mut *out, &Report { runs: runs.collect(), unusable })?;
     writeln!(out)
 }
 
@@ -90,7 +88,7 @@ fn text(runs: &[RunInfo], out: &mut dyn Write) -> io::Result<()> {
         writeln!(out, "{}{}", if index == 0 { "" } else { "\n" }, printable(&run.name))?;
         let mut line = |title: &str, value: String| writeln!(out, "  {title:8} {}", printable(&value));
         let inferred = if matches!(run.step_basis, StepBasis::Inferred(_)) { " (inferred)" } else { "" };
-        line("hosts", run.hosts.join(", "))?;
+        line("hosts", run.shown_hosts().map(|(_, name)| name.as_str()).collect::<Vec<_>>().join(", "))?;
         line("length", units::duration(run.extent.length()))?;
         line("slices", units::count(run.slices))?;
         if run.samples > 0 {

@@ -5,12 +5,14 @@ mod compare;
 mod diagnose;
 mod export;
 mod files;
+mod find;
 mod graphs;
 mod info;
 mod output;
 mod page;
 mod report;
 mod scope;
+mod sharing;
 mod site;
 mod table;
 

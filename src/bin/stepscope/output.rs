@@ -1,8 +1,9 @@
 //! Standard output and standard error, neither of which may let a capture's text steer a terminal.
 
-use std::fs::{self, File};
+use std::fs::{self, File, Metadata};
 use std::io::{self, BufWriter, IsTerminal, Write};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU32, Ordering};
 
 use stepscope::export::printable;
 
@@ -29,34 +30,77 @@ pub fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result
     out.flush()
 }
 
+/// A file that has been written beside its place. Dropping it leaves that place as it was.
+pub struct Staged {
+    pub partial: PathBuf,
+    place: PathBuf,
+}
+
+fn naming(path: &Path) -> impl Fn(io::Error) -> io::Error {
+    move |error| io::Error::new(error.kind(), format!("{}: {error}", path.display()))
+}
+
+fn fill(file: File, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
+    let mut out = BufWriter::new(file);
+    write(&mut out)?;
+    out.flush()
+}
+
+impl Staged {
+    /// The partial file lies in `folder`, which must be on the file system of `place`.
+    pub fn write(
+        place: &Path,
+        folder: &Path,
+        write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+    ) -> io::Result<Staged> {
+        static COUNT: AtomicU32 = AtomicU32::new(0);
+        // A survey passes over this ending, should the process be killed.
+        let name =
+            format!(".stepscope-{}-{}.partial", std::process::id(), COUNT.fetch_add(1, Ordering::Relaxed));
+        let staged = Staged { partial: folder.join(name), place: place.into() };
+        let create = || {
+            fs::remove_file(&staged.partial).ok();
+            let file = File::create_new(&staged.partial)?;
+            // A private file stays private.
+            fs::metadata(place)
+                .into_iter()
+                .filter(Metadata::is_file)
+                .try_for_each(|old| file.set_permissions(old.permissions()))?;
+            fill(file, write)
+        };
+        create().map_err(naming(place))?;
+        Ok(staged)
+    }
+
+    pub fn commit(self) -> io::Result<()> {
+        fs::rename(&self.partial, &self.place).map_err(naming(&self.place))
+    }
+}
+
+impl Drop for Staged {
+    fn drop(&mut self) {
+        fs::remove_file(&self.partial).ok();
+    }
+}
+
 /// A file that is there stays as it was unless all of the new one has been written.
 pub fn save(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
-    let fill = |path: &Path| {
-        let mut out = BufWriter::new(File::create(path)?);
-        write(&mut out)?;
-        out.flush()
-    };
-    let mut partial = path.as_os_str().to_owned();
-    partial.push(format!(".{}.partial", std::process::id()));
-    let result = match path.symlink_metadata() {
-        // A rename would replace the link, pipe or device itself.
-        Ok(existing) if !existing.is_file() => fill(path),
-        _ => fill(partial.as_ref())
-            .and_then(|()| fs::rename(&partial, path))
-            .inspect_err(|_| drop(fs::remove_file(&partial))),
-    };
-    result.map_err(|error| io::Error::new(error.kind(), format!("{}: {error}", path.display())))
+    // A rename would replace a link, a pipe or a device itself.
+    let place = path.canonicalize().unwrap_or(path.into());
+    if place.symlink_metadata().is_ok_and(|existing| !existing.is_file()) {
+        return File::create(path).and_then(|file| fill(file, write)).map_err(naming(path));
+    }
+    Staged::write(&place, place.parent().unwrap_or(&place), write)?.commit()
+}
+
+pub fn would_replace_input(input: &Path) -> Failure {
+    Failure::Usage(format!("The result would replace its input {}. Choose another name.", input.display()))
 }
 
 pub fn spare_inputs(inputs: &[PathBuf], output: &Path) -> Result<(), Failure> {
     let is_output =
         |input: &&PathBuf| input.canonicalize().is_ok_and(|a| output.canonicalize().is_ok_and(|b| a == b));
-    inputs.iter().find(is_output).map_or(Ok(()), |input| {
-        Err(Failure::Usage(format!(
-            "The result would replace its input {}. Choose another name.",
-            input.display()
-        )))
-    })
+    inputs.iter().find(is_output).map_or(Ok(()), |input| Err(would_replace_input(input)))
 }
 
 pub fn print_json(value: &impl serde::Serialize) -> io::Result<()> {

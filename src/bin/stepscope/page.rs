@@ -19,7 +19,7 @@ const NAMES_BESIDE: [&str; 2] = ["stepscope.html", "index.html"];
 pub struct Viewer {
     /// The page to use, if not the one that is built in
     #[arg(long, value_name = "index.html")]
-    viewer: Option<PathBuf>,
+    pub viewer: Option<PathBuf>,
 }
 
 impl Viewer {

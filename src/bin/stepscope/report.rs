@@ -4,17 +4,19 @@ use std::path::PathBuf;
 
 use clap::Args;
 use stepscope::export::report::{self, PackedFile};
+use stepscope::export::saved_scope::View;
 use stepscope::import::Clocks;
 use stepscope::model::pace::finish;
-use stepscope::model::{Picos, units};
-use stepscope::source::CaptureFile;
+use stepscope::model::units;
+use stepscope::query::{Engine, PackScope, Question};
+use stepscope::source::report::{Manifest, SIGNATURE};
+use stepscope::source::sharing::Selection;
+use stepscope::source::{CaptureFile, RunFiles, SenderNotes};
 
 use crate::arguments::ScopeArguments;
 use crate::files::Files;
 use crate::page::Viewer;
-use crate::{Failure, output};
-
-const MOST_NAMED: usize = 8;
+use crate::{Failure, output, sharing};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -31,56 +33,76 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments) -> Result<(), Failure> {
-    output::spare_inputs(&arguments.paths, &arguments.output)?;
+    output::spare_inputs(arguments.viewer.viewer.as_slice(), &arguments.output)?;
     let page = arguments.viewer.page()?;
     let (files, flags) = (Files::survey(&arguments.paths)?, &arguments.scope);
     let is_whole =
         flags.host.is_empty() && flags.steps.is_none() && flags.from.is_none() && flags.to.is_none();
-    let mut view = Vec::new();
-    let time = |time: Picos| format!("{}us", units::exact_micros(time.into()));
-    let packed = if is_whole {
-        view.extend(flags.metrics_zone.map(|zone| format!("zone={}", units::zone(zone).replace('+', "%2B"))));
-        view.extend(flags.metrics_offset.map(|offset| format!("offset={}", time(offset))));
-        view.extend(flags.own_clocks.then(|| "clocks=own".into()));
-        whole(&files, flags)?
-    } else {
-        let run = flags.load(&files)?;
-        view.extend(flags.steps.map(|steps| format!("steps={steps}")));
-        let scope = flags.scope(&run)?;
-        let range = finish(report::range_in_export(&run, &scope));
-        view.extend(range.map(|range| format!("from={}&to={}", time(range.start), time(range.end))));
-        finish(report::pack_scope(&run, &scope, flags.clock())).map_err(Failure::Input)?
+    let runs = if is_whole { files.runs(flags.run.as_deref())? } else { vec![flags.choose(&files)?] };
+    let all: Vec<CaptureFile> = files.catalogue.runs.iter().flat_map(|run| run.files.clone()).collect();
+    files.spare(&arguments.output, SIGNATURE, &all)?;
+    let selection = sharing::select(&files.found, &files.catalogue, &runs);
+    let (packed, runs) = match selection.runs.first() {
+        _ if is_whole && !selection.is_empty() => whole(&files, &selection)?,
+        Some(run) => scope(&files, flags, run, &selection)?,
+        None => return Err(Failure::Input(sharing::nothing_goes(&files.found, &selection))),
     };
-    let view = format!("#/overview?{}", view.join("&"));
-    output::tell("note", &contents(&packed, is_whole));
-    Ok(output::save(&arguments.output, |out| report::write(&page, view.trim_end_matches('?'), &packed, out))?)
+    let manifest = Manifest { view: view(flags), runs, ..Manifest::default() };
+    output::save(&arguments.output, |out| report::write(&page, manifest, &packed, out))?;
+    let heading = format!(
+        "The report holds the viewer and {} these files ({} compressed), with every name, path and argument in them:",
+        if is_whole { "all of" } else { "the scope's part of" },
+        units::bytes(packed.iter().map(|file| file.gzip.len() as u64).sum()),
+    );
+    output::tell(
+        "note",
+        &sharing::summary(&files.found, &files.catalogue, &selection, &heading, sharing::NAME_IT),
+    );
+    Ok(())
 }
 
-/// All runs, unless one is named.
-fn whole(files: &Files, flags: &ScopeArguments) -> Result<Vec<PackedFile>, Failure> {
-    let runs = files.runs(flags.run.as_deref())?;
-    let failures: Vec<String> = runs.iter().map_while(|run| files.load(run, Clocks::Aligned).err()).collect();
-    if failures.len() == runs.len() {
+/// A saved scope opens with itself as the scope, so the view need not name one.
+fn view(flags: &ScopeArguments) -> String {
+    let parameters = [
+        flags.metrics_zone.map(|zone| format!("zone={}", units::zone(zone).replace('+', "%2B"))),
+        flags.metrics_offset.map(|offset| format!("offset={}us", units::exact_micros(offset.into()))),
+        flags.own_clocks.then(|| "clocks=own".into()),
+    ];
+    let parameters: Vec<String> = parameters.into_iter().flatten().collect();
+    format!("#/overview?{}", parameters.join("&")).trim_end_matches('?').into()
+}
+
+type Contents = (Vec<PackedFile>, Vec<SenderNotes>);
+
+fn whole(files: &Files, selection: &Selection) -> Result<Contents, Failure> {
+    let failures: Vec<String> =
+        selection.runs.iter().map_while(|run| files.load(run, Clocks::Aligned).err()).collect();
+    if failures.len() == selection.runs.len() && selection.graphs.is_empty() {
         return Err(Failure::Input(failures.join("\n")));
     }
-    // A log of metrics can belong to several runs.
-    let mut seen = std::collections::HashSet::new();
-    let all: Vec<CaptureFile> =
-        runs.iter().flat_map(|run| &run.files).filter(|file| seen.insert(&file.path)).cloned().collect();
-    report::pack_files(&files.inputs, &all).map_err(Failure::Input)
+    let packed = report::pack_files(&files.inputs, &selection.files()).map_err(Failure::Input)?;
+    Ok((packed, selection.runs.iter().map(RunFiles::sender_notes).collect()))
 }
 
-fn contents(files: &[PackedFile], is_whole: bool) -> String {
-    let names: String = files
-        .iter()
-        .take(MOST_NAMED)
-        .map(|file| format!("\n  {}", file.listed.path.replace('\n', " ")))
-        .collect();
-    format!(
-        "The report holds the viewer and {} in {} ({} compressed), with every name, path and argument in them:{names}{}",
-        if is_whole { "the whole capture" } else { "the scope's events" },
-        units::counted(files.len(), "file"),
-        units::bytes(files.iter().map(|file| file.gzip.len() as u64).sum()),
-        if files.len() > MOST_NAMED { "\n  …" } else { "" },
-    )
+fn scope(
+    files: &Files,
+    flags: &ScopeArguments,
+    shared: &RunFiles,
+    selection: &Selection,
+) -> Result<Contents, Failure> {
+    let run = flags.load_run(files, shared)?;
+    let view = View {
+        scope: flags.scope(&run)?,
+        clock: flags.clock(),
+        has_own_clocks: flags.own_clocks,
+        selected: None,
+        health: run.health.stored(),
+    };
+    let answer = PackScope::answer_in(finish(Engine::new(&run).answer(PackScope { view }.into())));
+    let saved = answer.unwrap_or(Err(String::new())).map_err(Failure::Input)?;
+    let notes = SenderNotes { name: run.name.clone(), file: saved.listed.path.clone(), health: Vec::new() };
+    let mut packed = report::pack_files(&files.inputs, &selection.files_of(&[], &selection.graphs))
+        .map_err(Failure::Input)?;
+    packed.push(saved);
+    Ok((packed, vec![notes]))
 }

@@ -1,7 +1,7 @@
 //! From the flags that commands share to a run and a scope in it.
 
 use stepscope::import::{Clocks, Excerpt, LARGE_RUN_BYTES};
-use stepscope::model::{HostId, Level, LogClock, NANOSECOND, Picos, Run, Scope, Span};
+use stepscope::model::{HostId, Level, LogClock, NANOSECOND, Picos, Run, SavedScope, Scope, Span};
 use stepscope::source::RunFiles;
 
 use crate::arguments::{Moment, ScopeArguments};
@@ -11,16 +11,19 @@ use crate::{Failure, output};
 impl ScopeArguments {
     /// Loads the one run that is meant, and warns of what is wrong with it.
     pub fn load(&self, files: &Files) -> Result<Run, Failure> {
-        self.warn(files.load(self.choose(files)?, self.clocks()))
+        self.load_run(files, self.choose(files)?)
+    }
+
+    pub fn load_run(&self, files: &Files, run: &RunFiles) -> Result<Run, Failure> {
+        self.warn(files.load(run, self.clocks()))
     }
 
     /// The same, but of a large run little more than the scope.
-    pub fn load_scope(&self, files: &Files) -> Result<Run, Failure> {
-        let run = self.choose(files)?;
+    pub fn load_scope(&self, files: &Files, run: &RunFiles) -> Result<Run, Failure> {
         let mut excerpt = Excerpt { hosts: self.host.clone(), steps: self.steps, range: None };
         let has_times = self.steps.is_some() || self.from.or(self.to).is_some();
         if run.size() < LARGE_RUN_BYTES || (!has_times && excerpt.hosts.is_empty()) {
-            return self.warn(files.load(run, self.clocks()));
+            return self.load_run(files, run);
         }
         let outline = has_times.then(|| files.outline(run)).transpose().map_err(Failure::Input)?;
         excerpt.range = outline.as_ref().map_or(Ok(None), |outline| self.range(outline))?;
@@ -36,7 +39,7 @@ impl ScopeArguments {
         if self.own_clocks { Clocks::AsRecorded } else { Clocks::Aligned }
     }
 
-    fn choose<'files>(&self, files: &'files Files) -> Result<&'files RunFiles, Failure> {
+    pub fn choose<'files>(&self, files: &'files Files) -> Result<&'files RunFiles, Failure> {
         Ok(match files.runs(self.run.as_deref())?[..] {
             [run] => run,
             [run, next, ..] if self.run.is_none() && run.has_trace() && !next.has_trace() => {
@@ -94,7 +97,17 @@ impl ScopeArguments {
                 .map_or("it has none".into(), |(first, last)| format!("its steps are {first} to {last}"));
             output::tell("warning", &format!("The run has no step {steps}: {known}."));
         }
-        Ok(Scope { hosts, steps: self.steps, range, tracks: None })
+        let scope = Scope { hosts, steps: self.steps, range, tracks: None };
+        let Some(SavedScope { bounds, .. }) = &run.saved else { return Ok(scope) };
+        let held = format!(
+            "The report holds only {}",
+            bounds.describe(&run.hosts.iter().map(|host| host.name.clone()).collect::<Vec<_>>())
+        );
+        if self.own_clocks && !bounds.has_own_clocks {
+            return Err(Failure::Usage(format!("{held}, with the hosts' clocks aligned.")));
+        }
+        output::tell("note", &format!("{held}."));
+        bounds.restrict(&scope).ok_or_else(|| Failure::Input(format!("{held}, and nothing of that scope.")))
     }
 
     pub fn offset(&self, run: &Run, moment: Moment) -> Result<Picos, Failure> {

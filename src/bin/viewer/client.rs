@@ -4,6 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::rc::{Rc, Weak};
 
+use futures_channel::oneshot;
 use gloo::events::{EventListener, EventListenerOptions};
 use js_sys::{Array, ArrayBuffer, Uint8Array};
 use leptos::prelude::*;
@@ -81,6 +82,36 @@ impl Client {
 
     pub fn on_news(&self, handle: impl Fn(News) + 'static) {
         self.on_news.replace(Rc::new(handle));
+    }
+
+    /// Sends a message, and waits for the first reply that `pick` takes. Only for a worker that no one else listens to.
+    pub async fn reply<T: 'static>(
+        &self,
+        send: impl FnOnce(),
+        pick: fn(ToPage) -> Option<T>,
+    ) -> Result<T, String> {
+        let (sender, receiver) = oneshot::channel();
+        let sender = Cell::new(Some(sender));
+        self.on_news(move |news| {
+            let outcome = match news {
+                News::Message(message) => pick(message).map(Ok),
+                News::Died(cause) => Some(Err(explain_death(cause))),
+                News::Parcel(_) => None,
+            };
+            outcome.map(|outcome| sender.take().map(|sender| sender.send(outcome)));
+        });
+        send();
+        receiver.await.unwrap_or(Err(explain_death(None)))
+    }
+
+    /// `ask`, on a channel of its own. None if the worker dies first.
+    pub async fn answer<Q: Question>(&self, question: Q) -> Option<Q::Answer>
+    where
+        Q::Answer: 'static,
+    {
+        let (sender, receiver) = oneshot::channel();
+        self.ask(self.new_id(), question, move |answer| _ = sender.send(answer));
+        receiver.await.ok()
     }
 
     pub fn send(&self, message: &ToWorker, files: &Array) {
@@ -216,5 +247,13 @@ impl Client {
 impl Drop for Client {
     fn drop(&mut self) {
         self.worker.terminate();
+    }
+}
+
+pub fn explain_death(cause: Option<String>) -> String {
+    match cause {
+        Some(cause) => format!("the worker that reads it stopped ({cause}). Try again, or use the command line."),
+        None => "the worker that reads it ran out of memory; a browser allows it 4 GiB. Load a part of it, or use the command line."
+            .into(),
     }
 }

@@ -5,42 +5,125 @@ use std::rc::Rc;
 use leptos::prelude::*;
 use leptos::task::spawn_local;
 use stepscope::import::{Clocks, Excerpt};
+use stepscope::query::RunInfo;
 use stepscope::query::protocol::{ToPage, ToWorker};
-use stepscope::source::RunFiles;
 
-use crate::client::{Client, Module, News};
-use crate::intake::Chosen;
-use crate::session::{Loaded, Session, Shelf, explain_death};
-use crate::site::Remote;
+use crate::chosen::{Chosen, Shelf};
+use crate::client::{Client, Module, News, explain_death};
+use crate::router::Router;
+use crate::run_name::{Candidate, RunName};
+use crate::session::{Loaded, Session};
+use crate::site::{Remote, Site};
+
+/// Where a run that can be compared with is.
+#[derive(Clone)]
+enum Place {
+    Open(Rc<Shelf>, usize),
+    Site(usize),
+}
 
 #[derive(Clone, Copy)]
 pub struct Compared {
-    pub loaded: RwSignal<Option<Loaded>, LocalStorage>,
+    /// It stays loaded while the address names none, for Back and Forward.
+    loaded: RwSignal<Option<Loaded>, LocalStorage>,
     pub is_loading: RwSignal<bool>,
     loader: StoredValue<Option<Rc<Client>>, LocalStorage>,
     attempt: StoredValue<u32>,
+    /// The run that the address named when the load under way began. None if the user has chosen files.
+    coming: StoredValue<Option<RunName>>,
     session: Session,
+    router: Router,
+    site: Site,
 }
 
 impl Compared {
-    pub fn new(session: Session) -> Compared {
+    pub fn new(session: Session, router: Router, site: Site) -> Compared {
         let (loaded, loader) = (RwSignal::new_local(None), StoredValue::new_local(None));
-        Compared { loaded, is_loading: RwSignal::new(false), loader, attempt: StoredValue::new(0), session }
+        let (is_loading, attempt, coming) = Default::default();
+        Compared { loaded, is_loading, loader, attempt, coming, session, router, site }
     }
 
-    /// Loads the last of their runs, as the page does.
-    pub fn open(self, chosen: Chosen) {
+    /// The runs to choose from: those of the other side's files, of the open files, and of the site.
+    fn runs(self) -> (Vec<Candidate>, Vec<Place>) {
+        let own = self.session.loaded.get_untracked().map(|loaded| loaded.shelf);
+        let other = self.loaded.get().map(|loaded| loaded.shelf);
+        let other = other.filter(|other| own.as_ref().is_none_or(|own| !Rc::ptr_eq(own, other)));
+        let listed: Vec<String> =
+            own.iter().chain(&other).filter_map(|shelf| shelf.chosen.listed_run().cloned()).collect();
+        let shelves = other.into_iter().chain(own.filter(|own| own.catalogue.runs.len() > 1));
+        let open = shelves.flat_map(|shelf| {
+            shelf
+                .candidates()
+                .into_iter()
+                .enumerate()
+                .map(move |(index, run)| (run, Place::Open(Rc::clone(&shelf), index)))
+        });
+        let on_site =
+            self.site.candidates().into_iter().enumerate().filter(|(_, run)| !listed.contains(&run.name));
+        open.chain(on_site.map(|(index, run)| (run, Place::Site(index)))).unzip()
+    }
+
+    pub fn names(self) -> Vec<RunName> {
+        self.runs().0.iter().map(Candidate::run_name).collect()
+    }
+
+    /// A run of that name with other files is not the one that the link's maker compared.
+    fn find(self, wanted: &RunName) -> Option<(usize, Place)> {
+        let (runs, places) = self.runs();
+        if *wanted == RunName::default() {
+            return self.loaded.get().map(|loaded| (loaded.index, Place::Open(loaded.shelf, loaded.index)));
+        }
+        let index = wanted.find(&runs).filter(|_| !wanted.has_changed(&runs))?;
+        Some((index, places[index].clone()))
+    }
+
+    /// Its place among the `names`.
+    pub fn position(self, wanted: &RunName) -> Option<usize> {
+        self.find(wanted).map(|(index, _)| index)
+    }
+
+    /// That run, once it has loaded.
+    pub fn get(self, wanted: &RunName) -> Option<Loaded> {
+        let (_, Place::Open(shelf, index)) = self.find(wanted)? else { return None };
+        self.loaded.get().filter(|loaded| Rc::ptr_eq(&loaded.shelf, &shelf) && loaded.index == index)
+    }
+
+    pub fn is_busy(self) -> bool {
+        self.is_loading.get()
+            || self.loaded.with(|loaded| loaded.as_ref().is_some_and(|loaded| loaded.client.is_busy.get()))
+    }
+
+    /// Loads the run that the address names, if it is to be had.
+    pub fn follow_address(self, wanted: Option<RunName>) {
+        let coming = self.coming.get_value();
+        if self.is_loading.get_untracked() && (coming.is_none() || coming == wanted) {
+            return;
+        }
+        self.cancel();
+        self.coming.set_value(wanted.clone());
+        match wanted.filter(|wanted| self.get(wanted).is_none()).and_then(|wanted| self.find(&wanted)) {
+            Some((_, Place::Open(shelf, index))) => self.load(shelf, index, false),
+            Some((_, Place::Site(index))) => self.site.run(index).map_or((), |remote| self.download(remote)),
+            None => {}
+        }
+    }
+
+    /// Loads the run of some files that the address names, or else their default one. If `is_shown`, the address then names it.
+    pub fn open(self, chosen: Chosen, is_shown: bool) {
+        self.coming.set_value(None);
+        self.survey(chosen, is_shown);
+    }
+
+    fn survey(self, chosen: Chosen, is_shown: bool) {
         self.with_new_worker(move |client| {
             client.send(&ToWorker::Survey(chosen.files.clone()), &chosen.handles);
             client.on_news(move |news| match news {
                 News::Message(ToPage::Surveyed(catalogue)) => {
-                    let catalogue = chosen.narrow(catalogue);
-                    let runs = &catalogue.runs;
-                    match runs.iter().rposition(RunFiles::has_trace).or(runs.len().checked_sub(1)) {
-                        Some(index) => {
-                            self.switch(Rc::new(Shelf { chosen: chosen.clone(), catalogue }), index)
-                        }
-                        None => self.fail(catalogue.refusal()),
+                    let shelf = Shelf::new(chosen.clone(), catalogue);
+                    let named = self.router.now().other.and_then(|wanted| wanted.find(&shelf.candidates()));
+                    match named.or(shelf.catalogue.default_run()) {
+                        Some(index) => self.load(Rc::new(shelf), index, is_shown),
+                        None => self.fail(shelf.catalogue.refusal()),
                     }
                 }
                 other => self.follow(other),
@@ -48,7 +131,7 @@ impl Compared {
         });
     }
 
-    pub fn download(self, remote: Remote) {
+    fn download(self, remote: Remote) {
         self.cancel();
         self.is_loading.set(true);
         let attempt = self.attempt.get_value();
@@ -56,29 +139,26 @@ impl Compared {
         spawn_local(async move {
             match remote.download(move |_, _| is_wanted()).await {
                 _ if !is_wanted() => {}
-                Ok(chosen) => self.open(chosen),
+                Ok(chosen) => self.survey(chosen, false),
                 Err(why) => self.fail(why),
             }
         });
     }
 
-    pub fn switch(self, shelf: Rc<Shelf>, index: usize) {
+    fn load(self, shelf: Rc<Shelf>, index: usize, is_shown: bool) {
         self.with_new_worker(move |client| {
-            let (clocks, excerpt) = (Clocks::Aligned, Excerpt::default());
-            crate::readers::load(client, &shelf, index, (clocks, excerpt.clone()), drop);
+            let (clocks, run) = (Clocks::Aligned, shelf.catalogue.runs[index].clone());
+            crate::readers::load(client, &shelf.chosen, &run, (clocks, Excerpt::default()), drop);
             client.on_news(move |news| match (news, self.loader.get_value()) {
                 (News::Message(ToPage::Loaded(Ok(info))), Some(client)) => {
                     self.cancel();
-                    let (id, shelf) = (self.attempt.get_value(), Rc::clone(&shelf));
-                    self.loaded.set(Some(Loaded {
-                        id,
-                        client,
-                        info,
-                        shelf,
-                        index,
-                        clocks,
-                        excerpt: excerpt.clone(),
-                    }));
+                    let (id, shelf, excerpt) =
+                        (self.attempt.get_value(), Rc::clone(&shelf), Excerpt::default());
+                    let info = RunInfo { name: run.name.clone(), ..*info };
+                    self.loaded.set(Some(Loaded { id, client, info, shelf, index, clocks, excerpt }));
+                    if is_shown {
+                        self.router.go(|route| route.other = Some(Candidate::of(&run).run_name()));
+                    }
                 }
                 (News::Message(ToPage::Loaded(Err(why))), _) => self.fail(why.to_string()),
                 (other, _) => self.follow(other),

@@ -1,7 +1,7 @@
 // Follows wasm-bindgen's glue in the page. It unpacks the blocks that src/bin/pack wrote, starts
 // the viewer, and does for it the little that is simpler in JavaScript.
 
-/** @typedef {{ file: File, path: string, isPicked: boolean }} Chosen */
+/** @typedef {{ file: File, path: string, isPicked: boolean, isUnreadable?: boolean }} Chosen */
 
 /**
  * See `base124` in src/bin/pack.
@@ -30,6 +30,15 @@ function unpackedBlock(id) {
 }
 
 /**
+ * Stands for a file or a folder that the browser would not open, so that Health lists it.
+ * @param {string} path
+ * @returns {Chosen[]}
+ */
+function unreadable(path) {
+  return [{ file: new File([], ""), path, isPicked: false, isUnreadable: true }];
+}
+
+/**
  * @param {FileSystemHandle} handle
  * @param {string} folder
  * @returns {Promise<Chosen[]>}
@@ -39,7 +48,7 @@ async function filesOfHandle(handle, folder) {
   if (handle instanceof FileSystemFileHandle) return [{ file: await handle.getFile(), path, isPicked: !folder }];
   const found = [];
   for await (const child of /** @type {FileSystemDirectoryHandle} */ (handle).values()) {
-    found.push(filesOfHandle(child, `${path}/`).catch(() => []));
+    found.push(filesOfHandle(child, `${path}/`).catch(() => unreadable(`${path}/${child.name}`)));
   }
   return (await Promise.all(found)).flat();
 }
@@ -61,7 +70,7 @@ async function filesOfEntry(entry) {
     /** @type {FileSystemEntry[]} */
     const batch = await new Promise((resolve, reject) => reader.readEntries(resolve, reject));
     if (batch.length === 0) return (await Promise.all(found)).flat();
-    found.push(...batch.map((child) => filesOfEntry(child).catch(() => [])));
+    found.push(...batch.map((child) => filesOfEntry(child).catch(() => unreadable(child.fullPath.slice(1)))));
   }
 }
 
@@ -72,7 +81,7 @@ async function filesOfEntry(entry) {
  */
 async function filesOfItem(item) {
   const [entry, file] = [item.webkitGetAsEntry(), item.getAsFile()];
-  if (!entry?.isDirectory) return file ? [{ file, path: file.name, isPicked: true }] : [];
+  if (!entry?.isDirectory) return file ? [{ file, path: file.name, isPicked: true }] : entry ? unreadable(entry.name) : [];
   // From file://, Chromium reads a folder only through a handle, and Firefox has only entries.
   const handle = await item.getAsFileSystemHandle?.().catch(() => null);
   return handle ? filesOfHandle(handle, "") : filesOfEntry(entry);

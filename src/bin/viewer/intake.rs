@@ -4,12 +4,12 @@ use js_sys::{Array, Reflect};
 use leptos::prelude::*;
 use leptos::task::spawn_local;
 use stepscope::query::protocol::ChosenFile;
-use stepscope::source::Catalogue;
 use wasm_bindgen::prelude::*;
 use wasm_bindgen_futures::JsFuture;
 use web_sys::{DataTransfer, DragEvent, File, HtmlElement, HtmlInputElement, MessageEvent};
 
 use crate::browser::listen;
+use crate::chosen::Chosen;
 use crate::session::Session;
 
 #[wasm_bindgen(js_namespace = stepscopeHost)]
@@ -18,51 +18,6 @@ extern "C" {
     fn dropped_files(transfer: &DataTransfer) -> js_sys::Promise;
     #[wasm_bindgen(js_name = embeddedFile)]
     fn embedded_file(id: &str, name: &str) -> Option<File>;
-}
-
-#[derive(Clone, Default)]
-pub struct Chosen {
-    pub files: Vec<ChosenFile>,
-    pub handles: Array,
-    /// What the site calls the run that they were downloaded for.
-    pub listed_run: Option<String>,
-}
-
-impl FromIterator<(File, String, bool)> for Chosen {
-    fn from_iter<I: IntoIterator<Item = (File, String, bool)>>(files: I) -> Chosen {
-        let mut chosen = Chosen::default();
-        for (file, path, is_picked) in files {
-            chosen.handles.push(&file);
-            chosen.files.push(ChosenFile { path, is_picked });
-        }
-        chosen
-    }
-}
-
-impl Chosen {
-    /// The site has seen the files beside these, so its run and name hold.
-    pub fn narrow(&self, mut catalogue: Catalogue) -> Catalogue {
-        match (&self.listed_run, &mut catalogue.runs[..]) {
-            (Some(name), [run]) => run.name.clone_from(name),
-            (Some(name), runs) if runs.iter().any(|run| run.name == *name) => {
-                catalogue.runs.retain(|run| run.name == *name)
-            }
-            _ => {}
-        }
-        catalogue
-    }
-
-    /// With one more file, in the place of any that has its name.
-    pub fn with(&self, name: &str, bytes: &[u8]) -> Option<Chosen> {
-        let new =
-            File::new_with_u8_array_sequence(&Array::of1(&js_sys::Uint8Array::from(bytes)), name).ok()?;
-        let old = self.files.iter().zip(self.handles.iter()).filter(|(file, _)| file.path != name);
-        Some(
-            old.map(|(file, handle)| (handle.unchecked_into(), file.path.clone(), file.is_picked))
-                .chain([located(new)])
-                .collect(),
-        )
-    }
 }
 
 pub fn chosen_in(input: &HtmlInputElement) -> Chosen {
@@ -79,10 +34,10 @@ fn field(object: &JsValue, name: &str) -> JsValue {
 }
 
 /// A file from a folder knows its path in it.
-fn located(file: File) -> (File, String, bool) {
+fn located(file: File) -> (File, ChosenFile) {
     let path = field(&file, "webkitRelativePath").as_string().filter(|path| !path.is_empty());
     let (is_picked, name) = (path.is_none(), file.name());
-    (file, path.unwrap_or(name), is_picked)
+    (file, ChosenFile::new(path.unwrap_or(name), is_picked))
 }
 
 pub fn open_sample(session: Session) {
@@ -126,7 +81,9 @@ pub fn Intake(session: Session) -> impl IntoView {
         event.prevent_default();
         let unpack = |item: JsValue| {
             let path = field(&item, "path").as_string().unwrap_or_default();
-            (field(&item, "file").unchecked_into(), path, field(&item, "isPicked").is_truthy())
+            let (is_picked, is_readable) =
+                (field(&item, "isPicked").is_truthy(), field(&item, "isUnreadable").is_falsy());
+            (field(&item, "file").unchecked_into(), ChosenFile { path, is_picked, is_readable })
         };
         spawn_local(async move {
             match files.await {

@@ -1,6 +1,8 @@
 //! The page. It never holds a run's events: it asks the worker for rows and pixels.
 
+mod address;
 mod browser;
+mod chosen;
 mod client;
 mod compared;
 mod intake;
@@ -10,7 +12,10 @@ mod pages;
 mod readers;
 mod report;
 mod route;
+mod router;
+mod run_name;
 mod session;
+mod sharing;
 mod shell;
 mod site;
 mod theme;

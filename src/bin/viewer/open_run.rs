@@ -10,7 +10,7 @@ use stepscope::query::{GetActivity, GetRows, Question, RunInfo, TableName, Table
 use stepscope::timeline::Activity;
 
 use crate::client::Client;
-use crate::route::Router;
+use crate::router::Router;
 use crate::session::Loaded;
 
 pub type Answer = ReadSignal<Option<TablePage>>;
@@ -51,16 +51,8 @@ impl Channel {
 impl OpenRun {
     pub fn new(router: Router, loaded: &Loaded) -> OpenRun {
         let info = StoredValue::new(loaded.info.clone());
-        let hosts = router.part(move |route| {
-            let host = info.read_value().hosts.iter().position(|host| Some(host) == route.host.as_ref());
-            host.map(|host| host as HostId).into_iter().collect::<Vec<_>>()
-        });
-        let scope = router.part(move |route| Scope {
-            hosts: hosts.get(),
-            steps: route.steps,
-            range: route.range,
-            tracks: None,
-        });
+        let scope = router.part(move |route| route.scope(&info.read_value()));
+        let hosts = Memo::new(move |_| scope.read().hosts.clone());
         let (activity, view) = (RwSignal::default(), RwSignal::new(None));
         let run = OpenRun {
             router,

@@ -8,11 +8,11 @@ use js_sys::Array;
 use leptos::task::spawn_local;
 use stepscope::import::{Clocks, Excerpt, files_to_relay, parcel};
 use stepscope::query::protocol::{ToPage, ToWorker};
-use stepscope::source::CaptureFile;
+use stepscope::source::{CaptureFile, RunFiles};
 use wasm_bindgen::prelude::*;
 
+use crate::chosen::Chosen;
 use crate::client::{Client, Module, News};
-use crate::session::Shelf;
 
 #[wasm_bindgen(js_namespace = stepscopeHost)]
 extern "C" {
@@ -30,18 +30,18 @@ struct Crew {
 /// The readers end with the load, or with their owner.
 pub fn load(
     owner: &Rc<Client>,
-    shelf: &Rc<Shelf>,
-    run: usize,
+    chosen: &Chosen,
+    run: &RunFiles,
     (clocks, excerpt): (Clocks, Excerpt),
     on_progress: impl Fn(u64) + 'static,
 ) {
-    let (files, catalogue) = (shelf.chosen.files.clone(), shelf.catalogue.clone());
-    let whole_files = excerpt.files_of(&catalogue.runs[run]).ok().filter(|_| !excerpt.needs_outline());
+    let (files, chosen) = (chosen.files.clone(), Rc::new(chosen.clone()));
+    let whole_files = excerpt.files_of(run).ok().filter(|_| !excerpt.needs_outline());
     let (shared, relayed) =
         whole_files.map(|run| (parcel::files_to_share(&run), files_to_relay(&run))).unwrap_or_default();
-    owner.send(&ToWorker::Load { files, catalogue, run, clocks, excerpt }, &shelf.chosen.handles);
+    owner.send(&ToWorker::Load { files, run: run.clone(), clocks, excerpt }, &chosen.handles);
     if !relayed.is_empty() && cores() > 1 {
-        return spawn_local(relay(Rc::downgrade(owner), Rc::clone(shelf), relayed, on_progress));
+        return spawn_local(relay(Rc::downgrade(owner), Rc::clone(&chosen), relayed, on_progress));
     }
     let count = parcel::reader_count(shared.len(), cores());
     if count == 0 {
@@ -54,12 +54,12 @@ pub fn load(
         bytes_read: Cell::new(0),
         on_progress: Box::new(on_progress),
     });
-    (0..count).for_each(|_| spawn_local(Rc::clone(&crew).hire(Rc::clone(shelf))));
+    (0..count).for_each(|_| spawn_local(Rc::clone(&crew).hire(Rc::clone(&chosen))));
 }
 
 async fn relay(
     owner: Weak<Client>,
-    shelf: Rc<Shelf>,
+    chosen: Rc<Chosen>,
     files: Vec<CaptureFile>,
     on_progress: impl Fn(u64) + 'static,
 ) {
@@ -72,7 +72,7 @@ async fn relay(
         News::Message(ToPage::Relayed) | News::Died(_) => finish(&owner),
         _ => {}
     });
-    reader.send(&ToWorker::Help(shelf.chosen.files.clone()), &shelf.chosen.handles);
+    reader.send(&ToWorker::Help(chosen.files.clone()), &chosen.handles);
     reader.send(&ToWorker::Relay(files), &Array::new());
     working.helpers.borrow_mut().push(reader);
 }
@@ -86,11 +86,11 @@ fn finish(owner: &Weak<Client>) {
 }
 
 impl Crew {
-    async fn hire(self: Rc<Crew>, shelf: Rc<Shelf>) {
+    async fn hire(self: Rc<Crew>, chosen: Rc<Chosen>) {
         let (Ok(reader), Some(owner)) = (Client::start(Module::Worker).await, self.owner.upgrade()) else {
             return self.retire();
         };
-        reader.send(&ToWorker::Help(shelf.chosen.files.clone()), &shelf.chosen.handles);
+        reader.send(&ToWorker::Help(chosen.files.clone()), &chosen.handles);
         owner.helpers.borrow_mut().push(Rc::clone(&reader));
         let (size, own) = (Cell::new(self.assign(&reader)), Rc::downgrade(&reader));
         reader.on_news(move |news| match (news, own.upgrade(), self.owner.upgrade()) {

@@ -2,12 +2,13 @@
 
 use js_sys::Array;
 use leptos::prelude::*;
+use stepscope::query::protocol::ChosenFile;
 use stepscope::source::report::Manifest;
 use wasm_bindgen::prelude::*;
 
+use crate::address::{Address, with_parameter};
+use crate::chosen::{Chosen, Origin};
 use crate::compared::Compared;
-use crate::intake::Chosen;
-use crate::route::{Route, Router};
 use crate::session::Session;
 
 #[wasm_bindgen(js_namespace = stepscopeHost)]
@@ -30,14 +31,20 @@ fn open_listed(session: Session, json: &str) {
     let chosen = |is_compared: bool| -> Chosen {
         let own =
             manifest.files.iter().zip(files.iter()).filter(|(listed, _)| listed.is_compared == is_compared);
-        own.map(|(listed, file)| (file.unchecked_into(), listed.path.clone(), listed.is_picked)).collect()
+        let own = own.map(|(listed, file)| {
+            (file.unchecked_into(), ChosenFile::new(listed.path.clone(), listed.is_picked))
+        });
+        let sent = if is_compared { &manifest.compared_runs } else { &manifest.runs };
+        Chosen { origin: Origin::Report(sent.clone()), ..own.collect() }
     };
     // A link into the report goes before the view that it was saved with.
-    if location().hash().unwrap_or_default().is_empty() {
-        expect_context::<Router>().replace(|route| *route = Route::parse(&manifest.view));
-    }
-    session.open(chosen(false));
+    let mut view = location().hash().ok().filter(|hash| !hash.is_empty()).unwrap_or(manifest.view.clone());
     if manifest.files.iter().any(|listed| listed.is_compared) {
-        expect_context::<Compared>().open(chosen(true));
+        // The view of an older report does not name the other run.
+        if manifest.compared_runs.is_empty() && Address::parse(&view).get("with").is_none() {
+            view = with_parameter(&view, "with", "");
+        }
+        expect_context::<Compared>().open(chosen(true), false);
     }
+    session.open_at(chosen(false), view);
 }

@@ -4,11 +4,15 @@ use js_sys::Array;
 use leptos::prelude::*;
 use leptos::task::spawn_local;
 use stepscope::model::Arrange;
+use stepscope::query::protocol::ChosenFile;
+use stepscope::source::SenderNotes;
 use stepscope::source::site::{CAPTURES, INDEX, Index, ListedFile, ListedRun};
 use wasm_bindgen::prelude::*;
 use web_sys::UrlSearchParams;
 
-use crate::intake::Chosen;
+use crate::address::Address;
+use crate::chosen::{Chosen, Origin};
+use crate::run_name::{Candidate, RunName};
 use crate::session::Session;
 
 #[wasm_bindgen(js_namespace = stepscopeHost)]
@@ -30,7 +34,7 @@ pub struct Site {
 
 /// Files that are still on the server.
 pub struct Remote {
-    pub name: Option<String>,
+    run: Option<SenderNotes>,
     folder: String,
     files: Vec<ListedFile>,
 }
@@ -45,7 +49,7 @@ impl Site {
         let Ok(asked) = UrlSearchParams::new_with_str(&location().search().unwrap_or_default()) else {
             return;
         };
-        let picked = |path| ListedFile { path, size_bytes: 0, is_picked: true };
+        let picked = |path| ListedFile { path, is_picked: true, ..ListedFile::default() };
         let files: Vec<ListedFile> =
             asked.get_all("open").iter().filter_map(|path| path.as_string()).map(picked).collect();
         if files.iter().any(|file| file.path.is_empty() || file.path.ends_with('/')) {
@@ -53,9 +57,11 @@ impl Site {
             return session.fail(why.into());
         }
         if !files.is_empty() {
-            return session.download(Remote { name: None, folder: String::new(), files });
+            return session.download(Remote { run: None, folder: String::new(), files });
         }
-        let wanted = asked.get("run");
+        let in_hash = Address::parse(&location().hash().unwrap_or_default()).run();
+        let wanted =
+            asked.get("run").map(|name| RunName { name, file: in_hash.as_ref().and_then(|run| run.file) });
         if wanted.is_none() && document().get_element_by_id("site").is_none() {
             return;
         }
@@ -63,16 +69,19 @@ impl Site {
         spawn_local(async move {
             let runs = runs().await;
             self.runs.set(runs.clone().ok());
-            match (runs, wanted.filter(|name| !name.is_empty())) {
+            match (runs, wanted.or(in_hash).filter(|run| !run.name.is_empty())) {
                 _ if !session.is_at(attempt) => {}
                 (Err(why), _) => session.fail(why),
                 (Ok(_), None) => session.cancel(),
-                (Ok(_), Some(name)) => match self.run(&name) {
-                    Some(run) => session.download(run),
-                    None => session.fail(format!(
-                        "This site has no run called {name}. Choose one of those that it has."
-                    )),
-                },
+                (Ok(_), Some(wanted)) => {
+                    match wanted.find(&self.candidates()).and_then(|index| self.run(index)) {
+                        Some(run) => session.download(run),
+                        None => session.fail(format!(
+                            "This site has no run called {}. Choose one of those that it has.",
+                            wanted.name
+                        )),
+                    }
+                }
             }
         });
     }
@@ -81,9 +90,15 @@ impl Site {
         self.runs.read().iter().flatten().map(|run| run.name.clone()).collect()
     }
 
-    pub fn run(self, name: &str) -> Option<Remote> {
-        let files = self.runs.read_untracked().as_ref()?.iter().find(|run| run.name == name)?.files.clone();
-        Some(Remote { name: Some(name.into()), folder: format!("{CAPTURES}/"), files })
+    pub fn candidates(self) -> Vec<Candidate> {
+        self.runs.read_untracked().iter().flatten().map(Candidate::listed).collect()
+    }
+
+    pub fn run(self, index: usize) -> Option<Remote> {
+        let ListedRun { name, files, health, .. } = self.runs.read_untracked().as_ref()?.get(index)?.clone();
+        let file =
+            files.iter().find(|file| file.id.is_some()).map(|file| file.path.clone()).unwrap_or_default();
+        Some(Remote { run: Some(SenderNotes { name, file, health }), folder: format!("{CAPTURES}/"), files })
     }
 }
 
@@ -103,27 +118,32 @@ pub fn address_of(run: &str) -> String {
     format!("?run={}", String::from(js_sys::encode_uri_component(run)).replace("%2F", "/"))
 }
 
-/// Once other files are open, a link must not lead to those of the address.
-pub fn leave() {
+/// Makes the part of the address before the hash say where the open files are from.
+pub fn set_origin(origin: &Origin) {
     let (asked, path) = (location().search().unwrap_or_default(), location().pathname().unwrap_or_default());
     let names_files =
         UrlSearchParams::new_with_str(&asked).is_ok_and(|asked| asked.has("run") || asked.has("open"));
-    if let Some(history) = window().history().ok().filter(|_| names_files) {
-        history
-            .replace_state_with_url(
-                &JsValue::NULL,
-                "",
-                Some(&(path + &location().hash().unwrap_or_default())),
-            )
-            .ok();
-    }
+    let search = match origin {
+        Origin::Site(run) => address_of(&run.name),
+        Origin::User if names_files => String::new(),
+        _ => return,
+    };
+    let address = path + &search + &location().hash().unwrap_or_default();
+    window()
+        .history()
+        .and_then(|history| history.replace_state_with_url(&JsValue::NULL, "", Some(&address)))
+        .ok();
 }
 
 impl Remote {
     pub fn title(&self) -> String {
         format!(
             "Downloading {}",
-            self.name.as_ref().or(self.files.first().map(|file| &file.path)).map_or("", |name| name)
+            self.run
+                .as_ref()
+                .map(|run| &run.name)
+                .or(self.files.first().map(|file| &file.path))
+                .map_or("", |name| name)
         )
     }
 
@@ -139,7 +159,7 @@ impl Remote {
             .files
             .into_iter()
             .zip(handles)
-            .map(|(file, handle)| (handle.unchecked_into(), file.path, file.is_picked));
-        Ok(Chosen { listed_run: self.name, ..files.collect() })
+            .map(|(file, handle)| (handle.unchecked_into(), ChosenFile::new(file.path, file.is_picked)));
+        Ok(Chosen { origin: self.run.map_or(Origin::Address, Origin::Site), ..files.collect() })
     }
 }

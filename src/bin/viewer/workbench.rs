@@ -10,8 +10,8 @@ use stepscope::query::graph_requests::{GraphQuestion, OpenGraph, ShowResult};
 use stepscope::source::GraphFiles;
 use wasm_bindgen::JsValue;
 
+use crate::chosen::Chosen;
 use crate::client::{Client, Module, News};
-use crate::intake::Chosen;
 
 /// Each is a channel, on which a newer question replaces the older.
 #[derive(Clone, Copy)]

@@ -28,10 +28,13 @@ struct Progress {
 
 pub fn inputs(files: Vec<ChosenFile>, handles: &Array) -> Vec<Input> {
     let progress = Rc::new(Progress::default());
-    let input = |(ChosenFile { path, is_picked }, handle): (ChosenFile, JsValue)| {
+    let input = |(ChosenFile { path, is_picked, is_readable }, handle): (ChosenFile, JsValue)| {
         let (file, progress): (File, _) = (handle.unchecked_into(), Rc::clone(&progress));
         let size = file.size() as u64;
         let open = move || -> io::Result<Box<dyn ReadSeek>> {
+            if !is_readable {
+                return Err(unreadable(JsValue::NULL));
+            }
             let (file, progress) = (file.clone(), Rc::clone(&progress));
             let mut reader = FileReader { file, size, position: 0, piece: None, progress };
             // A file that has gone fails here, and is not taken for a damaged one.

@@ -30,7 +30,7 @@ fn reserve_heap() {
 fn finish(loading: Result<Loading, Refusal>, inputs: &[source::Input]) -> Option<Rc<Scheduler>> {
     // The run lives as long as the worker does.
     let run = loading.and_then(|loading| loading.finish(inputs)).map(|run| &*Box::leak(Box::new(run)));
-    post(&ToPage::Loaded(run.clone().map(RunInfo::of)));
+    post(&ToPage::Loaded(run.clone().map(|run| Box::new(RunInfo::of(run)))));
     Scheduler::new(Box::leak(Box::new(Engine::new(run.ok()?))))
 }
 
@@ -42,13 +42,10 @@ fn main() {
             (ToWorker::Survey(files), _) => {
                 post(&ToPage::Surveyed(source::survey(&files::inputs(files, &handles))))
             }
-            (ToWorker::Load { files, catalogue, run, clocks, excerpt }, _) => {
+            (ToWorker::Load { files, run, clocks, excerpt }, _) => {
                 reserve_heap();
                 inputs = files::inputs(files, &handles);
-                loading = catalogue
-                    .runs
-                    .get(run)
-                    .map(|run| Loading::begin(&inputs, &catalogue, run, clocks, &excerpt));
+                loading = Some(Loading::begin(&inputs, &run, clocks, &excerpt));
             }
             (ToWorker::Take { input, parcel }, _) => {
                 if let Some(Ok(loading)) = &mut loading {
@@ -74,8 +71,8 @@ fn main() {
                     scheduler = finish(loading, &inputs);
                 }
             }
-            (ToWorker::Pack { files, run }, _) => {
-                post(&ToPage::Packed(export::report::pack_files(&files::inputs(files, &handles), &run.files)))
+            (ToWorker::Pack { files, shared }, _) => {
+                post(&ToPage::Packed(export::report::pack_files(&files::inputs(files, &handles), &shared)))
             }
             (ToWorker::Ask { channel, id, request }, Some(scheduler)) => scheduler.ask(channel, id, *request),
             (ToWorker::Cancel { channel }, Some(scheduler)) => scheduler.cancel(channel),

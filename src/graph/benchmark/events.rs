@@ -3,11 +3,11 @@
 use prost::Message;
 
 use crate::graph::proto::Shape;
-use crate::graph::wire::{framed, masked_checksum};
+use crate::graph::wire::framed;
 use crate::graph::{Graph, Kind, Node};
 use crate::model::OrderedMap;
 use crate::model::graph::TimedNode;
-use crate::source::event_log::BENCHMARK_WRITER;
+use crate::source::event_log::{BENCHMARK_WRITER, record};
 use proto::log_event::{Source, Tagged};
 
 #[allow(dead_code, reason = "the reader needs more of them")]
@@ -26,12 +26,6 @@ pub struct Events {
     kept_calls: usize,
     pub kept_runs: u64,
     records: Vec<u8>,
-}
-
-fn record(event: &[u8]) -> Vec<u8> {
-    let length = (event.len() as u64).to_le_bytes();
-    [&length[..], &masked_checksum(&length).to_le_bytes(), event, &masked_checksum(event).to_le_bytes()]
-        .concat()
 }
 
 impl Events {

@@ -9,9 +9,9 @@ use super::ReadFile;
 use crate::graph::fault::require;
 use crate::graph::proto::{CheckpointEntry, CheckpointHeader, StoredTensor};
 use crate::graph::stored::packed_strings;
-use crate::graph::wire::masked_checksum;
 use crate::graph::{Kind, Result};
 use crate::model::Map;
+use crate::source::event_log::masked_checksum;
 use crate::source::protobuf::varint;
 
 const MAGIC: [u8; 8] = [0x57, 0xfb, 0x80, 0x8b, 0x24, 0x75, 0x47, 0xdb];

@@ -3,7 +3,8 @@
 use super::{LONGEST_RUN, Part, logs};
 use crate::import::capture::MarkKind;
 use crate::model::{
-    Arrange, Code, HostId, Intervals, MICROSECOND, MINUTE, NANOSECOND, Picos, Run, SECOND, Source, Span,
+    Arrange, Code, FileId, HostId, Intervals, MICROSECOND, MINUTE, NANOSECOND, Picos, Run, SECOND, Source,
+    Span,
 };
 use crate::source::Format;
 
@@ -71,7 +72,10 @@ pub fn place(run: &mut Run, parts: &mut [Part], hosts: Vec<HostId>, whole_origin
         run.extent = run.extent.hull(extent);
         let (path, events) = (part.file.path.clone(), part.events.len() as u32);
         let written_zero = part.written_zero;
-        run.sources.push(Source { path, format: part.format, host, events, offset, written_zero, extent });
+        let (format, sets_clock) = (part.format.into(), sets_clock(&part));
+        // The files of two ranks can begin alike.
+        let id = FileId(part.file.id.0 ^ part.rank.filter(|_| part.file.rank.is_none()).unwrap_or(0));
+        run.sources.push(Source { path, format, id, sets_clock, host, events, offset, written_zero, extent });
     }
     let timed =
         run.sources.iter().filter(|source| whole_origin.is_some() && source.extent != Span::default());

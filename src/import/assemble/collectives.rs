@@ -111,17 +111,17 @@ fn pair(calls: &[(Member, Message)]) -> Vec<Collective> {
         .partition(|own| own.len() == usual && own[0].1.pattern != Some(Pattern::Pairwise));
     let matched = (0..usual).filter_map(|turn| {
         Some(Collective {
+            number: 0,
             message: alike.first()?[turn].1,
             members: alike.iter().map(|own| own[turn].0).collect(),
         })
     });
     matched
-        .chain(
-            others
-                .into_iter()
-                .flatten()
-                .map(|&(member, message)| Collective { message, members: vec![member] }),
-        )
+        .chain(others.into_iter().flatten().map(|&(member, message)| Collective {
+            number: 0,
+            message,
+            members: vec![member],
+        }))
         .collect()
 }
 
@@ -131,4 +131,5 @@ pub fn sort(run: &mut Run) {
     let arrival = |member: &Member| run.slices.start[member.opening];
     run.collectives.iter_mut().for_each(|collective| collective.members.arrange_by_key(arrival));
     run.collectives.arrange_by_key(|collective| arrival(&collective.members[0]));
+    (0..).zip(&mut run.collectives).for_each(|(number, collective)| collective.number = number);
 }

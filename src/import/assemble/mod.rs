@@ -33,9 +33,10 @@ use crate::model::{
     Stated,
 };
 use crate::source::{CaptureFile, Format};
+pub(super) use order::nest;
 
 /// The longest run that `Picos` holds with room to spare.
-const LONGEST_RUN: Picos = 98 * DAY;
+pub(super) const LONGEST_RUN: Picos = 98 * DAY;
 
 #[derive(Default)]
 pub struct Assembly {
@@ -94,7 +95,7 @@ impl Assembly {
         let events = first..first + capture.events.start.len();
         let (extent, detail, is_used) = measure(&capture);
         let (has_events, labels) = (capture.has_events(), self.run.labels.absorb(&capture.labels));
-        stated::relabel(&mut capture.stated, &labels);
+        capture.stated.labels_mut().for_each(|label| *label = labels[label.0 as usize]);
         self.corrections.extend(capture.corrections.drain().map(|(event, change)| (first + event, change)));
         capture
             .memory_events

@@ -1,17 +1,10 @@
 //! Gathers the stored summaries of a run, and keeps those that tell more than its events.
 
-use crate::model::{Code, HostId, LabelId, Role, Run, Stated, StatedStep, StatedSum, StepBasis};
+use crate::model::{Code, HostId, Role, Run, Stated, StatedStep, StatedSum, StepBasis};
 
 /// TensorFlow cut its `trace.json.gz` off at this many events. Its summaries cover all.
 const EVENT_CAP: u32 = 1_000_000;
 
-pub fn relabel(stated: &mut Stated, labels: &[LabelId]) {
-    let sums = [&mut stated.ops, &mut stated.kernels, &mut stated.input_ops].into_iter().flatten();
-    let own = sums.map(|sum| &mut sum.label).chain(stated.top_ops.iter_mut().map(|(label, _)| label));
-    own.for_each(|label| *label = labels[label.0 as usize]);
-}
-
-/// An overview repeats the input pipeline's tables, so of each kind a host's first is kept.
 pub fn add(all: &mut Stated, file: Stated, host: HostId) {
     if !all.steps.iter().any(|step| step.host == host) {
         all.steps.extend(file.steps.into_iter().map(|step| StatedStep { host, ..step }));

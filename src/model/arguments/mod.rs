@@ -29,6 +29,8 @@ pub struct Arguments {
     segments: Vec<(EventNumber, ArgumentBlocks, Box<dyn ArgumentFormat>)>,
     /// For a slice written as two events: the end, whose arguments join those of the begin.
     ends: Map<EventNumber, EventNumber>,
+    /// If only some events have a record: those events, sorted, each with the number of its record.
+    sparse: Option<Vec<(EventNumber, u32)>>,
     len: u32,
     loose_bytes: usize,
 }
@@ -39,6 +41,19 @@ impl Arguments {
         let first = self.len;
         self.len += blocks.count();
         self.segments.push((first, blocks, format));
+    }
+
+    /// `events` has the event of each record.
+    pub fn of_some_events(
+        blocks: ArgumentBlocks,
+        format: Box<dyn ArgumentFormat>,
+        events: &[EventNumber],
+    ) -> Arguments {
+        let mut sparse: Vec<(EventNumber, u32)> = events.iter().copied().zip(0..).collect();
+        sparse.sort_unstable();
+        let mut arguments = Arguments { sparse: Some(sparse), ..Arguments::default() };
+        arguments.append(blocks, format);
+        arguments
     }
 
     pub fn join(&mut self, begin: EventNumber, end: EventNumber) {
@@ -78,6 +93,10 @@ impl ArgumentReader<'_> {
 
     fn decode(&mut self, event: EventNumber) -> Option<Vec<Argument>> {
         const KEPT_OPEN: usize = 4;
+        let event = match &self.arguments.sparse {
+            Some(records) => records[records.binary_search_by_key(&event, |(event, _)| *event).ok()?].1,
+            None => event,
+        };
         let segment =
             self.arguments.segments.partition_point(|(first, ..)| *first <= event).checked_sub(1)?;
         let (first, blocks, format) = &self.arguments.segments[segment];

@@ -31,6 +31,8 @@ pub struct Layout {
     pub has_header: bool,
     /// Whether its columns or units are those of `nvidia-smi`.
     pub is_of_gpus: bool,
+    /// Whether all of them are.
+    pub is_only_of_gpus: bool,
     /// The rows before the first with samples, of which the header may recur.
     pub preamble: Vec<Row>,
     /// Each with its title and its unit.
@@ -96,6 +98,7 @@ impl Layout {
         cells.peek()?;
         let mark = cells.find_map(|cell| Number::parse(cell, '.')?.mark);
         let has_header = titles.is_some();
+        let is_only_of_gpus = is_of_gpus && super::nvidia_smi::wrote_all(&columns, has_header);
         let columns =
             columns.into_iter().zip(meanings).map(|(column, meaning)| (meaning, column.title, column.unit));
         Some(Layout {
@@ -104,6 +107,7 @@ impl Layout {
             is_mark_known: mark.is_some(),
             has_header,
             is_of_gpus,
+            is_only_of_gpus,
             columns: columns.collect(),
             preamble,
             timing,

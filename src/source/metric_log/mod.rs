@@ -5,6 +5,7 @@
 mod columns;
 mod layout;
 mod numbers;
+mod nvidia_smi;
 mod rows;
 mod times;
 

@@ -7,7 +7,7 @@ use stepscope::graph::benchmark::report::Shown;
 use stepscope::graph::benchmark::{self, Host};
 use stepscope::model::graph::{Layers, Pacing, WHOSE_TIMES};
 
-use super::{SavedModelArguments, expanded, failed, log, open};
+use super::{SavedModelArguments, expanded, failed, log, open, spare_model};
 use crate::{Failure, output};
 
 #[derive(Args)]
@@ -123,6 +123,13 @@ impl Host for Terminal {
 
 pub fn run(arguments: &Arguments) -> Result<(), Failure> {
     let (layers, pacing) = (arguments.layers(), arguments.pacing());
+    let results = || arguments.save_run.iter().chain(&arguments.save_outputs).map(|path| expanded(path));
+    results().try_for_each(|result| spare_model(&arguments.graph, &result))?;
+    if let [Ok(run), Ok(outputs)] = &results().map(std::path::absolute).collect::<Vec<_>>()[..]
+        && run == outputs
+    {
+        return Err(Failure::Usage("--save_run and --save_outputs name the same file.".into()));
+    }
     arguments.log(&layers);
     let model = open(&arguments.graph, &arguments.saved_model)?;
     let outcome =
@@ -130,7 +137,10 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
             .map_err(failed("The graph cannot be run"))?;
     log('I', &outcome.tables(&arguments.shown()));
 
-    let save = |path: &str, bytes: Vec<u8>| output::save(&expanded(path), |out| out.write_all(&bytes));
+    let save = |path: &str, bytes: Vec<u8>| -> Result<(), Failure> {
+        spare_model(&arguments.graph, &expanded(path))?;
+        Ok(output::save(&expanded(path), |out| out.write_all(&bytes))?)
+    };
     if let Some(path) = &arguments.save_run {
         save(path, outcome.events.file(Some(&model.graph)))?;
         log(

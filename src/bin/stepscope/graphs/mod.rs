@@ -13,8 +13,10 @@ use clap::Args;
 use stepscope::export::printable;
 use stepscope::graph::Fault;
 use stepscope::graph::files::{self, Model, Reading};
+use walkdir::{DirEntry, WalkDir};
 
-use crate::Failure;
+use crate::find::SAVED_MODEL_FILES;
+use crate::{Failure, output};
 
 const NAMES: [&str; 3] = ["summarize_graph", "transform_graph", "benchmark_model"];
 
@@ -71,12 +73,23 @@ fn read(path: &Path) -> Result<Vec<u8>, String> {
     files::read_to_end(&mut file, size).map_err(|cause| format!("{}: {cause}", path.display()))
 }
 
+/// Fails if a result would replace the graph's file, or any part of its saved model.
+fn spare_model(path: &str, result: &Path) -> Result<(), Failure> {
+    const MODEL_PARTS: [&str; 5] =
+        ["variables", "assets", "assets.extra", "fingerprint.pb", "keras_metadata.pb"];
+    let given = expanded(path);
+    let folder = match given.parent() {
+        Some(parent) if SAVED_MODEL_FILES.iter().any(|name| given.ends_with(name)) => parent,
+        _ => &given,
+    };
+    let parts = SAVED_MODEL_FILES.iter().chain(&MODEL_PARTS).flat_map(|part| WalkDir::new(folder.join(part)));
+    let files: Vec<PathBuf> = parts.flatten().map(DirEntry::into_path).chain([given.clone()]).collect();
+    output::spare_inputs(&files, result)
+}
+
 fn open(path: &str, arguments: &SavedModelArguments) -> Result<Model, Failure> {
     let given = expanded(path);
-    let inside = ["saved_model.pb", "saved_model.pbtxt"]
-        .map(|name| given.join(name))
-        .into_iter()
-        .find(|file| file.is_file());
+    let inside = SAVED_MODEL_FILES.map(|name| given.join(name)).into_iter().find(|file| file.is_file());
     let file = match (inside, given.is_dir()) {
         (None, true) => {
             return Err(Failure::Input(format!(

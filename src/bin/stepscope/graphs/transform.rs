@@ -1,11 +1,13 @@
 //! `transform_graph`.
 
+use std::cell::RefCell;
+
 use clap::Args;
 use stepscope::graph::files::text;
 use stepscope::graph::{Graph, transforms, verify};
 use stepscope::model::graph::names;
 
-use super::{SavedModelArguments, expanded, failed, log, open, read};
+use super::{SavedModelArguments, expanded, failed, log, open, read, spare_model};
 use crate::{Failure, output};
 
 #[derive(Args)]
@@ -60,17 +62,31 @@ fn catalogue() -> String {
 
 pub fn run(arguments: &Arguments) -> Result<(), Failure> {
     let steps = transforms::parse(&arguments.transforms).map_err(failed("--transforms cannot be used"))?;
+    let result = expanded(&arguments.out_graph);
+    spare_model(&arguments.in_graph, &result)?;
     let model = open(&arguments.in_graph, &arguments.saved_model)?;
     let [inputs, outputs] =
         [&arguments.inputs, &arguments.outputs].map(|list| model.resolve_all(&names(list)));
     let mut graph = model.graph;
     let original = (arguments.verify || arguments.tolerance.is_some()).then(|| graph.clone());
+    let named_files = RefCell::new(Vec::new());
+    let read_named = |path: &str| {
+        named_files.borrow_mut().push(expanded(path));
+        read(&expanded(path))
+    };
     for step in &steps {
         log('I', &format!("Applying {}", step.name()));
         let warnings = step
-            .apply(&mut graph, &inputs, &outputs, &|path| read(&expanded(path)))
+            .apply(&mut graph, &inputs, &outputs, &read_named)
             .map_err(failed(&format!("{} failed", step.name())))?;
         warnings.iter().for_each(|warning| log('W', &format!("{}: {warning}", step.name())));
+    }
+    output::spare_inputs(&named_files.take(), &result)?;
+    if graph.nodes.is_empty() && result.is_file() {
+        return Err(Failure::Input(format!(
+            "The result has no node, so it does not replace {}.",
+            result.display()
+        )));
     }
     if steps.is_empty() {
         graph.check().map_err(failed("The graph is not valid"))?;
@@ -81,7 +97,7 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
     if let Some(original) = original {
         check(&original, &graph, [&inputs, &outputs], arguments.tolerance)?;
     }
-    Ok(output::save(&expanded(&arguments.out_graph), |out| {
+    Ok(output::save(&result, |out| {
         if arguments.output_as_text { text::write(&graph, out) } else { graph.write(out) }
     })?)
 }

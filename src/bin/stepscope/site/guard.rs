@@ -6,7 +6,7 @@ use std::net::{Ipv4Addr, Ipv6Addr};
 
 pub struct Guard {
     /// The first part of every path.
-    pub token: Option<String>,
+    pub token: String,
     /// Beside `localhost` and numeric addresses, in lower case.
     pub names: Vec<String>,
 }
@@ -36,8 +36,7 @@ impl Guard {
 
     /// What follows the token, if the path has it.
     pub fn after_token<'a>(&self, path: &'a str) -> Option<&'a str> {
-        let Some(token) = &self.token else { return Some(path) };
-        let (given, rest) = path.strip_prefix('/')?.split_at_checked(token.len())?;
-        constant_time_eq::constant_time_eq(given.as_bytes(), token.as_bytes()).then_some(rest)
+        let (given, rest) = path.strip_prefix('/')?.split_at_checked(self.token.len())?;
+        constant_time_eq::constant_time_eq(given.as_bytes(), self.token.as_bytes()).then_some(rest)
     }
 }

@@ -1,166 +1,168 @@
-//! Works out a site's index, and so which files may leave the machine.
+//! Works out a site's index, and where each file of it comes from.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
-use std::fs::{self, File};
-use std::io;
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::fs;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::UNIX_EPOCH;
 
 use indicatif::ProgressBar;
-use same_file::Handle;
+use serde::{Deserialize, Serialize};
+use stepscope::source::sharing::{Selection, SharedFile};
 use stepscope::source::site::{Index, ListedFile, ListedRun, VERSION};
-use stepscope::source::{self, CaptureFile, Catalogue, GraphFiles, Input};
-use walkdir::{DirEntry, WalkDir};
+use stepscope::source::{self, Catalogue, GraphFiles, RunFiles};
 
-use crate::files;
+use crate::find::{Found, FoundFile, Links, Root};
+use crate::{Failure, sharing};
 
 /// Graphs go with every run, to be coloured by its times, while they take no more than this in all.
 const MOST_GRAPHS_WITH_A_RUN: u64 = 32 << 20;
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum Links {
-    StayInside,
-    LeadAnywhere,
-}
-
-#[derive(Default)]
 pub struct Listing {
     pub index: Index,
-    /// Where each listed file really is, by its path in the index.
-    pub places: BTreeMap<String, PathBuf>,
-    pub warnings: Vec<String>,
-    /// Why there is no run.
-    pub refusal: Option<String>,
+    /// By their paths in the index.
+    pub files: BTreeMap<String, SiteFile>,
+    /// For each run, the root that it was found under.
+    pub roots: Vec<usize>,
+    pub found: Found,
+    pub catalogue: Catalogue,
+    pub selection: Selection,
 }
 
-#[derive(Default)]
-struct Found {
-    inputs: Vec<Input>,
-    places: Vec<PathBuf>,
-    seen: HashSet<PathBuf>,
-    top_names: HashSet<String>,
-    warnings: Vec<String>,
+#[derive(Clone, Serialize, Deserialize)]
+pub enum SiteFile {
+    /// With the file on disk that is it or holds it.
+    Capture(Box<SharedFile>, FoundFile),
+    /// Its name tells when one of a job's traces began.
+    Empty,
+}
+
+impl SiteFile {
+    pub fn write(&self, out: &mut dyn Write) -> io::Result<()> {
+        match self {
+            SiteFile::Capture(shared, found) if shared.goes_unchanged() => {
+                io::copy(&mut found.open()?, out).map(drop)
+            }
+            SiteFile::Capture(shared, found) => shared.pack_from(found.input(&ProgressBar::hidden()), out),
+            SiteFile::Empty => Ok(()),
+        }
+    }
+}
+
+/// The names that a root can have in a site: its own, as when it is chosen in the page, and then `2-NAME` and so on.
+pub fn names_of(root: &Root) -> impl Iterator<Item = String> + use<> {
+    let real = root.path.canonicalize().unwrap_or_default();
+    let own = root
+        .path
+        .file_name()
+        .or(real.file_name())
+        .map_or("root".into(), |name| name.to_string_lossy().into_owned());
+    (1..).map(move |count| if count == 1 { own.clone() } else { format!("{count}-{own}") })
+}
+
+/// Gives each root the first of its names that `may_take` allows, and that no earlier root has.
+pub fn named_roots(paths: &[PathBuf], may_take: impl Fn(usize, &str) -> bool) -> Vec<Root> {
+    let (mut roots, mut taken): (Vec<Root>, _) =
+        (paths.iter().map(|path| Root::of(path)).collect(), HashSet::new());
+    for (index, root) in roots.iter_mut().enumerate() {
+        root.name = names_of(root).find(|name| may_take(index, name) && taken.insert(name.to_lowercase()));
+    }
+    roots
+}
+
+pub fn check_paths(paths: &[PathBuf]) -> Result<(), Failure> {
+    let check = |path: &PathBuf| {
+        Root::of(path).path.metadata().map_err(|error| format!("{}: {error}", path.display()))
+    };
+    paths.iter().try_for_each(|path| check(path).map(drop).map_err(Failure::Input))
 }
 
 impl Listing {
-    /// Paths start with a root's own name, as they do when it is chosen in the page.
-    pub fn of(roots: &[PathBuf], links: Links, left_out: Option<&Path>) -> Listing {
-        let mut found = Found::default();
-        for root in roots {
-            if let Err(error) = found.add(root, links, left_out) {
-                found.warnings.push(format!("{}: {error}", root.display()));
+    pub fn of(roots: &[Root], links: Links, skipped: Option<&Path>) -> Listing {
+        let found = Found::under(roots, links, skipped);
+        let catalogue = source::survey(&found.inputs(&ProgressBar::hidden()));
+        let selection = sharing::select(&found, &catalogue, &catalogue.runs.iter().collect::<Vec<_>>());
+        let index = Index { version: VERSION, runs: Vec::new() };
+        let mut listing =
+            Listing { index, files: BTreeMap::new(), roots: Vec::new(), found, catalogue, selection };
+        let Selection { runs, graphs, .. } = listing.selection.clone();
+        let size: u64 = listing.selection.files_of(&[], &graphs).iter().map(|shared| shared.file.size).sum();
+        let mut paths = HashMap::new();
+        for run in &runs {
+            listing.add(run, if size <= MOST_GRAPHS_WITH_A_RUN { &graphs } else { &[] }, &mut paths);
+        }
+        // A graph is listed as a run too, unless its file is a run's capture.
+        for files in &graphs {
+            if !runs.iter().flat_map(|run| &run.files).any(|file| file.is_same_file(&files.graph)) {
+                let run = RunFiles::new(files.graph.path.clone(), vec![files.graph.clone()]);
+                listing.add(&run, std::slice::from_ref(files), &mut paths);
             }
         }
-        let catalogue = source::survey(&found.inputs);
-        let mut listing = Listing::default();
-        for (name, inputs) in inputs_of_runs(&catalogue, &found.inputs) {
-            let files = inputs.iter().map(|&at| (&found.inputs[at], &found.places[at]));
-            listing.places.extend(files.clone().map(|(input, place)| (input.path.clone(), place.clone())));
-            let listed = |input: &Input| ListedFile {
-                path: input.path.clone(),
-                size_bytes: input.size,
-                is_picked: input.is_picked,
-            };
-            listing.index.runs.push(ListedRun {
-                name,
-                modified_unix_s: files.clone().filter_map(|(_, place)| modified(place)).max(),
-                files: files.map(|(input, _)| listed(input)).collect(),
-            });
-        }
-        listing.index.version = VERSION;
-        listing.refusal = catalogue.runs.is_empty().then(|| catalogue.refusal());
-        let problems =
-            catalogue.passed_over.iter().filter(|file| file.is_problem && listing.refusal.is_none());
-        listing.warnings = found.warnings.into_iter().chain(problems.map(|file| file.explain())).collect();
         listing
     }
 
-    /// Fails if a link has since been put anywhere in the file's path.
-    pub fn open(&self, path: &str) -> io::Result<File> {
-        let place = self.places.get(path).filter(|place| place.is_file()).ok_or(io::ErrorKind::NotFound)?;
-        let file = File::open(place)?;
-        let is_same = place.canonicalize()? == *place
-            && Handle::from_path(place)? == Handle::from_file(file.try_clone()?)?;
-        if is_same { Ok(file) } else { Err(io::ErrorKind::NotFound.into()) }
-    }
-}
-
-impl Found {
-    fn add(&mut self, root: &Path, links: Links, left_out: Option<&Path>) -> io::Result<()> {
-        let real_root = root.canonicalize()?;
-        let own_name =
-            root.file_name().or(real_root.file_name()).map_or("root".into(), |name| name.to_string_lossy());
-        let mut names =
-            (1..).map(|count| if count == 1 { own_name.to_string() } else { format!("{count}-{own_name}") });
-        let top = names.find(|name| self.top_names.insert(name.to_lowercase())).unwrap_or_default();
-        let mut outside = Vec::new();
-        let is_wanted = |entry: &DirEntry| {
-            let Ok(place) = entry.path().canonicalize() else { return false };
-            let may_be_read = links == Links::LeadAnywhere || place.starts_with(&real_root);
-            outside.extend((!may_be_read).then(|| entry.path().to_owned()));
-            may_be_read && left_out.is_none_or(|folder| !place.starts_with(folder))
-        };
-        for entry in
-            WalkDir::new(root).follow_links(true).sort_by_file_name().into_iter().filter_entry(is_wanted)
-        {
-            let result = entry.map_err(io::Error::from).and_then(|entry| {
-                let parts =
-                    entry.path().strip_prefix(root).into_iter().flatten().map(|part| part.to_string_lossy());
-                let path = parts.fold(top.clone(), |path, part| format!("{path}/{part}"));
-                let place = entry.path().canonicalize()?;
-                let is_inside = links == Links::LeadAnywhere || place.starts_with(&real_root);
-                if is_inside && entry.file_type().is_file() && self.seen.insert(place.clone()) {
-                    let input = files::input(
-                        &place,
-                        fs::metadata(&place)?.len(),
-                        entry.depth() == 0,
-                        &ProgressBar::hidden(),
-                    );
-                    self.inputs.push(Input { path, ..input });
-                    self.places.push(place);
-                }
-                Ok(())
+    /// `paths` has the path in the site of each file so far, by its address.
+    fn add(&mut self, run: &RunFiles, graphs: &[GraphFiles], paths: &mut HashMap<Vec<u32>, String>) {
+        let mut listed =
+            ListedRun { name: run.name.clone(), health: run.notes.stored(), ..ListedRun::default() };
+        let own: HashSet<_> = run.own_files().map(|file| &file.address).collect();
+        let mut root = None;
+        for shared in self.selection.files_of(std::slice::from_ref(run), graphs) {
+            let (file, found) = (&shared.file, &self.found.files[shared.file.input() as usize]);
+            // An archive can hold one path twice.
+            let mut names = (1..)
+                .map(|count| if count == 1 { file.path.clone() } else { format!("{} ({count})", file.path) });
+            let path = paths
+                .entry(file.address.clone())
+                .or_insert_with(|| names.find(|name| !self.files.contains_key(name)).unwrap_or_default());
+            let id = own.contains(&file.address).then_some(file.id);
+            root = root.or(id.map(|_| found.root));
+            listed.modified_unix_s = listed.modified_unix_s.max(modified(&found.place));
+            listed.files.push(ListedFile {
+                path: path.clone(),
+                size_bytes: file.size,
+                is_picked: file.is_picked,
+                id,
             });
-            self.warnings.extend(result.err().map(|error| format!("Passed over: {error}")));
+            if let Some(note) =
+                file.start_note().filter(|note| listed.files.iter().all(|file| file.path != *note))
+            {
+                listed.files.push(ListedFile { path: note.clone(), ..ListedFile::default() });
+                self.files.insert(note, SiteFile::Empty);
+            }
+            self.files.insert(path.clone(), SiteFile::Capture(Box::new(shared.clone()), found.clone()));
         }
-        let warning = |link: &PathBuf| {
-            format!(
-                "{} leads outside {}, and is left out. Name it by itself to take it in.",
-                link.display(),
-                root.display()
-            )
-        };
-        self.warnings.extend(outside.iter().map(warning));
-        Ok(())
+        self.roots.push(root.unwrap_or(0));
+        self.index.runs.push(listed);
     }
-}
 
-/// Each run's name, and the inputs that the page needs to find that run again. A graph is listed as a run.
-fn inputs_of_runs(catalogue: &Catalogue, inputs: &[Input]) -> Vec<(String, BTreeSet<usize>)> {
-    let input = |file: &CaptureFile| file.input() as usize;
-    let of_graph =
-        |files: &GraphFiles| files.variables.iter().chain([&files.graph]).map(input).collect::<BTreeSet<_>>();
-    let mut graphs: BTreeSet<usize> = catalogue.graphs.iter().flat_map(of_graph).collect();
-    if graphs.iter().map(|&at| inputs[at].size).sum::<u64>() > MOST_GRAPHS_WITH_A_RUN {
-        graphs.clear();
+    /// Fails, with the reason, if there is no run.
+    pub fn check_has_runs(&self) -> Result<(), Failure> {
+        match () {
+            () if self.catalogue.runs.is_empty() => Err(Failure::Input(self.catalogue.refusal())),
+            () if self.index.runs.is_empty() => {
+                Err(Failure::Input(sharing::nothing_goes(&self.found, &self.selection)))
+            }
+            () => sharing::check_members(&self.found, &self.catalogue),
+        }
     }
-    let empty: Vec<usize> = (0..inputs.len()).filter(|&at| inputs[at].size == 0).collect();
-    let runs = catalogue.runs.iter().filter(|run| !run.has_only_graphs()).map(|run| {
-        let notes = empty.iter().filter(|&&at| run.files.iter().any(|file| file.needs_note(&inputs[at])));
-        (run.name.clone(), run.files.iter().map(input).chain(notes.chain(&graphs).copied()).collect())
-    });
-    let mut runs: Vec<(String, BTreeSet<usize>)> = runs.collect();
-    for files in &catalogue.graphs {
-        // An archive's graph would bring the archive's runs, which have it already.
-        let own = of_graph(files);
-        let is_with_a_run = catalogue
-            .runs
-            .iter()
-            .flat_map(|run| &run.files)
-            .any(|file| file.format != source::Format::Graph && own.contains(&input(file)));
-        runs.extend((!is_with_a_run).then(|| (files.graph.path.clone(), own)));
+
+    /// Whether that is the path of a file that would go if the user named it.
+    pub fn withholds(&self, path: &str) -> bool {
+        let mut files =
+            self.selection.withheld.iter().flat_map(|own| own.variables.iter().chain([&own.file]));
+        !self.files.contains_key(path) && files.any(|file| file.path == path)
     }
-    runs
+
+    pub fn warnings(&self) -> Vec<String> {
+        let problems =
+            self.catalogue.passed_over.iter().filter(|file| file.is_problem && !self.index.runs.is_empty());
+        self.found.warnings.iter().cloned().chain(problems.map(|file| file.explain())).collect()
+    }
+
+    pub fn summary(&self, heading: &str, how: &str) -> String {
+        sharing::summary(&self.found, &self.catalogue, &self.selection, heading, how)
+    }
 }
 
 fn modified(file: &Path) -> Option<u64> {

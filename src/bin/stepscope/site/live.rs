@@ -10,10 +10,11 @@ use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use stepscope::model::units;
 
 use super::guard::{self, Guard};
-use super::listing::{Links, Listing};
+use super::listing::{Listing, check_paths, named_roots};
 use super::server::{self, Site};
+use crate::find::Links;
 use crate::page::Viewer;
-use crate::{Failure, output};
+use crate::{Failure, output, sharing};
 
 /// They start at TensorBoard's, for which people have their tunnels.
 const USUAL_PORTS: std::ops::Range<u16> = 6006..6106;
@@ -23,15 +24,18 @@ const LOOPBACK: IpAddr = IpAddr::V4(Ipv4Addr::LOCALHOST);
 #[command(rename_all = "snake_case")]
 pub struct ServeArguments {
     /// The folder of captures; may be given more than once
-    #[arg(long, required = true, value_name = "DIR")]
+    #[arg(long, required_unless_present = "paths", value_name = "DIR")]
     logdir: Vec<PathBuf>,
+    /// More to serve, such as a table or a model, which is left out unless it is named
+    #[arg(value_name = "PATH")]
+    paths: Vec<PathBuf>,
     /// By default the first that is free from 6006 on; 0 takes any
     #[arg(long, value_name = "N")]
     port: Option<u16>,
-    /// Let other machines in, if they have the token in the address that is printed
+    /// Let other machines in too. Everyone needs the token in the address that is printed
     #[arg(long, alias = "bind-all")]
     bind_all: bool,
-    /// Listen on this address; any but loopback needs the token too
+    /// Listen on this address
     #[arg(long, value_name = "ADDRESS", conflicts_with = "bind_all", value_parser = address)]
     host: Option<IpAddr>,
     /// Also answer to this name, such as a proxy's; may be given more than once
@@ -66,25 +70,38 @@ pub fn serve(arguments: &ServeArguments) -> Result<(), Failure> {
     if !address.is_loopback() {
         names.extend(machine.split('.').take(1).map(String::from).chain([machine.clone()]));
     }
-    let guard = Guard { token: (!address.is_loopback()).then(guard::new_token).transpose()?, names };
-    let (site, listing) = site(&arguments.logdir, Links::StayInside, &arguments.viewer, guard)?;
+    let guard = Guard { token: guard::new_token()?, names };
+    let (site, listing) = site(
+        &[&arguments.logdir[..], &arguments.paths].concat(),
+        Links::StayInside,
+        &arguments.viewer,
+        guard,
+    )?;
     let listener = listen(address, arguments.port)?;
     let bound = listener.local_addr()?;
     let authority =
         if address.is_unspecified() { format!("{machine}:{}", bound.port()) } else { bound.to_string() };
+    sharing::check_members(&listing.found, &listing.catalogue)?;
+    server::tell_summary(&listing, None);
     let runs = units::counted(listing.index.runs.len(), "run");
     output::tell("note", &format!("Serving {runs}. New captures appear on reload. Ctrl+C stops it."));
+    if address.is_loopback() {
+        let tunnel = format!("ssh -L {}:{bound} {machine}", bound.port());
+        output::tell(
+            "note",
+            &format!("From another machine, run `{tunnel}` there, and open the same address."),
+        );
+    }
     output::print(|out| writeln!(out, "{}", url(&authority, &site.guard)))?;
     run(listener, site)
 }
 
 /// A page cannot read a path, and a report has a limit, so the capture is served to this machine alone.
 pub fn open(arguments: &OpenArguments) -> Result<(), Failure> {
-    let guard = Guard { token: Some(guard::new_token()?), names: Vec::new() };
+    let guard = Guard { token: guard::new_token()?, names: Vec::new() };
     let (site, listing) = site(&arguments.paths, Links::LeadAnywhere, &arguments.viewer, guard)?;
-    if let Some(refusal) = &listing.refusal {
-        return Err(Failure::Input(refusal.clone()));
-    }
+    listing.check_has_runs()?;
+    server::tell_summary(&listing, None);
     let listener = listen(LOOPBACK, Some(0))?;
     let mut url = url(&listener.local_addr()?.to_string(), &site.guard);
     if let [run] = &listing.index.runs[..] {
@@ -112,17 +129,16 @@ pub fn open(arguments: &OpenArguments) -> Result<(), Failure> {
 }
 
 fn site(
-    roots: &[PathBuf],
+    paths: &[PathBuf],
     links: Links,
     viewer: &Viewer,
     guard: Guard,
 ) -> Result<(Site, Arc<Listing>), Failure> {
-    for root in roots {
-        root.metadata().map_err(|error| Failure::Input(format!("{}: {error}", root.display())))?;
-    }
-    let (page, listing) = (viewer.site_page()?.into(), Arc::new(Listing::of(roots, links, None)));
-    listing.warnings.iter().for_each(|warning| output::tell("warning", warning));
-    Ok((Site { roots: roots.into(), links, page, guard, listing: Mutex::new(Arc::clone(&listing)) }, listing))
+    check_paths(paths)?;
+    let roots = named_roots(paths, |_, _| true);
+    let (page, listing) = (viewer.site_page()?.into(), Arc::new(Listing::of(&roots, links, None)));
+    listing.warnings().iter().for_each(|warning| output::tell("warning", warning));
+    Ok((Site { roots, links, page, guard, listing: Mutex::new(Arc::clone(&listing)) }, listing))
 }
 
 fn listen(address: IpAddr, port: Option<u16>) -> Result<TcpListener, Failure> {
@@ -135,7 +151,7 @@ fn listen(address: IpAddr, port: Option<u16>) -> Result<TcpListener, Failure> {
 }
 
 fn url(authority: &str, guard: &Guard) -> String {
-    format!("http://{authority}/{}", guard.token.as_ref().map_or(String::new(), |token| format!("{token}/")))
+    format!("http://{authority}/{}/", guard.token)
 }
 
 fn run(listener: TcpListener, site: Site) -> Result<(), Failure> {

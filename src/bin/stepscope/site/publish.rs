@@ -1,18 +1,22 @@
 //! `stepscope publish`.
 
+use std::collections::{BTreeMap, HashSet};
 use std::fs;
-use std::io::{self, ErrorKind};
+use std::io;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
+use indicatif::ProgressBar;
 use stepscope::model::units;
-use stepscope::source::site::{CAPTURES, INDEX, Index, ListedRun};
+use stepscope::source::site::{CAPTURES, INDEX};
+use stepscope::source::{self, CaptureFile};
 
-use super::listing::{Links, Listing};
+use super::earlier::{Earlier, PAGE, source_of};
+use super::listing::{Listing, SiteFile, check_paths, named_roots, names_of};
+use crate::find::{Links, Root};
+use crate::output::Staged;
 use crate::page::Viewer;
-use crate::{Failure, output};
-
-const PAGE: &str = "index.html";
+use crate::{Failure, output, sharing};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -27,61 +31,116 @@ pub struct Arguments {
 }
 
 pub fn run(Arguments { paths, output: site, viewer }: &Arguments) -> Result<(), Failure> {
-    let (page, earlier, real_site) = (viewer.site_page()?, earlier_runs(site)?, site.canonicalize().ok());
-    for path in paths {
-        let real =
-            path.canonicalize().map_err(|error| Failure::Input(format!("{}: {error}", path.display())))?;
-        if real_site.as_ref().is_some_and(|site| real.starts_with(site)) {
-            return Err(Failure::Usage(format!(
-                "{} is in the site's own folder. Choose another for -o.",
-                path.display()
-            )));
+    let (page, earlier, real_site) = (viewer.site_page()?, Earlier::read(site)?, site.canonicalize().ok());
+    check_paths(paths)?;
+    let is_in_site = |path: &&PathBuf| {
+        Root::of(path)
+            .path
+            .canonicalize()
+            .is_ok_and(|real| real_site.as_ref().is_some_and(|site| real.starts_with(site)))
+    };
+    if let Some(path) = paths.iter().find(is_in_site) {
+        return Err(Failure::Usage(format!(
+            "{} is in the site's own folder. Choose another for -o.",
+            path.display()
+        )));
+    }
+    let sources: Vec<String> = paths.iter().map(|path| source_of(&Root::of(path))).collect();
+    let listing = list(paths, &sources, &earlier, real_site.as_deref());
+    listing.warnings().iter().for_each(|warning| output::tell("warning", warning));
+    listing.check_has_runs()?;
+
+    // Nothing of the site changes until all has been copied.
+    fs::create_dir_all(site.join(CAPTURES))?;
+    let staged = stage(&listing, site)?;
+    let mut index = listing.index.clone();
+    for (run, &root) in index.runs.iter_mut().zip(&listing.roots) {
+        run.source = Some(sources[root].clone());
+        for file in &mut run.files {
+            file.size_bytes = fs::metadata(&staged[&file.path].partial)?.len();
         }
     }
-    let mut listing = Listing::of(paths, Links::StayInside, real_site.as_deref());
-    listing.warnings.iter().for_each(|warning| output::tell("warning", warning));
-    if let Some(refusal) = listing.refusal.take() {
-        return Err(Failure::Input(refusal));
-    }
-    let mut size = 0;
-    for path in listing.places.keys() {
-        let mut file = listing.open(path).map_err(|error| Failure::Input(format!("{path}: {error}")))?;
-        let copy = site.join(CAPTURES).join(path);
-        fs::create_dir_all(copy.parent().unwrap_or(site))?;
-        output::save(&copy, |out| io::copy(&mut file, out).map(|copied| size += copied))?;
-    }
-    let (mut index, files) = (listing.index, listing.places.len());
-    let names: Vec<String> = index.runs.iter().map(|run| run.name.clone()).collect();
-    let is_there =
-        |run: &ListedRun| run.files.iter().all(|file| site.join(CAPTURES).join(&file.path).is_file());
-    index.runs.extend(earlier.into_iter().filter(|run| !names.contains(&run.name) && is_there(run)));
-    // The index comes after the captures, so that a site in use never lists what it lacks.
-    output::save(&site.join(INDEX), |out| Ok(serde_json::to_writer_pretty(out, &index)?))?;
-    output::save(&site.join(PAGE), |out| out.write_all(page.as_bytes()))?;
-
-    let kept = match index.runs.len() - names.len() {
+    let sizes: BTreeMap<_, _> =
+        index.runs.iter().flat_map(|run| &run.files).map(|file| (&file.path, file.size_bytes)).collect();
+    let (runs, files) = (units::counted(index.runs.len(), "run"), units::counted(sizes.len(), "file"));
+    let size = units::bytes(sizes.values().sum());
+    let kept = earlier.kept(&listing, &sources);
+    let keeps = match kept.len() {
         0 => String::new(),
         count => format!(" It also keeps {} from before.", units::counted(count, "run")),
     };
-    let (runs, files, size) =
-        (units::counted(names.len(), "run"), units::counted(files, "file"), units::bytes(size));
+    index.runs.extend(kept);
+    let new_index =
+        Staged::write(&site.join(INDEX), site, |out| Ok(serde_json::to_writer_pretty(out, &index)?))?;
+    let new_page = Staged::write(&site.join(PAGE), site, |out| out.write_all(page.as_bytes()))?;
+
+    // Old files go first, since an archive's members take its name for their folder.
+    let removed = earlier.remove_unlisted(&index)?;
+    for (path, file) in staged {
+        site.join(CAPTURES).join(path).parent().into_iter().try_for_each(fs::create_dir_all)?;
+        file.commit()?;
+    }
+    new_index.commit()?;
+    new_page.commit()?;
+
+    output::tell("note", &listing.summary("These files go into the site:", sharing::NAME_IT));
+    sharing::list("Removed from the site, since no run has them now:", removed)
+        .inspect(|words| output::tell("note", words));
     output::tell(
         "note",
-        &format!("{} has {runs}, in {files} of {size}.{kept} Copy it to any static host.", site.display()),
+        &format!("{} has {runs}, in {files} of {size}.{keeps} Copy it to any static host.", site.display()),
     );
     Ok(())
 }
 
-fn earlier_runs(site: &Path) -> Result<Vec<ListedRun>, Failure> {
-    let refusal = |file: &str, why: &str| {
-        Failure::Input(format!("{} {why}. Choose another folder for -o.", site.join(file).display()))
-    };
-    match fs::read(site.join(INDEX)) {
-        Ok(json) => Ok(Index::parse(&json).map_err(|why| refusal(INDEX, &why))?.runs),
-        Err(_) if site.join(PAGE).exists() => {
-            Err(refusal(PAGE, "is no site of Stepscope's, and would be replaced"))
-        }
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(Vec::new()),
-        Err(error) => Err(refusal(INDEX, &format!("cannot be read ({error})"))),
+/// Each root keeps the name that it has in the site, and takes none under which it would replace another's run.
+fn list(paths: &[PathBuf], sources: &[String], earlier: &Earlier, site: Option<&Path>) -> Listing {
+    let mut refused: HashSet<(usize, String)> = HashSet::new();
+    for (index, (path, source)) in paths.iter().zip(sources).enumerate() {
+        let names: Vec<String> = names_of(&Root::of(path)).take(paths.len() + earlier.runs.len()).collect();
+        let own = names.iter().position(|name| Some(name.as_str()) == earlier.name_of(source));
+        refused.extend(names.into_iter().take(own.unwrap_or(0)).map(|name| (index, name)));
     }
+    loop {
+        let roots = named_roots(paths, |index, name| !refused.contains(&(index, name.into())));
+        let listing = Listing::of(&roots, Links::StayInside, site);
+        let Some(root) = earlier.conflict(&listing, sources) else { return listing };
+        let name = roots[root].name.clone().unwrap_or_default();
+        output::tell(
+            "note",
+            &format!(
+                "The site's {name} is from another folder, and stays. {} gets a number before its name.",
+                paths[root].display()
+            ),
+        );
+        refused.insert((root, name));
+    }
+}
+
+/// Writes each file beside the site's own, by its path in the index. An archive is read once.
+fn stage(listing: &Listing, site: &Path) -> Result<BTreeMap<String, Staged>, Failure> {
+    let (mut staged, mut members) = (BTreeMap::new(), BTreeMap::new());
+    let place = |path: &String| site.join(CAPTURES).join(path);
+    for (path, file) in &listing.files {
+        match file {
+            SiteFile::Capture(shared, _) if shared.file.is_in_archive() => {
+                _ = members.insert(&shared.file.address, (path, shared))
+            }
+            _ => _ = staged.insert(path.clone(), Staged::write(&place(path), site, |out| file.write(out))?),
+        }
+    }
+    let files: Vec<CaptureFile> = members.values().map(|(_, shared)| shared.file.clone()).collect();
+    let mut written: Vec<io::Result<(String, Staged)>> = Vec::new();
+    let unread = source::read_files(&listing.found.inputs(&ProgressBar::hidden()), &files, |file, stream| {
+        let (path, shared) = members[&file.address];
+        written.push(
+            Staged::write(&place(path), site, |out| shared.pack(stream, out))
+                .map(|file| (path.clone(), file)),
+        );
+    });
+    if let Some((file, cause)) = unread.first() {
+        return Err(Failure::Input(format!("{} could not be read again: {cause}.", file.path)));
+    }
+    staged.extend(written.into_iter().collect::<io::Result<Vec<_>>>()?);
+    Ok(staged)
 }

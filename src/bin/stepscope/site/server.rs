@@ -1,8 +1,7 @@
 //! Answers for a site over HTTP. No request names a place on disk: it names an entry of the listing.
 
-use std::io;
+use std::io::{self, BufWriter, Write};
 use std::net::TcpListener;
-use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use axum::Router;
@@ -14,10 +13,12 @@ use axum::response::{IntoResponse, Redirect, Response};
 use percent_encoding::percent_decode_str;
 use stepscope::source::site::{CAPTURES, INDEX};
 use tokio::io::AsyncReadExt;
-use tokio_util::io::ReaderStream;
+use tokio_util::io::{ReaderStream, SyncIoBridge};
 
 use super::guard::Guard;
-use super::listing::{Links, Listing};
+use super::listing::{Listing, SiteFile};
+use crate::find::{Links, Root};
+use crate::{output, sharing};
 
 const PIECE_BYTES: usize = 1 << 20;
 const ON_EVERY_ANSWER: [(HeaderName, &str); 4] = [
@@ -28,11 +29,19 @@ const ON_EVERY_ANSWER: [(HeaderName, &str); 4] = [
 ];
 
 pub struct Site {
-    pub roots: Vec<PathBuf>,
+    pub roots: Vec<Root>,
     pub links: Links,
     pub page: Bytes,
     pub guard: Guard,
     pub listing: Mutex<Arc<Listing>>,
+}
+
+/// Says which files are served, unless that is as it was `before`.
+pub fn tell_summary(listing: &Listing, before: Option<&Listing>) {
+    let summary = |listing: &Listing| listing.summary("These files are served:", sharing::NAME_IT);
+    if summary(listing) != before.map(summary).unwrap_or_default() {
+        output::tell("note", &summary(listing));
+    }
 }
 
 /// Returns only if it fails.
@@ -93,21 +102,34 @@ impl Site {
     fn index(&self) -> Option<Response> {
         let listing = Arc::new(Listing::of(&self.roots, self.links, None));
         let json = serde_json::to_vec(&listing.index).ok()?;
-        *self.listing.lock().unwrap_or_else(PoisonError::into_inner) = listing;
+        let mut latest = self.listing.lock().unwrap_or_else(PoisonError::into_inner);
+        tell_summary(&listing, Some(&latest));
+        *latest = listing;
         Some(([(header::CONTENT_TYPE, "application/json")], json).into_response())
     }
 
     fn capture(&self, path: &str) -> io::Result<Response> {
         let listing = Arc::clone(&self.listing.lock().unwrap_or_else(PoisonError::into_inner));
-        let file = listing.open(path)?;
+        // A report is a capture too, and must not run as a page of this site.
+        let content_type = [(header::CONTENT_TYPE, "application/octet-stream")];
+        let listed = listing.files.get(path).ok_or(io::ErrorKind::NotFound)?;
+        let SiteFile::Capture(shared, found) = listed else { return Ok(content_type.into_response()) };
+        let file = found.open()?;
+        if !shared.goes_unchanged() {
+            return Ok((content_type, packed(listed.clone())).into_response());
+        }
         // The profiler may still be writing it.
         let length = file.metadata()?.len();
         let pieces = ReaderStream::with_capacity(tokio::fs::File::from_std(file).take(length), PIECE_BYTES);
-        // A report is a capture too, and must not run as a page of this site.
-        let headers = [
-            (header::CONTENT_TYPE, "application/octet-stream".into()),
-            (header::CONTENT_LENGTH, length.to_string()),
-        ];
-        Ok((headers, Body::from_stream(pieces)).into_response())
+        Ok((content_type, [(header::CONTENT_LENGTH, length)], Body::from_stream(pieces)).into_response())
     }
+}
+
+/// Packs the file on a thread of its own, as fast as the browser takes it.
+fn packed(file: SiteFile) -> Body {
+    let (reader, writer) = tokio::io::duplex(PIECE_BYTES);
+    let mut out = BufWriter::new(SyncIoBridge::new(writer));
+    // If it fails, the gzip stream ends early, which the page reports.
+    std::thread::spawn(move || file.write(&mut out).and_then(|()| out.flush()));
+    Body::from_stream(ReaderStream::with_capacity(reader, PIECE_BYTES))
 }

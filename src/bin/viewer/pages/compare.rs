@@ -1,20 +1,16 @@
 //! The Compare page: the open run in its scope, against another run or other steps.
 
-use std::rc::Rc;
-
 use leptos::prelude::*;
 use stepscope::diagnosis::compare::{Comparison, Fate, Verdict, signed};
 use stepscope::diagnosis::digest::Digest;
 use stepscope::diagnosis::{Finding, Severity};
 use stepscope::model::{LogClock, Scope, units};
-use stepscope::query::{Compare, GetDigest, TableName};
+use stepscope::query::{Compare, GetDigest, RunInfo, TableName};
 
 use super::parts::{prose, table};
 use crate::compared::Compared;
 use crate::intake;
 use crate::open_run::OpenRun;
-use crate::session::{Session, Shelf};
-use crate::site::Site;
 use crate::widgets::figure;
 use crate::widgets::tabs::{self, Tab};
 
@@ -33,25 +29,41 @@ pub fn page() -> AnyView {
     let (run, compared): (OpenRun, Compared) = (expect_context(), expect_context());
     let (against, is_swapped) =
         (run.router.part(|route| route.against), run.router.part(|route| route.is_swapped));
+    let wanted = run.router.part(|route| route.other.clone());
+    Effect::new(move || {
+        let wanted = wanted.get();
+        untrack(|| compared.follow_address(wanted))
+    });
     let clock = run.router.part(|route| route.options.clock);
     let own = run.live(move || GetDigest { scope: run.scope.get(), clock: clock.get() });
     let (other, channel) = (RwSignal::new(None::<Box<Digest>>), run.channel());
-    Effect::new(move || {
-        let (scope, answered) = (Scope { steps: against.get(), ..Scope::default() }, move |digest| {
-            _ = other.try_set(Some(digest))
-        });
+    Effect::new(move |_| {
+        let answered = move |digest| _ = other.try_set(Some(digest));
+        // A report of a scope has nothing of other steps.
+        let within = |info: &RunInfo, hosts| {
+            let scope = Scope { hosts, steps: against.get(), ..Scope::default() };
+            let scope = info.bounds.as_ref().map_or(Some(scope.clone()), |bounds| bounds.restrict(&scope));
+            scope.or_else(|| {
+                answered(Box::default());
+                None
+            })
+        };
         channel.cancel();
         other.set(None);
-        match compared.loaded.get() {
-            Some(loaded) => {
-                loaded.client.ask(OTHERS_CHANNEL, GetDigest { scope, clock: LogClock::default() }, answered)
+        match wanted.get() {
+            Some(wanted) => {
+                let loaded = compared.get(&wanted)?;
+                let question =
+                    GetDigest { scope: within(&loaded.info, Vec::new())?, clock: LogClock::default() };
+                loaded.client.ask(OTHERS_CHANNEL, question, answered)
             }
-            None if scope.steps.is_none() => {}
-            None => channel.ask(
-                GetDigest { scope: Scope { hosts: run.hosts.get(), ..scope }, clock: clock.get() },
-                answered,
-            ),
+            None if against.get().is_none() => {}
+            None => {
+                let scope = within(&run.info.read_value(), run.hosts.get())?;
+                channel.ask(GetDigest { scope, clock: clock.get() }, answered)
+            }
         }
+        Some(())
     });
     let (comparison, channel) = (RwSignal::new(None::<Comparison>), run.channel());
     Effect::new(move || match own.get().zip(other.get()) {
@@ -64,13 +76,21 @@ pub fn page() -> AnyView {
             comparison.set(None);
         }
     });
-    let outcome = move || match comparison.get() {
+    let outcome = move || {
+        match comparison.get() {
         Some(comparison) if comparison.step_times.contains(&0) => hint(NOTHING),
         Some(comparison) => untrack(|| result(comparison, is_swapped.get())),
-        None if compared.is_loading.get() || compared.loaded.read().is_some() || against.get().is_some() => {
-            hint("Working…")
-        }
-        None => hint(HOW),
+        None if compared.is_loading.get() => hint("Working…"),
+        None => match wanted.get() {
+            Some(wanted) if compared.get(&wanted).is_none() => view! {
+                <p id="missing-run" class="problem warning" role="status">
+                    "The other run, "<b class="path">{wanted.name}</b>", is not open. Open its files above, or choose another."
+                </p>
+            }.into_any(),
+            None if against.get().is_none() => hint(HOW),
+            _ => hint("Working…"),
+        },
+    }
     };
     let title = move |is_other: bool| move || if is_other == is_swapped.get() { "Before" } else { "After" };
     view! {
@@ -107,53 +127,26 @@ fn described(digest: Option<Box<Digest>>) -> String {
 
 /// Which run, and which of its steps.
 fn choices() -> AnyView {
-    let (run, compared, session): (OpenRun, Compared, Session) =
-        (expect_context(), expect_context(), expect_context());
-    let runs = move || -> Vec<(Rc<Shelf>, usize)> {
-        let (own, other) = (session.loaded.get_untracked(), compared.loaded.get());
-        let other =
-            other.filter(|other| own.as_ref().is_none_or(|own| !Rc::ptr_eq(&own.shelf, &other.shelf)));
-        let own = own.filter(|own| own.shelf.catalogue.runs.len() > 1);
-        let shelves = own.into_iter().chain(other).map(|loaded| loaded.shelf);
-        shelves
-            .flat_map(|shelf| (0..shelf.catalogue.runs.len()).map(move |index| (Rc::clone(&shelf), index)))
-            .collect()
-    };
-    let site: Site = expect_context();
-    let not_downloaded = move || {
-        let open = [session.loaded.get_untracked(), compared.loaded.get()]
-            .map(|loaded| loaded?.shelf.chosen.listed_run.clone());
-        site.names().into_iter().filter(move |name| !open.iter().flatten().any(|open| open == name))
-    };
+    let (run, compared): (OpenRun, Compared) = (expect_context(), expect_context());
+    let wanted = run.router.part(|route| route.other.clone());
     let options = move || {
-        let option = |(shelf, index): (Rc<Shelf>, usize)| {
-            let is_chosen = compared
-                .loaded
-                .read()
-                .as_ref()
-                .is_some_and(|other| Rc::ptr_eq(&other.shelf, &shelf) && other.index == index);
-            (shelf.catalogue.runs[index].name.clone(), is_chosen)
-        };
-        let this = (
-            if compared.is_loading.get() { "Reading…" } else { "This run" }.to_owned(),
-            compared.loaded.read().is_none(),
-        );
-        let all = std::iter::once(this)
-            .chain(runs().into_iter().map(option))
-            .chain(not_downloaded().map(|name| (name, false)));
+        let (wanted, names) = (wanted.get(), compared.names());
+        let chosen = wanted.as_ref().and_then(|wanted| compared.position(wanted));
+        let this =
+            (if compared.is_loading.get() { "Reading…" } else { "This run" }.to_owned(), wanted.is_none());
+        let runs = names.into_iter().enumerate().map(|(index, run)| (run.name, Some(index) == chosen));
+        let missing = wanted.filter(|_| chosen.is_none()).map(|wanted| (wanted.name, true));
+        let all = [this].into_iter().chain(runs).chain(missing);
         all.map(|(name, is_chosen)| view! { <option prop:selected=is_chosen>{name}</option> }).collect_view()
     };
     let choose = move |event| {
         let place =
             (event_target::<web_sys::HtmlSelectElement>(&event).selected_index() as usize).checked_sub(1);
-        let (Some(place), runs) = (place, untrack(runs)) else { return compared.close() };
-        match runs.get(place) {
-            Some((shelf, index)) => compared.switch(Rc::clone(shelf), *index),
-            None => {
-                let remote = untrack(not_downloaded).nth(place - runs.len()).and_then(|name| site.run(&name));
-                remote.map_or((), |remote| compared.download(remote))
-            }
+        let other = place.and_then(|place| untrack(|| compared.names()).into_iter().nth(place));
+        if other.is_none() {
+            compared.close();
         }
+        run.router.go(|route| route.other = other);
     };
     let steps = run.router.part(|route| route.against.map(|steps| steps.to_string()).unwrap_or_default());
     let type_steps =
@@ -165,7 +158,7 @@ fn choices() -> AnyView {
             <button on:click=|_| intake::click("compare-files")>"Open files"</button>
             <button on:click=|_| intake::click("compare-folder")>"Open folder"</button>
             <button hidden=move || !compared.is_loading.get() on:click=move |_| compared.cancel()>"Cancel"</button>
-            {intake::pickers("compare-files", "compare-folder", Callback::new(move |chosen| compared.open(chosen)))}
+            {intake::pickers("compare-files", "compare-folder", Callback::new(move |chosen| compared.open(chosen, true)))}
         </div>
     }
     .into_any()

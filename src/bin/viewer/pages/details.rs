@@ -5,7 +5,8 @@ use stepscope::model::{Argument, NANOSECOND, Role, units};
 use stepscope::query::TableName;
 use stepscope::timeline::{Details, Related};
 
-use crate::route::{Link, Page, Route};
+use crate::route::{Page, Route};
+use crate::router::Link;
 use crate::theme;
 use crate::widgets::Swatch;
 
@@ -17,10 +18,10 @@ pub fn SliceDetails(slice: Details) -> impl IntoView {
     let facts = [
         ("Start", Some(exact(span.start))),
         ("Duration", (slice.role != Role::Instant).then(|| exact(span.length()))),
-        ("Self time", (slice.own != span.length()).then(|| units::duration(slice.own))),
+        ("Self time", (slice.own != span.length() && !slice.is_cut).then(|| units::duration(slice.own))),
         (
             "Device time",
-            (launches > 0).then(|| {
+            (launches > 0 && !slice.is_cut).then(|| {
                 format!(
                     "{} in {}",
                     units::duration(launched_time),

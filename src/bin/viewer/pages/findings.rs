@@ -8,9 +8,11 @@ use stepscope::model::units;
 use stepscope::query::GetFindings;
 use wasm_bindgen::prelude::*;
 
+use crate::address::Address;
 use crate::browser;
 use crate::open_run::OpenRun;
-use crate::route::{Link, Route};
+use crate::route::Route;
+use crate::router::Link;
 
 #[wasm_bindgen(js_namespace = stepscopeHost)]
 extern "C" {
@@ -96,10 +98,11 @@ pub fn row(
         .filter(|(_, value)| !value.is_empty());
     let facts = facts.map(|(title, value)| view! { <span>{title} " " <b>{value}</b></span> }).collect_view();
     let evidence = (has_link && !link.starts_with("#/overview")).then(|| {
+        let info = expect_context::<OpenRun>().info;
         let to = move |now: &Route| {
-            let mut route = Route::parse(&link);
-            (route.run, route.host) = (now.run.clone(), route.host.or(now.host.clone()));
-            route.options.clock = now.options.clock;
+            let mut route = Address::parse(&link).route(&info.read_value());
+            (route.other, route.host) = (now.other.clone(), route.host.or(now.host.clone()));
+            (route.clocks, route.options.clock) = (now.clocks, now.options.clock);
             route
         };
         view! { <Link to attr:class="evidence">"Show the evidence →"</Link> }

@@ -30,7 +30,10 @@ pub fn Health() -> impl IntoView {
     let source = |[path, format, host]: &[String; 3]| {
         view! { <li><span class="path">{path.clone()}</span><small>{format!("{format}, {host}")}</small></li> }
     };
-    let passed_over = &shelf.catalogue.passed_over;
+    // A file that repeats another is read after all if that one is damaged.
+    let is_unread =
+        |file: &&PassedOver| file.is_problem || info.sources.iter().all(|[path, ..]| *path != file.path);
+    let passed_over: Vec<&PassedOver> = shelf.catalogue.passed_over.iter().filter(is_unread).collect();
     let other = |file: &PassedOver| {
         view! { <li><span class="path">{file.path.clone()}</span><small>{format!("{}, {}", file.what, units::bytes(file.size))}</small></li> }
     };
@@ -38,7 +41,7 @@ pub fn Health() -> impl IntoView {
         <section class="card">
             <header><h2>"Passed over"</h2><span class="tally">{units::counted(passed_over.len(), "file")} ", not read beyond their first bytes"</span></header>
             <ul class="files">
-                {passed_over.iter().take(MOST_LISTED).map(other).collect_view()}
+                {passed_over.iter().copied().take(MOST_LISTED).map(other).collect_view()}
                 {unlisted(passed_over.len())}
             </ul>
         </section>

@@ -7,7 +7,8 @@ use stepscope::query::{TableName, TableView};
 
 use super::parts::{CurveChart, needs, table};
 use crate::open_run::OpenRun;
-use crate::route::{Link, Route};
+use crate::route::Route;
+use crate::router::Link;
 use crate::widgets::figure;
 
 const NO_MEMORY: &str = "This capture has no memory events.\n\

@@ -9,7 +9,8 @@ use stepscope::model::{Scope, Span};
 use stepscope::query::{GetCurves, TableName, TablePage, TableView};
 
 use crate::open_run::OpenRun;
-use crate::route::{Link, Page, Route};
+use crate::route::{Page, Route};
+use crate::router::Link;
 use crate::widgets::chart::{Chart, Lines, Pick, Range, Series, StepBars, drawing};
 use crate::widgets::table::DataTable;
 

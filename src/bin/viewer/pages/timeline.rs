@@ -51,12 +51,8 @@ pub fn TimelinePage() -> impl IntoView {
         }),
         _ => {}
     });
-    let area = Signal::derive(move || {
-        let scope = run.scope.get();
-        let tracks =
-            timeline.area.get().filter(|(_, span)| Some(*span) == scope.range).and_then(|(tracks, _)| tracks);
-        Scope { tracks, ..scope }
-    });
+    let tracks = router.part(|route| route.area.clone().map(|(tracks, _)| tracks));
+    let area = Signal::derive(move || Scope { tracks: tracks.get(), ..run.scope.get() });
     let shows_area = Memo::new(move |_| run.scope.read().range.is_some() && selection.read().is_none());
     let shows_path = router.part(|route| route.shows_path);
     let legend_entry = |(name, role)| view! { <span><Swatch colour=theme::of_role(role) />{name}</span> };

@@ -18,7 +18,8 @@ use crate::intake::{self, Intake};
 use crate::keys::{Action, action_of};
 use crate::open_run::OpenRun;
 use crate::pages;
-use crate::route::{Link, Page, Router};
+use crate::route::Page;
+use crate::router::{Link, Router};
 use crate::session::{Loaded, Session};
 use crate::site::Site;
 use crate::theme::Theme;
@@ -29,13 +30,13 @@ pub use start::Recipes;
 
 #[component]
 pub fn App() -> impl IntoView {
-    let router = Router::new();
-    let session = Session::new(router);
+    let (router, site) = (Router::new(), Site::new());
+    let session = Session::new(router, site);
     provide_context(router);
     provide_context(session);
-    provide_context(Site::new());
+    provide_context(site);
     provide_context(Workbench::new());
-    provide_context(Compared::new(session));
+    provide_context(Compared::new(session, router, site));
     Theme::provide();
     listen(&window(), "keydown", move |event: &KeyboardEvent| match action_of(event) {
         Some(Action::Help) => help::show(),
@@ -66,7 +67,8 @@ fn Workspace(loaded: Loaded) -> impl IntoView {
     provide_context(run);
     let (is_asking, bench) =
         (ReadSignal::from(loaded.client.is_busy.read_only()), expect_context::<Workbench>());
-    let is_busy = Signal::derive(move || is_asking.get() || bench.is_busy());
+    let compared: Compared = expect_context();
+    let is_busy = Signal::derive(move || is_asking.get() || bench.is_busy() || compared.is_busy());
     let is_timeless =
         loaded.shelf.catalogue.runs[loaded.index].has_only_graphs() || loaded.info.has_only_programs();
 

@@ -7,7 +7,10 @@ use stepscope::import::LARGE_RUN_BYTES;
 use stepscope::model::units;
 
 use super::excerpt::{ExcerptBar, ExcerptForm};
-use crate::session::{Choice, Loading, Session, Shelf};
+use crate::chosen::Shelf;
+use crate::session::{Choice, Loading, Session};
+
+const MAX_WARNINGS: usize = 8;
 
 #[component]
 pub fn Notices() -> impl IntoView {
@@ -33,8 +36,34 @@ pub fn Notices() -> impl IntoView {
             </div>
         }
     };
+    let warning = move || {
+        let warnings = session.warnings.get();
+        let more = warnings
+            .len()
+            .checked_sub(MAX_WARNINGS)
+            .filter(|more| *more > 0)
+            .map(|more| format!("And {more} more."));
+        let lines: Vec<String> = warnings.into_iter().take(MAX_WARNINGS).chain(more).collect();
+        (!lines.is_empty()).then(|| {
+            view! {
+                <div class="alert warning" id="warnings" role="status">
+                    <p>{lines.join("\n")}</p>
+                    <button on:click=move |_| session.warnings.set(Vec::new())>"Dismiss"</button>
+                </div>
+            }
+        })
+    };
+    let saved_scope = move || {
+        let held = session.loaded.with(|loaded| {
+            let info = &loaded.as_ref()?.info;
+            Some(info.bounds.as_ref()?.describe(&info.hosts))
+        });
+        held.map(|held| view! { <aside class="excerpt-bar" id="saved-scope" aria-label="What the report holds">{format!("This report holds only {held}.")}</aside> })
+    };
     view! {
         {move || session.error.get().map(alert)}
+        {warning}
+        {saved_scope}
         <ExcerptBar />
         {move || session.loading.get().map(|loading| view! { <Progress loading /> })}
     }

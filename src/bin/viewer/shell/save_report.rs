@@ -1,168 +1,173 @@
-//! The button that saves a report, and the dialog that first says what it will hold.
+//! The button that saves a report, and the dialog that first says what it will hold and what it will not.
 
-use std::rc::Rc;
-
-use js_sys::Promise;
 use leptos::html::Dialog;
 use leptos::prelude::*;
 use leptos::task::spawn_local;
-use stepscope::export::report::{self, LARGEST, PackedFile};
-use stepscope::model::{Scope, units};
-use stepscope::query::PackScope;
-use stepscope::query::protocol::{ToPage, ToWorker};
-use stepscope::source::{RunFiles, file_name};
-use wasm_bindgen::prelude::*;
-use wasm_bindgen_futures::JsFuture;
+use stepscope::model::{Map, OrderedSet, Scope, units};
+use stepscope::source::sharing::Withheld;
+use stepscope::source::{CaptureFile, Privacy, file_name, folder};
 
 use crate::browser;
-use crate::client::{Client, Module, News};
 use crate::compared::Compared;
 use crate::open_run::OpenRun;
-use crate::route::{Page, Route};
-use crate::session::{Loaded, Session, explain_death};
+use crate::route::Page;
+use crate::session::{Loaded, Session};
+use crate::sharing::{self, Side};
 
-#[wasm_bindgen(js_namespace = stepscopeHost)]
-extern "C" {
-    #[wasm_bindgen(js_name = pristinePage)]
-    fn pristine_page() -> String;
+const MAX_LISTED: usize = 200;
+
+/// The boxes that the user has ticked or cleared, by whether the file is of the other run, and by its path.
+type Ticks = Map<(bool, String), bool>;
+
+/// A file that was chosen by itself is named already. Weights go without a tick only if the report is about them.
+fn is_ticked(ticks: &Ticks, file: &CaptureFile, is_other: bool, page: Page) -> bool {
+    let is_chosen_folder =
+        file.is_saved_model() && !folder(&file.path).contains('/') && !file.is_in_archive();
+    let by_default = match file.privacy {
+        Some(Privacy::Weights) => page == Page::Graph && (file.is_picked || is_chosen_folder),
+        _ => file.is_picked,
+    };
+    ticks.get(&(is_other, file.path.clone())).copied().unwrap_or(by_default)
 }
 
-const MOST_NAMED: usize = 200;
-
-type Packed = Result<Vec<PackedFile>, String>;
-
-/// Graphs hold a model's weights, so they go along only if the report is about one.
-fn files_of(loaded: &Loaded, page: Page) -> RunFiles {
-    let (catalogue, mut run) = (&loaded.shelf.catalogue, loaded.shelf.catalogue.runs[loaded.index].clone());
-    let graphs = catalogue.graphs.iter().filter(|_| page == Page::Graph || run.has_only_graphs());
-    let parts = graphs.flat_map(|files| files.variables.iter().chain([&files.graph]));
-    let parts: Vec<_> =
-        parts.filter(|part| run.files.iter().all(|own| own.path != part.path)).cloned().collect();
-    run.files.extend(parts);
-    run
+fn with_size(path: &str, size: u64) -> String {
+    if size == 0 { path.into() } else { format!("{path} ({})", units::bytes(size)) }
 }
 
-/// In a worker of its own, so that the page's questions are still answered.
-async fn pack(loaded: &Loaded, page: Page) -> Packed {
-    let (client, shelf) = (Client::start(Module::Worker).await?, &loaded.shelf);
-    let outcome = Rc::new(std::cell::RefCell::new(Ok(Vec::new())));
-    let done = Promise::new(&mut |resolve, _| {
-        let outcome = Rc::clone(&outcome);
-        client.on_news(move |news| {
-            *outcome.borrow_mut() = match news {
-                News::Message(ToPage::Packed(packed)) => packed,
-                News::Died(cause) => {
-                    Err(format!("The capture could not be packed: {}", explain_death(cause)))
-                }
-                News::Message(_) | News::Parcel(_) => return,
-            };
-            resolve.call0(&JsValue::NULL).ok();
-        });
-    });
-    let run = files_of(loaded, page);
-    client.send(&ToWorker::Pack { files: shelf.chosen.files.clone(), run }, &shelf.chosen.handles);
-    JsFuture::from(done).await.ok();
-    outcome.replace(Ok(Vec::new()))
-}
-
-async fn page_with(own: Packed, other: Option<Loaded>, view: &Route) -> Result<Vec<u8>, String> {
-    let mut files = own?;
-    if let Some(other) = other {
-        let mut others = pack(&other, view.page).await?;
-        others.iter_mut().for_each(|file| file.listed.is_compared = true);
-        files.append(&mut others);
-    }
-    if files.iter().map(|file| file.gzip.len()).sum::<usize>() > LARGEST {
-        return Err("The two runs together are too large for a report. Narrow the scope.".into());
-    }
-    let mut page = Vec::new();
-    report::write(&pristine_page(), &view.hash(), &files, &mut page).map_err(|error| error.to_string())?;
-    Ok(page)
+fn items(lines: Vec<String>) -> impl IntoView {
+    let more = lines.len().checked_sub(MAX_LISTED + 1).map(|more| format!("and {} more", more + 1));
+    lines
+        .into_iter()
+        .take(MAX_LISTED)
+        .chain(more)
+        .map(|line| view! { <li class="path">{line}</li> })
+        .collect_view()
 }
 
 #[component]
 pub fn SaveReport() -> impl IntoView {
     let (run, session, compared): (OpenRun, Session, Compared) =
         (expect_context(), expect_context(), expect_context());
-    let (dialog, channel) = (NodeRef::<Dialog>::new(), run.channel());
-    let (wants_scope, is_saving, error) =
-        (RwSignal::new(false), RwSignal::new(false), RwSignal::new(String::new()));
-    let is_comparing = run.router.part(|route| route.page == Page::Compare);
+    let (dialog, ticks) = (NodeRef::<Dialog>::new(), RwSignal::new(Ticks::default()));
+    let (is_open, wants_scope, is_saving) =
+        (RwSignal::new(false), RwSignal::new(false), RwSignal::new(false));
+    let error = RwSignal::new(String::new());
     let page = run.router.part(|route| route.page);
-    let other = move || compared.loaded.get().filter(|_| is_comparing.get());
+    let wanted = run.router.part(|route| route.other.clone().filter(|_| route.page == Page::Compare));
+    let other = move || compared.get(&wanted.get()?);
     // Two ranges of one run need both.
     let has_scope =
-        move || *run.scope.read() != Scope::default() && (!is_comparing.get() || other().is_some());
+        move || *run.scope.read() != Scope::default() && (page.get() != Page::Compare || other().is_some());
     let is_scoped = move || wants_scope.get() && has_scope();
-    let finish = move |own: Packed, other: Option<Loaded>, view: Route| async move {
-        let page = page_with(own, other, &view).await;
-        // The dialog has been closed, or the run.
-        if is_saving.try_update(std::mem::take) != Some(true) {
-            return;
-        }
-        match page {
-            Ok(page) => {
-                browser::save_bytes(
-                    &format!("{}.stepscope.html", file_name(&run.info.read_value().name)),
-                    &page,
-                );
-                dialog.get_untracked().inspect(|dialog| dialog.close());
-            }
-            Err(why) => error.set(why),
-        }
+    // The run's own side, and then the other's. Only the first has graphs on the Graph page.
+    let sides_with = move |is_named: &dyn Fn(&CaptureFile, bool) -> bool| -> Vec<Side> {
+        let own = session.loaded.get_untracked().filter(|_| is_open.get());
+        let other = other()
+            .filter(|_| own.is_some())
+            .map(|loaded| Side::new(loaded, &|file| is_named(file, true)).without_graphs());
+        own.map(|loaded: Loaded| Side::new(loaded, &|file| is_named(file, false)))
+            .into_iter()
+            .chain(other)
+            .collect()
     };
+    let sides = move || sides_with(&|file, is_other| is_ticked(&ticks.read(), file, is_other, page.get()));
+
     let save = move |_| {
-        let (view, other) = (Route { run: None, ..run.router.now() }, untrack(other));
+        let (mut sides, is_scoped) = (untrack(sides).into_iter(), untrack(is_scoped));
+        let Some(own) = sides.next() else { return };
+        let name = format!("{}.stepscope.html", file_name(&own.loaded.info.name));
         is_saving.set(true);
         error.set(String::new());
-        if untrack(is_scoped) {
-            let question = PackScope { scope: run.scope.get_untracked(), clock: view.options.clock };
-            channel.ask(question, move |(files, range)| {
-                let mut view = Route { range, host: None, event: None, ..view };
-                (view.options.at, view.options.allocator) = (None, None);
-                spawn_local(finish(files, other, view));
-            });
-        } else if let Some(loaded) = session.loaded.get_untracked() {
-            spawn_local(async move { finish(pack(&loaded, view.page).await, other, view).await });
-        }
-    };
-    let files = move || {
-        let own = session.loaded.get_untracked().filter(|_| !is_scoped());
-        let all: Vec<_> =
-            own.into_iter().chain(other()).flat_map(|loaded| files_of(&loaded, page.get()).files).collect();
-        let more = all.len().checked_sub(MOST_NAMED + 1).map(|more| format!("and {} more", more + 1));
-        let names = all.into_iter().take(MOST_NAMED).map(|file| match file.size {
-            0 => file.path,
-            size => format!("{} ({})", file.path, units::bytes(size)),
+        spawn_local(async move {
+            let page = sharing::report(own, sides.next(), is_scoped, run.router).await;
+            // The dialog has been closed, or the run.
+            if is_saving.try_update(std::mem::take) != Some(true) {
+                return;
+            }
+            match page {
+                Ok(page) => {
+                    browser::save_bytes(&name, &page);
+                    dialog.get_untracked().inspect(|dialog| dialog.close());
+                }
+                Err(why) => error.set(why),
+            }
         });
-        names.chain(more).map(|name| view! { <li class="path">{name}</li> }).collect_view()
     };
-    let contents = move || match is_scoped() {
-        true => {
-            "The events of the steps and the time in scope, as trace-event JSON. System metrics become counters; snapshots, compiled programs and the environment are left out."
+    let going = move || {
+        let files = sides().into_iter().flat_map(|side| side.selection.files());
+        items(files.map(|shared| with_size(&shared.file.path, shared.file.size)).collect())
+    };
+    let tick_box = move |is_other: bool, Withheld { file, variables }: Withheld| {
+        let size = variables.iter().fold(file.size, |size, part| size.saturating_add(part.size));
+        let (title, key) = (with_size(&file.path, size), (is_other, file.path.clone()));
+        let what = file.privacy.map(Privacy::describe);
+        view! {
+            <li><label>
+                <input type="checkbox" value=key.1.clone() prop:checked=move || is_ticked(&ticks.read(), &file, is_other, page.get())
+                    on:change=move |event| _ = ticks.write().insert(key.clone(), event_target_checked(&event)) />
+                <span class="path">{title}" "<small>{what}</small></span>
+            </label></li>
         }
-        false => "These files, whole:",
     };
+    let tick_boxes = move || {
+        let sides = sides_with(&|_, _| false).into_iter().zip([false, true]);
+        let withheld = sides.flat_map(|(side, is_other)| {
+            side.selection.withheld.into_iter().map(move |file| (is_other, file))
+        });
+        withheld.map(|(is_other, file)| tick_box(is_other, file)).collect_view()
+    };
+    let unread = move || {
+        let (sides, mut lines) = (sides_with(&|_, _| true), OrderedSet::default());
+        for side in &sides {
+            let going = side.selection.files();
+            let passed_over = side.loaded.shelf.catalogue.passed_over.iter();
+            let passed_over =
+                passed_over.filter(|file| going.iter().all(|shared| shared.file.path != file.path));
+            lines.extend(passed_over.map(|file| file.path.clone()));
+        }
+        (!lines.is_empty()).then(|| view! {
+            <details id="report-unread">
+                <summary>{format!("Left out, since Stepscope does not read them: {}", units::counted(lines.len(), "file"))}</summary>
+                <ul tabindex="0">{items(lines.into_iter().collect())}</ul>
+            </details>
+        })
+    };
+    let contents = move || match (is_scoped(), other().is_some()) {
+        (false, _) => "It holds these files:",
+        (true, false) => {
+            "Of these files it holds what ran in the scope, and what its figures rest on, such as each step's length:"
+        }
+        (true, true) => {
+            "Of this run's files it holds what ran in the scope and what its figures rest on, and all of the other run's:"
+        }
+    };
+    let is_empty = move || sides().iter().any(|side| side.selection.is_empty());
     let show = move |_| {
         error.set(String::new());
+        is_open.set(true);
         dialog.get_untracked().and_then(|dialog| dialog.show_modal().ok());
+    };
+    let closed = move |_| {
+        is_saving.set(false);
+        is_open.set(dialog.get_untracked().is_some_and(|dialog| dialog.open()));
     };
     view! {
         <button id="save-report" title="Save the viewer, the capture and this view as one HTML file" on:click=show>"Save report"</button>
-        <dialog id="report-dialog" node_ref=dialog aria-labelledby="report-title" on:close=move |_| is_saving.set(false)>
+        <dialog id="report-dialog" node_ref=dialog aria-labelledby="report-title" on:close=closed>
             <h2 id="report-title">"Save a report"</h2>
             <p>"One HTML file that holds this viewer, the current view and the capture. It opens offline in any browser."</p>
             <div class="choices">
                 <label><input type="radio" name="extent" prop:checked=move || !is_scoped() on:change=move |_| wants_scope.set(false) />"The whole run"</label>
                 <label><input type="radio" name="extent" id="report-scope" disabled=move || !has_scope() prop:checked=is_scoped on:change=move |_| wants_scope.set(true) />"Only the scope"</label>
             </div>
-            <p>{contents} {move || (is_scoped() && other().is_some()).then_some(" Of the other run, these files:")}</p>
-            <ul tabindex="0">{files}</ul>
+            <section id="report-files"><p>{contents}</p><ul tabindex="0">{going}</ul></section>
+            <section id="report-private"><p>"These may be private, and go only if they are ticked:"</p><ul>{tick_boxes}</ul></section>
+            {unread}
             <p class="caution warning">"Whoever gets it can read all that the capture holds: names of ops and hosts, shapes, arguments, and paths of source files."</p>
             <p class="caution error" role="status" hidden=move || error.read().is_empty()>{error}</p>
             <footer>
                 <button on:click=move |_| _ = dialog.get_untracked().inspect(|dialog| dialog.close())>"Cancel"</button>
-                <button class="primary" id="confirm-report" disabled=is_saving on:click=save>{move || if is_saving.get() { "Packing…" } else { "Save" }}</button>
+                <button class="primary" id="confirm-report" disabled=move || is_saving.get() || is_empty() on:click=save>{move || if is_saving.get() { "Packing…" } else { "Save" }}</button>
             </footer>
         </dialog>
     }

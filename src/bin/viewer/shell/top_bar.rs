@@ -1,22 +1,22 @@
 //! The run and host pickers, the Health badge, and the export.
 
 use leptos::prelude::*;
+use leptos::task::spawn_local;
 use stepscope::model::{Code, Level, units};
 
-use stepscope::query::{ExportTrace, LARGEST_EXPORT};
-
 use crate::open_run::OpenRun;
-use crate::route::{Link, Page};
+use crate::route::Page;
+use crate::router::Link;
 use crate::session::{Loaded, Session};
 use crate::site::{self, Site};
-use crate::{browser, intake};
+use crate::{browser, intake, sharing};
 
 #[component]
 pub fn TopBar(loaded: Loaded) -> impl IntoView {
     let (run, session): (OpenRun, Session) = (expect_context(), expect_context());
     let Loaded { info, shelf, index, .. } = loaded;
     let listed = untrack(|| expect_context::<Site>().names());
-    let in_site = listed.iter().position(|name| Some(name) == shelf.chosen.listed_run.as_ref());
+    let in_site = listed.iter().position(|name| Some(name) == shelf.chosen.listed_run());
     let (names, index) = match in_site {
         Some(index) => (listed, index),
         None => (shelf.catalogue.runs.iter().map(|run| run.name.clone()).collect(), index),
@@ -26,7 +26,8 @@ pub fn TopBar(loaded: Loaded) -> impl IntoView {
     let switch = move |event| {
         let select: web_sys::HtmlSelectElement = event_target(&event);
         let chosen = select.selected_index() as usize;
-        let address = site::address_of(&addressed[chosen]) + &run.router.now().for_another_run().hash();
+        let address = site::address_of(&addressed[chosen])
+            + &run.router.now().for_another_run().hash(&Default::default());
         // The picker names what is open, also if the load fails or is cancelled.
         select.set_selected_index(index as i32);
         match in_site {
@@ -45,32 +46,32 @@ pub fn TopBar(loaded: Loaded) -> impl IntoView {
         view! { <h1 class="run" title=info.name.clone()>{info.name.clone()}</h1> }.into_any()
     };
 
-    let host_picker = (info.hosts.len() > 1).then(|| {
+    let host_picker = (info.shown_hosts().count() > 1).then(|| {
         let choose = move |event| run.router.go(|route| route.host = Some(event_target_value(&event)).filter(|host| !host.is_empty()));
         let option = |(id, name): (u32, &String)| {
-            view! { <option value=name.clone() prop:selected=move || run.hosts.read().contains(&id)>{name.clone()}</option> }
+            view! { <option value=name.clone() prop:selected=move || *run.hosts.read() == [id]>{name.clone()}</option> }
         };
         view! {
             <label>
                 "Host"
                 <select id="host" on:change=choose>
-                    <option value="" prop:selected=move || run.hosts.read().is_empty()>{format!("All {}", info.hosts.len())}</option>
-                    {(0..).zip(&info.hosts).map(option).collect_view()}
+                    <option value="" prop:selected=move || { run.hosts.read().len() != 1 }>{format!("All {}", info.shown_hosts().count())}</option>
+                    {info.shown_hosts().map(option).collect_view()}
                 </select>
             </label>
         }
     });
 
-    let channel = run.channel();
     let export = move |_| {
-        let question =
-            ExportTrace { scope: run.scope.get_untracked(), clock: run.options.read_untracked().clock };
-        channel.ask(question, move |file| match file {
-            Some(bytes) => browser::save_bytes("export.trace.json", &bytes),
-            None => session.fail(format!(
-                "The export would take over {}. Narrow the scope, or use `stepscope export`.",
-                units::bytes(LARGEST_EXPORT)
-            )),
+        let Some(loaded) = session.loaded.get_untracked() else { return };
+        spawn_local(async move {
+            match sharing::export(&loaded, run.router).await {
+                Ok((bytes, notes)) => {
+                    browser::save_bytes("export.trace.json", &bytes);
+                    session.warnings.set(notes);
+                }
+                Err(why) => session.fail(why),
+            }
         });
     };
     let level = info.health.iter().map(|note| note.code.level()).max().unwrap_or(Level::Info);

@@ -5,7 +5,8 @@ use stepscope::analysis::{Options, Side};
 use stepscope::query::TableName;
 
 use crate::open_run::OpenRun;
-use crate::route::{Link, Route, Router};
+use crate::route::Route;
+use crate::router::{Link, Router};
 
 /// A table, and the title of its tab. The first of a page's is shown by default.
 pub type Tab = (TableName, &'static str);

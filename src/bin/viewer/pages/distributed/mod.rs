@@ -10,7 +10,8 @@ use stepscope::query::TableName;
 
 use super::parts::main_table;
 use crate::open_run::OpenRun;
-use crate::route::{Link, Page, Route};
+use crate::route::{Page, Route};
+use crate::router::Link;
 use crate::widgets::tabs;
 
 const NO_COLLECTIVES: &str = "No collective ran in this scope. NCCL, RCCL, gloo, Horovod and XLA are recognised. Open the captures of all ranks together.";

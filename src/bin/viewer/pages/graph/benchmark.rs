@@ -6,7 +6,8 @@ use stepscope::model::{Arrange, MICROSECOND, units};
 use stepscope::query::graph_requests::{BenchmarkGraph, GetProduct, Product};
 
 use super::forms::{card, command, copy_button, download, field, grid, problem, start_button};
-use crate::route::{Link, Page, Route};
+use crate::route::{Page, Route};
+use crate::router::Link;
 use crate::session::Session;
 use crate::widgets::figure;
 use crate::workbench::{Topic, Workbench};

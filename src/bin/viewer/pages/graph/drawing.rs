@@ -10,7 +10,8 @@ use stepscope::query::{TableName, TablePage};
 
 use crate::open_run::OpenRun;
 use crate::pages::parts::{facts, links};
-use crate::route::{Link, Page, Route};
+use crate::route::{Page, Route};
+use crate::router::Link;
 use crate::widgets::diagram::{Choice, DiagramView};
 use crate::workbench::{Topic, Workbench};
 

@@ -6,7 +6,8 @@ use stepscope::model::{OrderedMap, units};
 use stepscope::query::graph_requests::{Product, TransformGraph};
 
 use super::forms::{card, command, download, field, grid, problem, start_button};
-use crate::intake::{self, Chosen};
+use crate::chosen::Chosen;
+use crate::intake;
 use crate::workbench::{Topic, Workbench};
 
 const SERVING: &str = "strip_unused_nodes\nremove_nodes(op=Identity, op=CheckNumerics)\nfold_constants(ignore_errors=true)\nfold_batch_norms\nfold_old_batch_norms";

@@ -10,7 +10,8 @@ use stepscope::query::{GetLanes, TableName};
 
 use super::Job;
 use crate::pages::parts::{prose, span};
-use crate::route::{Link, Page, Route};
+use crate::route::{Page, Route};
+use crate::router::Link;
 use crate::widgets::chart::{Chart, Events, Pick, Range, drawing};
 use crate::widgets::table::DataTable;
 

@@ -9,7 +9,8 @@ use stepscope::query::{GetNeighbourhood, TableName};
 
 use crate::open_run::OpenRun;
 use crate::pages::parts::{facts, links};
-use crate::route::{Link, Page, Route};
+use crate::route::{Page, Route};
+use crate::router::Link;
 use crate::widgets::diagram::{Choice, DiagramView};
 
 const REACHES: [u32; 5] = [1, 2, 3, 5, 10];

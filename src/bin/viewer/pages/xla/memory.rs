@@ -7,7 +7,8 @@ use stepscope::query::TableName;
 
 use crate::open_run::OpenRun;
 use crate::pages::parts::{CurveChart, table};
-use crate::route::{Link, Route};
+use crate::route::Route;
+use crate::router::Link;
 use crate::widgets::{figure, tabs};
 
 const NO_PLAN: &str = "The program holds no plan for this memory space. One that was saved before its buffers were assigned has none.";

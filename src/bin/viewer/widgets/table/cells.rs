@@ -4,7 +4,8 @@ use leptos::prelude::*;
 use stepscope::model::{Cell, Heading, RowTarget, Unit, units};
 use stepscope::query::{Branch, Sort, TablePage, TableRow};
 
-use crate::route::{Link, Page, Route};
+use crate::route::{Page, Route};
+use crate::router::Link;
 
 const NUMBER_WIDTH: usize = 84;
 const TEXT_WIDTH: usize = 110;

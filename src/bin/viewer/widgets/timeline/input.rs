@@ -246,10 +246,10 @@ impl State {
     }
 
     fn choose_area(&self, tracks: Option<Vec<u32>>, span: Span) {
-        self.this.area.set(Some((tracks, span)));
+        self.this.dragged.set_value(Some(span));
         self.run.router.go(|route| {
             route.scope_to_range(Some(span));
-            route.event = None;
+            (route.area, route.event) = (tracks.zip(Some(span)), None);
         });
     }
 

@@ -28,8 +28,8 @@ pub struct Hint {
     detail: String,
 }
 
-/// The tracks that a drag went over, and the range that it set. None is all tracks.
-pub type Area = (Option<Vec<TrackId>>, Span);
+/// The tracks that a drag went over, and the range that it set.
+pub type Area = (Vec<TrackId>, Span);
 
 #[component]
 pub fn TimelineCanvas(

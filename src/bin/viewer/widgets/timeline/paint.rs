@@ -295,7 +295,7 @@ impl Painter<'_> {
         self.context.set_fill_style_str(&self.theme.accent.with_opacity(0.13));
         if let Some(drag) = drag {
             self.context.fill_rect(left, drag.from.1, right - left, drag.to.1 - drag.from.1);
-        } else if let Some((Some(tracks), _)) =
+        } else if let Some((tracks, _)) =
             state.this.area.read_untracked().as_ref().filter(|(_, area)| *area == span)
         {
             let is_chosen = |line: &&Line| matches!(line.item, Item::Track(track) if tracks.binary_search(&track).is_ok());

@@ -30,7 +30,9 @@ const OVERSCAN: f64 = 120.0;
 #[derive(Clone, Copy)]
 pub struct Timeline {
     state: StoredValue<Option<State>, LocalStorage>,
-    pub area: RwSignal<Option<Area>>,
+    pub area: Memo<Option<Area>>,
+    /// The range that was last dragged here.
+    pub dragged: StoredValue<Option<Span>>,
     pub(super) hint: RwSignal<Option<Hint>>,
 }
 
@@ -74,7 +76,8 @@ impl Timeline {
     pub fn new(run: OpenRun) -> Timeline {
         let this = Timeline {
             state: StoredValue::new_local(None),
-            area: RwSignal::new(None),
+            area: run.router.part(|route| route.area.clone()),
+            dragged: StoredValue::new(None),
             hint: RwSignal::new(None),
         };
         this.state.set_value(Some(State {
@@ -176,7 +179,7 @@ impl State {
 
     /// A scope from elsewhere is brought into view. One that was just dragged here is in view already.
     pub fn set_scope(&mut self, scope: Option<Span>) {
-        let is_own = self.this.area.with_untracked(|area| area.as_ref().map(|(_, span)| *span)) == scope;
+        let is_own = self.this.dragged.get_value() == scope;
         if let Some(scope) = scope.filter(|_| self.is_placed && !is_own) {
             self.camera.fit(scope);
         }

@@ -7,20 +7,16 @@ use leptos::task::spawn_local;
 use stepscope::import::{Clocks, Excerpt, Refusal};
 use stepscope::query::RunInfo;
 use stepscope::query::protocol::{ToPage, ToWorker};
-use stepscope::source::{Catalogue, PassedOver, RunFiles};
+use stepscope::source::RunFiles;
 
+use crate::address::{Address, with_parameter};
 use crate::browser::set_body_data;
-use crate::client::{Client, Module, News};
-use crate::intake::Chosen;
-use crate::route::{Page, Route, Router};
-use crate::site::Remote;
+use crate::chosen::{Chosen, Shelf};
+use crate::client::{Client, Module, News, explain_death};
+use crate::router::Router;
+use crate::site::{Remote, Site};
 
-/// The chosen files, and what was found in them.
-#[derive(Clone)]
-pub struct Shelf {
-    pub chosen: Chosen,
-    pub catalogue: Catalogue,
-}
+mod navigation;
 
 #[derive(Clone)]
 pub struct Loaded {
@@ -57,12 +53,19 @@ pub struct Session {
     pub bytes_read: RwSignal<u64>,
     pub bytes_in_all: RwSignal<u64>,
     pub error: RwSignal<Option<String>>,
+    /// What is not as the address or the choice of files asked, although a run is open.
+    pub warnings: RwSignal<Vec<String>>,
     /// The run that the error is about, if a part of it may load, with the part that was tried.
     pub too_much: RwSignal<Option<Choice>, LocalStorage>,
     /// Whether the open run's worker has died, so that it must be loaded again.
     pub is_lost: RwSignal<bool>,
     is_drawn: StoredValue<bool>,
     router: Router,
+    site: Site,
+    /// The hash of an address whose run is not open yet.
+    asked: StoredValue<Option<String>>,
+    /// The part of the address before the hash, as it was when the open files came.
+    search: StoredValue<String>,
     loader: StoredValue<Option<Rc<Client>>, LocalStorage>,
     /// Started ahead of need, which takes its start-up off the first load.
     spare: StoredValue<Option<Rc<Client>>, LocalStorage>,
@@ -70,7 +73,7 @@ pub struct Session {
 }
 
 impl Session {
-    pub fn new(router: Router) -> Session {
+    pub fn new(router: Router, site: Site) -> Session {
         let session = Session {
             loaded: RwSignal::new_local(None),
             loading: RwSignal::new_local(None),
@@ -81,17 +84,26 @@ impl Session {
             is_lost: RwSignal::new(false),
             is_drawn: StoredValue::new(false),
             router,
+            site,
+            asked: StoredValue::new(location().hash().ok()),
+            search: StoredValue::new(location().search().unwrap_or_default()),
+            warnings: RwSignal::default(),
             loader: StoredValue::new_local(None),
             spare: StoredValue::new_local(None),
             attempt: StoredValue::new(0),
         };
         spawn_local(async move { session.spare.set_value(Client::start(Module::Worker).await.ok()) });
+        session.watch_address();
         session.publish();
         session
     }
 
     pub fn open(self, chosen: Chosen) {
-        crate::site::leave();
+        self.survey(chosen);
+    }
+
+    pub fn open_at(self, chosen: Chosen, hash: String) {
+        self.asked.set_value(Some(hash));
         self.survey(chosen);
     }
 
@@ -138,8 +150,9 @@ impl Session {
             client.send(&ToWorker::Survey(chosen.files.clone()), &chosen.handles);
             let name = chosen.files.first().map_or(String::new(), |file| file.path.clone());
             client.on_news(move |news| match news {
-                News::Message(ToPage::Surveyed(catalogue)) => self
-                    .load_first(Shelf { chosen: chosen.clone(), catalogue: chosen.narrow(catalogue) }, None),
+                News::Message(ToPage::Surveyed(catalogue)) => {
+                    self.load_first(Shelf::new(chosen.clone(), catalogue), Vec::new())
+                }
                 other => self.follow(other, &name),
             });
         });
@@ -150,8 +163,8 @@ impl Session {
         if let Some(chosen) =
             self.loaded.get_untracked().and_then(|loaded| loaded.shelf.chosen.with(name, bytes))
         {
-            self.router.replace(|route| route.run = Some(name.into()));
-            self.open(chosen);
+            let view = self.router.now().for_another_run().hash(&Default::default());
+            self.open_at(chosen, with_parameter(&view, "run", name));
         }
     }
 
@@ -161,7 +174,12 @@ impl Session {
     }
 
     pub fn choose(self, choice: Choice) {
-        self.with_new_worker(choice.loading(), move |client| self.load(client, choice, false));
+        self.forget_address();
+        self.start(choice);
+    }
+
+    fn start(self, choice: Choice) {
+        self.with_new_worker(choice.loading(), move |client| self.load(client, choice, None));
     }
 
     fn stop(self) {
@@ -172,6 +190,7 @@ impl Session {
     pub fn cancel(self) {
         self.stop();
         self.loading.set(None);
+        self.restore_address();
         self.publish();
     }
 
@@ -217,36 +236,35 @@ impl Session {
         self.publish();
     }
 
-    /// Loads the run that the address names, or else the last, which is the newest if names are dates.
-    fn load_first(self, shelf: Shelf, failure: Option<String>) {
-        let runs = &shelf.catalogue.runs;
-        let named = runs.iter().position(|run| Some(&run.name) == self.router.now().run.as_ref());
-        match (
-            named.or(runs.iter().rposition(RunFiles::has_trace)).or(runs.len().checked_sub(1)),
-            self.loader.get_value(),
-        ) {
-            (Some(index), Some(client)) => {
-                self.load(&client, Choice { shelf: Rc::new(shelf), index, excerpt: Excerpt::default() }, true)
-            }
-            _ => self.fail(failure.unwrap_or_else(|| shelf.catalogue.refusal())),
+    /// Loads the run that the address names, or else the default one. `failures` tell of the runs that were tried.
+    fn load_first(self, shelf: Shelf, failures: Vec<String>) {
+        match (self.first_choice(&Rc::new(shelf.clone())), self.loader.get_value()) {
+            (Some(choice), Some(client)) => self.load(&client, choice, Some(failures)),
+            _ if failures.is_empty() => self.fail(shelf.catalogue.refusal()),
+            _ => self.fail(failures.join("\n")),
         }
     }
 
-    fn load(self, client: &Rc<Client>, choice: Choice, may_try_others: bool) {
+    /// With `failures`, the files are new, and another of their runs is tried if this one is unusable.
+    fn load(self, client: &Rc<Client>, choice: Choice, failures: Option<Vec<String>>) {
         self.show(choice.loading());
-        let (Choice { shelf, index, excerpt }, clocks) = (choice.clone(), self.router.now().clocks);
-        crate::readers::load(client, &shelf, index, (clocks, excerpt), move |bytes| self.advance(bytes));
+        let Choice { shelf, index, excerpt } = choice.clone();
+        let clocks =
+            self.asked.get_value().map_or(self.router.now().clocks, |hash| Address::parse(&hash).clocks());
+        crate::readers::load(client, &shelf.chosen, choice.run(), (clocks, excerpt), move |bytes| {
+            self.advance(bytes)
+        });
         client.on_news(move |news| match news {
-            News::Message(ToPage::Loaded(Ok(info))) => self.adopt(info, choice.clone(), clocks),
-            News::Message(ToPage::Loaded(Err(Refusal::Unusable(why)))) if may_try_others => {
+            News::Message(ToPage::Loaded(Ok(info))) => {
+                let problems =
+                    failures.iter().flat_map(|failures| failures.iter().chain(&shelf.catalogue.strays));
+                let info = RunInfo { name: choice.run().name.clone(), ..*info };
+                self.adopt(info, choice.clone(), clocks, problems.cloned().collect())
+            }
+            News::Message(ToPage::Loaded(Err(Refusal::Unusable(why)))) if failures.is_some() => {
                 let mut shelf = Shelf::clone(&shelf);
-                let run = shelf.catalogue.runs.remove(index);
-                let (size, what) = (run.size(), "unusable".into());
-                shelf.catalogue.passed_over.insert(
-                    0,
-                    PassedOver { path: run.name, size, what, advice: why.clone(), is_problem: true },
-                );
-                self.load_first(shelf, Some(why));
+                shelf.catalogue.set_aside(index, &why);
+                self.load_first(shelf, failures.iter().flatten().cloned().chain([why]).collect());
             }
             News::Message(ToPage::Loaded(Err(refusal))) => {
                 self.too_much.set(matches!(refusal, Refusal::TooMuch(_)).then(|| choice.clone()));
@@ -274,8 +292,9 @@ impl Session {
         self.bytes_read.update(|read| *read = bytes.max(*read));
     }
 
-    fn adopt(self, info: RunInfo, choice: Choice, clocks: Clocks) {
+    fn adopt(self, info: RunInfo, choice: Choice, clocks: Clocks, problems: Vec<String>) {
         let Some(client) = self.loader.try_update_value(Option::take).flatten() else { return };
+        self.enter(&info, &choice, problems);
         let (name, Choice { shelf, index, excerpt }) = (info.name.clone(), choice.clone());
         client.on_news(move |news| {
             if let News::Died(cause) = news {
@@ -284,23 +303,6 @@ impl Session {
                 self.error.set(Some(format!("{name} can no longer be explored: {}", explain_death(cause))));
                 self.publish();
             }
-        });
-        // A link's scope and selection are meant for the first run that is opened, not for later ones.
-        let differs = |old: &Loaded| {
-            old.info != info
-                && !(Rc::ptr_eq(&old.shelf, &shelf) && (old.index, &old.excerpt) == (index, &excerpt))
-        };
-        let is_another = self.loaded.with_untracked(|old| old.as_ref().is_some_and(differs));
-        let run = (shelf.catalogue.runs.len() > 1).then(|| info.name.clone());
-        self.router.replace(|route| {
-            let kept = if is_another { route.for_another_run() } else { route.clone() };
-            let page = match kept.page {
-                Page::Health => Page::Health,
-                _ if shelf.catalogue.runs[index].has_only_graphs() => Page::Graph,
-                _ if info.has_only_programs() => Page::Xla,
-                page => page,
-            };
-            *route = Route { run, page, ..kept };
         });
         set_body_data("events", &info.slices.to_string());
         document().set_title(&format!("{} · Stepscope", info.name));
@@ -353,13 +355,5 @@ impl Choice {
             total_bytes: own + if self.excerpt.needs_outline() { self.run().size() } else { 0 },
             choice: Some(self.clone()),
         }
-    }
-}
-
-pub fn explain_death(cause: Option<String>) -> String {
-    match cause {
-        Some(cause) => format!("the worker that reads it stopped ({cause}). Try again, or use the command line."),
-        None => "the worker that reads it ran out of memory; a browser allows it 4 GiB. Load a part of it, or use the command line."
-            .into(),
     }
 }

@@ -1,0 +1,187 @@
+//! What a site holds already, and which of it a new listing takes the place of.
+
+use std::collections::HashSet;
+use std::fs::{self, File};
+use std::io::{self, ErrorKind, Write};
+use std::path::{Component, Path, PathBuf};
+
+use highway::{HighwayHash, PortableHash};
+use stepscope::source::site::{CAPTURES, INDEX, Index, ListedFile, ListedRun};
+use stepscope::source::{Format, stable_hash};
+
+use super::listing::{Listing, SiteFile};
+use crate::Failure;
+use crate::find::{FoundFile, Root};
+
+pub const PAGE: &str = "index.html";
+
+pub struct Earlier {
+    captures: PathBuf,
+    pub runs: Vec<ListedRun>,
+}
+
+/// Tells a folder from all others, without saying where it is.
+pub fn source_of(root: &Root) -> String {
+    let (machine, path) = (gethostname::gethostname(), root.path.canonicalize().unwrap_or_default());
+    format!(
+        "{:016x}",
+        stable_hash(&[machine.as_encoded_bytes(), path.as_os_str().as_encoded_bytes()].join(&0))
+    )
+}
+
+fn digest(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Option<[u64; 2]> {
+    let mut hasher = PortableHash::default();
+    write(&mut hasher).ok().map(|()| hasher.finalize128())
+}
+
+fn digest_of_file(file: io::Result<File>) -> Option<[u64; 2]> {
+    digest(|out| io::copy(&mut file?, out).map(drop))
+}
+
+/// The paths in the site that a listing's file takes: its own, and that of its archive, which older releases copied whole.
+fn places<'a>(path: &'a str, file: &'a SiteFile) -> impl Iterator<Item = &'a str> {
+    let archive = if let SiteFile::Capture(_, found) = file { Some(found.path.as_str()) } else { None };
+    std::iter::once(path).chain(archive)
+}
+
+impl Earlier {
+    pub fn read(site: &Path) -> Result<Earlier, Failure> {
+        let refusal = |file: &str, why: &str| {
+            Failure::Input(format!("{} {why}. Choose another folder for -o.", site.join(file).display()))
+        };
+        let runs = match fs::read(site.join(INDEX)) {
+            Ok(json) => Index::parse(&json).map_err(|why| refusal(INDEX, &why))?.runs,
+            Err(_) if site.join(PAGE).exists() => {
+                return Err(refusal(PAGE, "is no site of Stepscope's, and would be replaced"));
+            }
+            Err(error) if error.kind() == ErrorKind::NotFound => Vec::new(),
+            Err(error) => return Err(refusal(INDEX, &format!("cannot be read ({error})"))),
+        };
+        let mut earlier = Earlier { captures: site.join(CAPTURES), runs: Vec::new() };
+        earlier.runs =
+            runs.into_iter().filter(|run| run.files.iter().any(|file| earlier.has(file))).collect();
+        Ok(earlier)
+    }
+
+    fn has(&self, file: &ListedFile) -> bool {
+        self.captures.join(&file.path).is_file()
+    }
+
+    /// The name under which a source was last published.
+    pub fn name_of(&self, source: &str) -> Option<&str> {
+        let run = self.runs.iter().find(|run| run.source.as_deref() == Some(source))?;
+        run.files.iter().find(|file| file.id.is_some())?.path.split('/').next()
+    }
+
+    fn is_copy_of(&self, path: &str, found: &FoundFile) -> bool {
+        let own = || digest_of_file(File::open(self.captures.join(path)));
+        fs::metadata(self.captures.join(path)).is_ok_and(|own| own.len() == found.size)
+            && own().is_some_and(|own| Some(own) == digest_of_file(found.open()))
+    }
+
+    /// Whether the listing has a file of the site again, unchanged.
+    fn comes_again(&self, path: &str, listing: &Listing) -> bool {
+        let written_alike = |file: &SiteFile| {
+            digest(|out| file.write(out))
+                .is_some_and(|new| Some(new) == digest_of_file(File::open(self.captures.join(path))))
+        };
+        listing.found.files.iter().any(|found| found.path == path && self.is_copy_of(path, found))
+            || listing.files.get(path).is_some_and(written_alike)
+    }
+
+    /// Whether a run is an earlier state of the folder `source`, or else would lose nothing by being replaced.
+    fn is_from(&self, run: &ListedRun, source: &str, listing: &Listing) -> bool {
+        let mut files = run.files.iter().filter(|file| file.size_bytes > 0);
+        match &run.source {
+            Some(own) => own == source || files.all(|file| self.comes_again(&file.path, listing)),
+            // Older releases noted no source. Logs and graphs go with many runs, and so do not tell.
+            None => files.any(|file| {
+                let is_log = |new: &SiteFile| matches!(new, SiteFile::Capture(shared, _) if shared.file.format == Format::MetricLog);
+                let is_telling = run.files.len() == 1 || !(listing.files.get(&file.path).is_some_and(is_log) || listing.withholds(&file.path));
+                is_telling && self.comes_again(&file.path, listing)
+            }),
+        }
+    }
+
+    /// The root of a listed run that would replace something from elsewhere.
+    pub fn conflict(&self, listing: &Listing, sources: &[String]) -> Option<usize> {
+        let is_in_the_way = |&(new, &root): &(&ListedRun, &usize)| {
+            let is_foreign = |old: &ListedRun| !self.is_from(old, &sources[root], listing);
+            let overwrites_foreign = |path: &str| {
+                let mut owners =
+                    self.runs.iter().filter(|old| old.files.iter().any(|file| file.path == path)).peekable();
+                self.captures.join(path).is_file()
+                    && (owners.peek().is_none() || owners.any(is_foreign))
+                    && !self.comes_again(path, listing)
+            };
+            self.runs.iter().any(|old| is_replaced_by(old, new, listing) && is_foreign(old))
+                || new
+                    .files
+                    .iter()
+                    .any(|file| places(&file.path, &listing.files[&file.path]).any(overwrites_foreign))
+        };
+        listing.index.runs.iter().zip(&listing.roots).find(is_in_the_way).map(|(_, root)| *root)
+    }
+
+    /// The runs that stay, without the files that the listing has found to be private.
+    pub fn kept(&self, listing: &Listing, sources: &[String]) -> Vec<ListedRun> {
+        let is_replaced =
+            |old: &&ListedRun| listing.index.runs.iter().any(|new| is_replaced_by(old, new, listing));
+        let trim = |old: &ListedRun| {
+            let is_private = |path: &str| {
+                let is_own = old.source.as_ref().is_some_and(|source| sources.contains(source));
+                listing.withholds(path) && (is_own || self.comes_again(path, listing))
+            };
+            let files = old.files.iter().filter(|file| !is_private(&file.path)).cloned().collect();
+            ListedRun { files, ..old.clone() }
+        };
+        // A graph's run is named after its file.
+        let is_left = |run: &ListedRun| {
+            !run.files.is_empty()
+                && (!listing.withholds(&run.name) || run.files.iter().any(|file| file.path == run.name))
+        };
+        self.runs
+            .iter()
+            .filter(|old| !is_replaced(old) && old.files.iter().all(|file| self.has(file)))
+            .map(trim)
+            .filter(is_left)
+            .collect()
+    }
+
+    /// Removes the files that the site listed and no longer does, and the folders that this leaves empty. Returns their paths.
+    pub fn remove_unlisted(&self, index: &Index) -> io::Result<Vec<String>> {
+        let mut seen: HashSet<&String> =
+            index.runs.iter().flat_map(|run| &run.files).map(|file| &file.path).collect();
+        let mut removed = Vec::new();
+        for path in self
+            .runs
+            .iter()
+            .flat_map(|run| &run.files)
+            .map(|file| &file.path)
+            .filter(|path| seen.insert(path))
+        {
+            // The index is a file like any other, and must not lead out of the site.
+            let (place, captures) = (self.captures.join(path), self.captures.canonicalize()?);
+            let is_inside = Path::new(path).components().all(|part| matches!(part, Component::Normal(_)))
+                && place
+                    .parent()
+                    .and_then(|folder| folder.canonicalize().ok())
+                    .is_some_and(|folder| folder.starts_with(&captures));
+            if is_inside && place.is_file() {
+                fs::remove_file(&place)?;
+                let mut folders = place.ancestors().skip(1).take_while(|folder| *folder != self.captures);
+                folders.try_for_each(fs::remove_dir).ok();
+                removed.push(path.clone());
+            }
+        }
+        Ok(removed)
+    }
+}
+
+/// A run's name can change when it gains or loses a file, so its captures tell too.
+fn is_replaced_by(old: &ListedRun, new: &ListedRun, listing: &Listing) -> bool {
+    let is_graph = |path: &String| matches!(&listing.files[path], SiteFile::Capture(shared, _) if shared.file.format == Format::Graph);
+    let own = new.files.iter().filter(|file| file.id.is_some() && !is_graph(&file.path));
+    let paths: HashSet<&str> = own.flat_map(|file| places(&file.path, &listing.files[&file.path])).collect();
+    old.name == new.name || old.files.iter().any(|file| paths.contains(file.path.as_str()))
+}

@@ -1,0 +1,134 @@
+//! Keeps the view and the address equal, and makes links.
+
+use leptos::prelude::*;
+use leptos::reactive::graph::{Observer, Source, ToAnySource};
+use wasm_bindgen::JsValue;
+use web_sys::MouseEvent;
+
+use crate::address::{Address, Subject};
+use crate::route::Route;
+
+/// It holds the view in a signal, since a `srcdoc` frame has no address. The session passes on a changed address.
+#[derive(Clone, Copy)]
+pub struct Router {
+    route: RwSignal<Route>,
+    subject: StoredValue<Subject>,
+}
+
+impl Router {
+    pub fn new() -> Router {
+        Router { route: RwSignal::default(), subject: StoredValue::default() }
+    }
+
+    pub fn now(self) -> Route {
+        self.route.get_untracked()
+    }
+
+    pub fn subject(self) -> Subject {
+        self.subject.get_value()
+    }
+
+    pub fn hash_of(self, route: &Route) -> String {
+        self.subject.try_with_value(|subject| route.hash(subject)).unwrap_or_default()
+    }
+
+    /// Shows a view of a run that has just been opened.
+    pub fn enter(self, subject: Subject, address: &Address, is_undoable: bool) {
+        self.subject.set_value(subject);
+        self.adopt(address);
+        self.write(is_undoable);
+    }
+
+    /// Shows the view that an address has of the open run, and spells the address out in full.
+    pub fn show(self, address: &Address) {
+        self.adopt(address);
+        self.write(false);
+    }
+
+    fn adopt(self, address: &Address) {
+        let route = self.subject.with_value(|subject| address.route(&subject.info));
+        self.change(|shown| *shown = route);
+    }
+
+    /// One part of the route, which notifies only when it changes.
+    pub fn part<T: PartialEq + Send + Sync + 'static>(
+        self,
+        part: impl Fn(&Route) -> T + Send + Sync + 'static,
+    ) -> Memo<T> {
+        Memo::new(move |_| {
+            // A signal remembers even its dead readers, and this one outlives every run.
+            if let Some(reader) = Observer::get() {
+                let source = self.route.to_any_source();
+                on_cleanup(move || source.remove_subscriber(&reader));
+            }
+            self.route.with(&part)
+        })
+    }
+
+    /// A change that Back undoes.
+    pub fn go(self, change: impl FnOnce(&mut Route)) {
+        if self.change(change) {
+            self.write(true);
+        }
+    }
+
+    /// Like `go`, but the address follows only when the result is called. A new address keeps the
+    /// browser busy for a frame or two.
+    pub fn go_ahead(self, change: impl FnOnce(&mut Route) + 'static) -> impl FnOnce() + 'static {
+        let changed = self.change(change).then(|| self.now());
+        move || {
+            if changed.is_some() && changed == self.route.try_get_untracked() {
+                self.write(true);
+            }
+        }
+    }
+
+    /// A change that is one of many, as in typing.
+    pub fn replace(self, change: impl FnOnce(&mut Route)) {
+        if self.change(change) {
+            self.write(false);
+        }
+    }
+
+    fn change(self, change: impl FnOnce(&mut Route)) -> bool {
+        let mut route = self.now();
+        change(&mut route);
+        self.subject.with_value(|subject| route.fit(&subject.info));
+        let is_new = route != self.now();
+        if is_new {
+            self.route.set(route);
+        }
+        is_new
+    }
+
+    pub fn write(self, is_undoable: bool) {
+        if let Ok(history) = window().history() {
+            let write = if is_undoable {
+                web_sys::History::push_state_with_url
+            } else {
+                web_sys::History::replace_state_with_url
+            };
+            // A frame with no address refuses, and so does a browser that is asked too often.
+            write(&history, &JsValue::NULL, "", Some(&self.hash_of(&self.now()))).ok();
+        }
+    }
+}
+
+/// A link to the route that `to` makes of the current one.
+#[component]
+pub fn Link(to: impl Fn(&Route) -> Route + Send + Sync + 'static, children: Children) -> impl IntoView {
+    link(Box::new(to), children())
+}
+
+/// Apart from `Link`, so that there is one copy of it in the page and not one for each use.
+fn link(to: Box<dyn Fn(&Route) -> Route + Send + Sync>, content: AnyView) -> impl IntoView {
+    let router: Router = expect_context();
+    let target = router.part(to);
+    let follow = move |event: MouseEvent| {
+        if !(event.ctrl_key() || event.meta_key() || event.shift_key()) {
+            event.prevent_default();
+            router.go(|route| *route = target.get_untracked());
+        }
+    };
+    view! { <a href=move || router.hash_of(&target.read()) on:click=follow>{content}</a> }
+}

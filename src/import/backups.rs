@@ -1,0 +1,40 @@
+//! Reads the files that repeat a damaged one, and decides whether they take its place.
+
+use super::capture::Capture;
+use super::draft::Demand;
+use super::{Unusable, read};
+use crate::model::Code;
+use crate::source::{self, CaptureFile, Input};
+
+/// None unless the file is damaged and its backups hold more. Otherwise a sentence that says so, and the backups.
+pub(super) fn read_if_better(
+    inputs: &[Input],
+    file: &CaptureFile,
+    own: &Result<Capture, Unusable>,
+    demand: impl Fn(&CaptureFile) -> Demand,
+) -> Option<(String, Vec<(CaptureFile, Capture)>)> {
+    let losses = [Code::Truncated, Code::DamagedCompression, Code::DamagedEvent];
+    let is_damaged = match own {
+        Ok(capture) => losses.into_iter().any(|code| capture.health.has(code)),
+        Err(why) => !matches!(why, Unusable::TooLarge),
+    };
+    if !is_damaged || file.backups.is_empty() {
+        return None;
+    }
+    let mut backups = Vec::new();
+    source::read_files(inputs, &file.backups, |backup, mut stream| {
+        backups
+            .extend(read(backup, &mut stream, demand(backup)).ok().map(|capture| (backup.clone(), capture)));
+    });
+    // Traces repeat each other too, so only the fullest is kept.
+    let events = |capture: &Capture| capture.events.start.len();
+    let traces = backups.extract_if(.., |(backup, _)| backup.is_trace());
+    let trace = traces.max_by_key(|(_, capture)| events(capture));
+    let own_events = own.as_ref().map_or(0, events);
+    if own_events > 0 && trace.as_ref().is_none_or(|(_, capture)| events(capture) <= own_events) {
+        return None;
+    }
+    backups.splice(..0, trace);
+    let why = format!("{} was read in the place of {}.", backups.first()?.0.path, file.path);
+    Some((why, backups))
+}

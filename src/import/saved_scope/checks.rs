@@ -1,0 +1,123 @@
+//! Checks in a saved scope what assembly ensures in any other run, and analyses so rely on.
+
+use crate::import::assemble::LONGEST_RUN;
+use crate::import::draft::LONGEST_DURATION;
+use crate::model::{Allocator, HostId, Metrics, Picos, Run, Span, Total};
+
+fn is_time(time: Picos) -> bool {
+    (-LONGEST_RUN..=LONGEST_RUN).contains(&time)
+}
+
+fn is_length(length: Picos) -> bool {
+    (0..=LONGEST_RUN).contains(&length)
+}
+
+fn is_span(span: Span) -> bool {
+    is_time(span.start)
+        && is_time(span.end)
+        && span.end.checked_sub(span.start).is_some_and(|length| length >= 0)
+}
+
+pub(super) fn is_sound(run: &Run) -> bool {
+    let is_host = |host: HostId| (host as usize) < run.hosts.len();
+    let is_process = |process: u32| (process as usize) < run.processes.len();
+    let events = run.sources.iter().try_fold(0, |sum: u32, source| sum.checked_add(source.events));
+    let is_elsewhere = |&(host, _, time): &(_, _, Total)| is_host(host) && (0..1 << 96).contains(&time);
+    let mut steps = run.steps.iter().flat_map(|step| &step.spans);
+    let stated = &run.stated;
+    is_span(run.extent)
+        && events.is_some()
+        && run.sources.iter().all(|source| is_host(source.host) && is_span(source.extent))
+        && run.processes.iter().all(|process| is_host(process.host))
+        && run.tracks.iter().all(|track| is_process(track.process))
+        && run.ranks.iter().all(|rank| is_host(rank.host) && rank.device.is_none_or(is_process))
+        && steps.all(|step| {
+            is_host(step.host) && is_span(step.marked) && is_span(step.whole) && is_length(step.lead)
+        })
+        && has_sound_slices(run)
+        && run.counters.iter().all(|counter| {
+            let times = counter.samples.iter().map(|(time, _)| *time);
+            is_process(counter.process)
+                && !counter.samples.is_empty()
+                && times.clone().all(is_time)
+                && times.is_sorted()
+        })
+        && run
+            .allocators
+            .iter()
+            .all(|allocator| allocator.host.is_none_or(is_host) && is_sound_allocator(allocator))
+        && are_sound_metrics(&run.metrics, run)
+        && run.collectives.iter().all(|collective| {
+            let members = &collective.members;
+            !members.is_empty() && members.iter().all(|member| (member.rank as usize) < run.ranks.len())
+        })
+        && run.transfers.iter().all(|transfer| transfer.ops.iter().any(Option::is_some))
+        && run
+            .serving
+            .requests
+            .iter()
+            .all(|own| is_host(own.host) && is_span(own.span) && own.stages.into_iter().all(is_length))
+        && run.serving.batches.iter().all(|own| is_host(own.host) && is_span(own.span))
+        && stated.steps.iter().all(|step| is_host(step.host))
+        && [&stated.ops, &stated.kernels, &stated.input_ops]
+            .into_iter()
+            .flatten()
+            .all(|sum| is_host(sum.host))
+        && stated.idle.iter().all(|&(host, _, time)| is_host(host) && (0..1 << 96).contains(&time))
+        && run.saved.as_ref().is_some_and(|saved| {
+            saved.bounds.scope.hosts.iter().copied().all(is_host)
+                && saved.main_tracks.len() == run.hosts.len()
+                && saved.main_tracks.iter().flatten().all(|&track| (track as usize) < run.tracks.len())
+                && saved.time_elsewhere.iter().all(is_elsewhere)
+                && saved.derived_metrics.iter().all(|metrics| are_sound_metrics(metrics, run))
+        })
+}
+
+fn has_sound_slices(run: &Run) -> bool {
+    let slices = &run.slices;
+    slices.start.iter().all(is_time)
+        && slices.duration.iter().all(|duration| duration >= 0)
+        && slices
+            .start
+            .iter()
+            .zip(slices.duration.iter())
+            .all(|(start, duration)| start.checked_add(duration).is_some())
+        && slices.corrections.values().all(|change| (-LONGEST_DURATION..=LONGEST_DURATION).contains(change))
+        && slices.step.iter().all(|step| step.get().is_none_or(|step| (step as usize) < run.steps.len()))
+        && run.tracks.iter().all(|track| track.slices.clone().is_sorted_by_key(|slice| slices.start[slice]))
+}
+
+fn is_sound_allocator(allocator: &Allocator) -> bool {
+    let is_sample = |sample: Option<u32>| sample.is_none_or(|sample| sample < allocator.samples.len());
+    !allocator.samples.is_empty()
+        && allocator.samples.iter().all(|sample| is_time(sample.time))
+        && allocator.blocks.iter().all(|block| {
+            (block.origin as usize) < allocator.origins.len()
+                && is_sample(block.made.get())
+                && is_sample(block.freed.get())
+        })
+}
+
+fn are_sound_metrics(metrics: &Metrics, run: &Run) -> bool {
+    let is_log = |log: usize| log < metrics.logs.len();
+    metrics.anchor.is_none_or(is_log)
+        && metrics
+            .logs
+            .iter()
+            .filter_map(|log| log.assumed_zone)
+            .all(|minutes| (-1440..=1440).contains(&minutes))
+        && metrics.gauges.iter().all(|gauge| {
+            gauge.metric < metrics.kinds.len()
+                && gauge.host.is_none_or(|host| (host as usize) < run.hosts.len())
+                && gauge.log.is_none_or(is_log)
+                && gauge.interval >= 0
+                && !gauge.series.is_empty()
+                && gauge.series.iter().all(|series| {
+                    let times = &series.times;
+                    !times.is_empty()
+                        && times.len() == series.values.len()
+                        && times.is_sorted()
+                        && times.iter().copied().all(is_time)
+                })
+        })
+}

@@ -1,0 +1,112 @@
+//! The format of a saved scope: a line with its version, and then a `Record` in JSON on each line.
+//!
+//! Reports store it, so the names of these fields and variants, and of the model's types in them, never change.
+//! A new field needs a default. Records refer to texts, ops, labels and slices by their numbers in the whole run,
+//! and only to earlier records, but for a slice's cause.
+
+use serde::{Deserialize, Serialize};
+
+use crate::model::{
+    Allocator, Batch, Bounds, Collective, Counter, EventNumber, Fact, Framework, Host, HostId, Intervals,
+    LabelId, Link, Metrics, OpId, Picos, Process, Rank, Request, Role, SliceId, Source, Span, Stated, Step,
+    StepBasis, StoredNote, TextId, Total, TrackId, Traits, Transfer,
+};
+
+/// Raise it only with a way to read the older ones, and a sample of it among the fixtures.
+pub const VERSION: u32 = 1;
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Record {
+    /// It comes first.
+    Run(Box<RunRecord>),
+    Text(TextId, String),
+    Op {
+        id: OpId,
+        name: TextId,
+        kind: TextId,
+        program: TextId,
+    },
+    Label(Box<LabelRecord>),
+    /// They come in the order of their numbers, which is by track and then by start.
+    Slice(SliceRecord),
+    Link(Link),
+    Counter(Counter),
+    Allocator(Box<Allocator>),
+    Metrics(Box<Metrics>),
+    Program {
+        name: String,
+        base64: String,
+    },
+    Collective(Collective),
+    Transfer(Transfer),
+    Request(Request),
+    Batch(Batch),
+    Precomputed(Box<Stated>),
+    TimeElsewhere(HostId, LabelId, Total),
+    /// Without it, the file is cut short.
+    End,
+}
+
+/// What is small, or is the same for every scope of the run.
+#[derive(Serialize, Deserialize)]
+pub struct RunRecord {
+    pub name: String,
+    pub bounds: Bounds,
+    pub windows: Intervals,
+    pub slice_count: u32,
+    pub default_program: Option<String>,
+    pub main_tracks: Vec<Option<TrackId>>,
+    pub origin_unix_nanos: Option<i64>,
+    pub extent: Span,
+    pub sources: Vec<Source>,
+    pub hosts: Vec<Host>,
+    pub processes: Vec<Process>,
+    pub tracks: Vec<TrackRecord>,
+    pub ranks: Vec<Rank>,
+    /// All of them, since findings tell warm-up by the usual step of the whole run.
+    pub steps: Vec<Step>,
+    pub step_basis: StepBasis,
+    pub peak_byte_rate: Option<f64>,
+    pub environment: Vec<Fact>,
+    pub framework: Option<Framework>,
+    pub health: Vec<StoredNote>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct TrackRecord {
+    pub process: u32,
+    pub name: String,
+    pub is_flat: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct LabelRecord {
+    pub id: LabelId,
+    pub name: TextId,
+    pub title: TextId,
+    pub category: TextId,
+    pub role: Role,
+    pub op: Option<OpId>,
+    pub attributes: Traits,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct SliceRecord {
+    pub id: SliceId,
+    pub event: EventNumber,
+    pub track: TrackId,
+    pub label: LabelId,
+    pub start_ps: Picos,
+    pub duration_ps: Picos,
+    /// See `Slices::corrections`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub correction_ps: Option<Picos>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cause: Option<SliceId>,
+    /// An index into `RunRecord::steps`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub step: Option<u32>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub args: Vec<(String, String)>,
+}

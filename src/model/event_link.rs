@@ -1,0 +1,41 @@
+//! How a link names a file and a slice, so that it still finds them after the run has gained a file.
+
+use std::fmt;
+use std::ops::Range;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+use super::{EventNumber, Picos};
+
+/// A hash of a file's first bytes, which stays the same when it is moved, compressed or put in a report.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct FileId(pub u32);
+
+/// Where one file's events and times lie in a run.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct FilePlace {
+    pub id: FileId,
+    pub events: Range<EventNumber>,
+    /// The run's time at the file's first event.
+    pub start: Picos,
+}
+
+/// The file that holds an event, and the event's number in that file.
+pub fn place_of_event(files: &[FilePlace], event: EventNumber) -> Option<(&FilePlace, EventNumber)> {
+    files.iter().find(|file| file.events.contains(&event)).map(|file| (file, event - file.events.start))
+}
+
+impl fmt::Display for FileId {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        write!(out, "{:08x}", self.0)
+    }
+}
+
+impl FromStr for FileId {
+    type Err = std::num::ParseIntError;
+
+    fn from_str(text: &str) -> Result<FileId, Self::Err> {
+        u32::from_str_radix(text, 16).map(FileId)
+    }
+}

@@ -1,0 +1,66 @@
+//! Tells the files that Stepscope reads but that need not be captures, and so may be private.
+
+use memchr::memmem;
+use serde::{Deserialize, Serialize};
+
+use super::Format;
+use super::metric_log::Layout;
+use super::trace_head::value_of;
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Privacy {
+    Table,
+    /// Any graph can hold weights or data as constants, and its first bytes do not tell.
+    Weights,
+    /// It has a capture's mark, such as the key `ph`, which other data can have too.
+    Uncertain,
+}
+
+impl Privacy {
+    /// None for a capture. `head` is the start of the file.
+    pub(super) fn of(format: Format, head: &[u8]) -> Option<Privacy> {
+        let has = |text: &str| memmem::find(head, text.as_bytes()).is_some();
+        let (is_certain, otherwise) = match format {
+            Format::Graph => (false, Privacy::Weights),
+            // The tool's tables can stand in the log of any script that ran it.
+            Format::BenchmarkLog => (false, Privacy::Table),
+            Format::MetricLog => {
+                (Layout::of(head).is_some_and(|layout| layout.is_only_of_gpus), Privacy::Table)
+            }
+            Format::SystemSamples => (has("\"NodeId\""), Privacy::Table),
+            Format::TraceEvents => (is_trace(head), Privacy::Uncertain),
+            Format::Snapshot => {
+                (["device_traces", "allocated_size", "segment_type"].into_iter().any(has), Privacy::Uncertain)
+            }
+            Format::XPlane
+            | Format::XPlaneSeries
+            | Format::TraceProto
+            | Format::StepStats
+            | Format::EventLog
+            | Format::Summary(_)
+            | Format::Program
+            | Format::SavedScope => return None,
+        };
+        (!is_certain).then_some(otherwise)
+    }
+
+    /// Completes "it is ...".
+    pub fn describe(self) -> &'static str {
+        match self {
+            Privacy::Table => "a table that is not a known log of system metrics",
+            Privacy::Weights => "a model, which can hold its weights",
+            Privacy::Uncertain => "a file that only resembles a capture",
+        }
+    }
+}
+
+fn is_trace(head: &[u8]) -> bool {
+    let is_key = |key: &str| {
+        let key = format!("\"{key}\"");
+        memmem::find_iter(head, &key).any(|at| head[at + key.len()..].trim_ascii_start().starts_with(b":"))
+    };
+    let has_phase = value_of(head, "ph")
+        .is_some_and(|phase| matches!(phase.as_bytes(), [letter] if letter.is_ascii_alphabetic()));
+    ["traceEvents", "deviceProperties", "distributedInfo", "displayTimeUnit"].into_iter().any(is_key)
+        || (has_phase && (is_key("ts") || is_key("pid")))
+}

@@ -1,0 +1,162 @@
+//! The one rule for what may leave the machine, in a report, a site or an export.
+//!
+//! Captures go, out of their archives. A file with a `Privacy` goes only if the user named it. Nothing else
+//! goes, and neither does its name.
+
+use std::io::{self, Write};
+
+use flate2::write::DeflateEncoder;
+use flate2::{Compression, CrcWriter};
+use serde::{Deserialize, Serialize};
+
+use super::{
+    CaptureFile, Catalogue, Fault, Format, GraphFiles, Input, PassedOver, RunFiles, Stream, event_log,
+    foreign, read_files,
+};
+use crate::model::{Code, Health, Note, OrderedMap};
+
+/// With no name and no time, so that one input always gives the same bytes.
+const GZIP_HEADER: [u8; 10] = [0x1f, 0x8b, 8, 0, 0, 0, 0, 0, 0, 0xff];
+
+const LEFT_BEHIND: &str = "They stayed with the sender.";
+
+/// What of a catalogue may leave.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Selection {
+    /// Each has a file. A run of graphs alone is not among them.
+    pub runs: Vec<RunFiles>,
+    pub graphs: Vec<GraphFiles>,
+    pub withheld: Vec<Withheld>,
+}
+
+/// A file that would go if the user named it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Withheld {
+    pub file: CaptureFile,
+    /// Those of a saved model, which go with it.
+    pub variables: Vec<CaptureFile>,
+}
+
+/// A file to hand out.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct SharedFile {
+    pub file: CaptureFile,
+    /// For an event file: whether its graph goes too.
+    with_graph: bool,
+}
+
+impl Selection {
+    /// `runs` are some of the catalogue's.
+    pub fn of(
+        catalogue: &Catalogue,
+        runs: &[&RunFiles],
+        is_named: &dyn Fn(&CaptureFile) -> bool,
+    ) -> Selection {
+        let may_leave = |file: &CaptureFile| file.privacy.is_none() || is_named(file);
+        let (mut selection, mut withheld) = (Selection::default(), OrderedMap::default());
+        for run in runs.iter().filter(|run| !run.has_only_graphs()) {
+            let (files, private): (Vec<_>, Vec<_>) = run.files.iter().cloned().partition(may_leave);
+            let mut notes = anonymous(catalogue, run.notes.notes());
+            if !private.is_empty() {
+                notes.note(Code::PassedOver, private.len() as u64, LEFT_BEHIND.into());
+            }
+            withheld.extend(private.into_iter().map(|file| (file.address.clone(), file)));
+            selection.runs.extend((!files.is_empty()).then(|| RunFiles {
+                name: run.name.clone(),
+                files,
+                notes,
+            }));
+        }
+        selection.withheld =
+            withheld.into_values().map(|file| Withheld { file, variables: Vec::new() }).collect();
+        for files in &catalogue.graphs {
+            match may_leave(&files.graph) {
+                true => selection.graphs.push(files.clone()),
+                false => selection
+                    .withheld
+                    .push(Withheld { file: files.graph.clone(), variables: files.variables.clone() }),
+            }
+        }
+        selection
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.runs.is_empty() && self.graphs.is_empty()
+    }
+
+    /// Every file that goes, once, in the order of reading.
+    pub fn files(&self) -> Vec<SharedFile> {
+        self.files_of(&self.runs, &self.graphs)
+    }
+
+    /// The same for some of its runs and graphs.
+    pub fn files_of(&self, runs: &[RunFiles], graphs: &[GraphFiles]) -> Vec<SharedFile> {
+        let of_runs =
+            runs.iter().flat_map(|run| &run.files).flat_map(|file| file.backups.iter().chain([file]));
+        let of_graphs = graphs.iter().flat_map(|files| files.variables.iter().chain([&files.graph]));
+        let by_address: std::collections::BTreeMap<_, _> =
+            of_graphs.chain(of_runs).map(|file| (&file.address, file)).collect();
+        let shared = |file: &CaptureFile| SharedFile {
+            file: file.clone(),
+            with_graph: self.graphs.iter().any(|files| files.graph.is_same_file(file)),
+        };
+        by_address.into_values().map(shared).collect()
+    }
+}
+
+/// A run's notes without the names of the files that stay behind.
+pub fn anonymous(catalogue: &Catalogue, notes: Vec<Note>) -> Health {
+    let is_private = |file: &&PassedOver| !file.is_picked && !foreign::has_capture_name(&file.path);
+    let private = || catalogue.passed_over.iter().take_while(|file| file.is_problem).filter(is_private);
+    let mut shared = Health::default();
+    for note in notes {
+        let detail = match note.code {
+            Code::PassedOver => LEFT_BEHIND.into(),
+            Code::UnusableFile if private().any(|file| file.explain() == note.detail) => {
+                "It lay beside the run, and stayed with the sender.".into()
+            }
+            _ => note.detail,
+        };
+        shared.note(note.code, note.count, detail);
+    }
+    shared
+}
+
+impl SharedFile {
+    /// Whether the file on disk can go as it is.
+    pub fn goes_unchanged(&self) -> bool {
+        let may_hold_more =
+            matches!(self.file.format, Format::EventLog | Format::StepStats) || self.with_graph;
+        !self.file.is_in_archive() && !may_hold_more
+    }
+
+    /// Writes, in gzip, what may leave of the file's stream.
+    pub fn pack(&self, mut stream: Stream, out: &mut dyn Write) -> io::Result<()> {
+        out.write_all(&GZIP_HEADER)?;
+        let mut packed = CrcWriter::new(DeflateEncoder::new(&mut *out, Compression::new(4)));
+        match self.file.format {
+            Format::StepStats => event_log::copy_step_stats(&mut stream, &mut packed)?,
+            Format::EventLog | Format::Graph if event_log::is_event_log(stream.peek(64)) => {
+                event_log::copy_profile(&mut stream, self.with_graph, &mut packed)?
+            }
+            _ => _ = io::copy(&mut stream, &mut packed)?,
+        }
+        let (checksum, length) = (packed.crc().sum(), packed.crc().amount());
+        packed.into_inner().finish()?;
+        // The copy of a damaged file must not pass for whole.
+        let checksum = match stream.fault() {
+            None => checksum,
+            Some(Fault::Cut) => return Ok(()),
+            Some(Fault::Damaged(_) | Fault::Swollen) => !checksum,
+        };
+        out.write_all(&[checksum.to_le_bytes(), length.to_le_bytes()].concat())
+    }
+
+    /// The same, where `input` is the file itself or its archive.
+    pub fn pack_from(&self, input: Input, out: &mut dyn Write) -> io::Result<()> {
+        let (mut file, mut result) = (self.file.clone(), Err(io::ErrorKind::NotFound.into()));
+        file.address.iter_mut().take(1).for_each(|input| *input = 0);
+        read_files(&[input], &[file], |_, stream| result = self.pack(stream, out));
+        result
+    }
+}
