@@ -192,6 +192,13 @@ impl<'run> Engine<'run> {
         use TableName::*;
         use analysis::*;
         let (run, study, name) = (self.run, &self.study, *name);
+        // Some charts ask for the whole run, of which a report of a scope can answer only for that scope.
+        let saved = run
+            .saved
+            .as_ref()
+            .filter(|_| scope.is_whole_time())
+            .and_then(|saved| saved.bounds.restrict(scope));
+        let scope = saved.as_ref().unwrap_or(scope);
         match name {
             Slices => slices::table(run, scope, None).apart().await,
             Dataloaders => slices::table(run, scope, Some(Family::Loaders)).apart().await,

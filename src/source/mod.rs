@@ -33,6 +33,7 @@ use highway::{HighwayHash, PortableHash};
 
 use crate::model::FileId;
 pub use catalogue::{CaptureFile, Catalogue, GraphFiles, PassedOver, RunFiles, SenderNotes};
+pub use foreign::has_capture_name;
 pub use graph_format::GraphFormat;
 pub use privacy::Privacy;
 pub use sagemaker::JobPlace;

@@ -58,7 +58,9 @@ fn ancestors(path: &str) -> impl Iterator<Item = &str> {
 }
 
 fn traces(run: &RunFiles) -> impl Iterator<Item = &CaptureFile> {
-    run.files.iter().filter(|file| file.format == Format::TraceEvents && file.job.is_none())
+    run.files
+        .iter()
+        .filter(|file| file.format == Format::TraceEvents && file.job.is_none() && file.privacy.is_none())
 }
 
 impl Folders {

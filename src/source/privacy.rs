@@ -10,6 +10,8 @@ use super::trace_head::value_of;
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Privacy {
     Table,
+    /// The tables of `benchmark_model` can stand in the log of any script that ran it.
+    ConsoleLog,
     /// Any graph can hold weights or data as constants, and its first bytes do not tell.
     Weights,
     /// It has a capture's mark, such as the key `ph`, which other data can have too.
@@ -22,8 +24,7 @@ impl Privacy {
         let has = |text: &str| memmem::find(head, text.as_bytes()).is_some();
         let (is_certain, otherwise) = match format {
             Format::Graph => (false, Privacy::Weights),
-            // The tool's tables can stand in the log of any script that ran it.
-            Format::BenchmarkLog => (false, Privacy::Table),
+            Format::BenchmarkLog => (false, Privacy::ConsoleLog),
             Format::MetricLog => {
                 (Layout::of(head).is_some_and(|layout| layout.is_only_of_gpus), Privacy::Table)
             }
@@ -48,6 +49,7 @@ impl Privacy {
     pub fn describe(self) -> &'static str {
         match self {
             Privacy::Table => "a table that is not a known log of system metrics",
+            Privacy::ConsoleLog => "a console log, which can hold more than its benchmark",
             Privacy::Weights => "a model, which can hold its weights",
             Privacy::Uncertain => "a file that only resembles a capture",
         }

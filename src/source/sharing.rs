@@ -42,7 +42,7 @@ pub struct Withheld {
 pub struct SharedFile {
     pub file: CaptureFile,
     /// For an event file: whether its graph goes too.
-    with_graph: bool,
+    pub with_graph: bool,
 }
 
 impl Selection {
@@ -60,12 +60,13 @@ impl Selection {
             if !private.is_empty() {
                 notes.note(Code::PassedOver, private.len() as u64, LEFT_BEHIND.into());
             }
+            // Logs join the runs near them, and are no run without its captures.
+            let is_left = run.own_files().any(may_leave);
+            let is_named_after_private = private.iter().any(|file| run.name.starts_with(&file.path));
+            let name =
+                files.first().filter(|_| is_named_after_private).map_or(&run.name, |file| &file.path).clone();
             withheld.extend(private.into_iter().map(|file| (file.address.clone(), file)));
-            selection.runs.extend((!files.is_empty()).then(|| RunFiles {
-                name: run.name.clone(),
-                files,
-                notes,
-            }));
+            selection.runs.extend(is_left.then_some(RunFiles { name, files, notes }));
         }
         selection.withheld =
             withheld.into_values().map(|file| Withheld { file, variables: Vec::new() }).collect();

@@ -106,7 +106,8 @@ inBrowsers("findings", (it, browser) => {
     const rows = await viewer.rows("kernels");
     assert.deepEqual([rows[0].Kernel, rows[0].Total], [name, "600 µs"]);
     await inFreshBrowser(browser, await saveReport(viewer, "scope.html", { isScoped: true }), async (fresh) => {
-      assert.deepEqual([await fresh.rows("kernels"), await fresh.events(), await fresh.page.$("img")], [rows, 10, null]);
+      // Two steps have 10 slices. The kernels at the far ends of the gaps around them come with 3 callers each.
+      assert.deepEqual([await fresh.rows("kernels"), await fresh.events(), await fresh.page.$("img")], [rows, 18, null]);
     });
   });
 

@@ -97,7 +97,7 @@ inBrowsers("hosting", (it) => {
     await viewer.go("timeline?steps=4&event=19");
     await viewer.visit(await viewer.page.evaluate(() => location.href));
     assert.match(await viewer.text(".details"), /gemm.*Duration 700\.000 µs Step 4/);
-    assert.equal(await viewer.hash(), "#/timeline?steps=4&event=19");
+    assert.match(await viewer.hash(), /^#\/timeline\?steps=4&event=19&file=[\da-f-]+$/);
 
     await viewer.go("compare");
     await viewer.page.select("#compare-run", ODD_NAME);

@@ -63,7 +63,11 @@ inBrowsers("sharing", (it, browser) => {
 
   it("compares with no run but the one that the address names", async (viewer) => {
     await viewer.choose(write("one/t.json", training()));
-    await viewer.go("compare?with=t.json&with_file=0badf11e&against=2-3");
+    await viewer.go("compare?against=2-3");
+    await (await viewer.page.$("#compare-files")).uploadFile(write("two/t.json", later(9e6, {})));
+    await viewer.page.waitForFunction(() => location.hash.includes("with=t.json"));
+    await viewer.visit(await href(viewer));
+    await viewer.choose(write("one/t.json", training()));
     assert.match(await viewer.text("#missing-run"), /t\.json, is not open/);
     assert.equal(await viewer.page.$("#verdict"), null);
   });
@@ -108,7 +112,7 @@ inBrowsers("sharing", (it, browser) => {
     const file = write("area.json", training());
     await viewer.choose(file);
     await viewer.go("timeline?from=0us&to=1000us&tracks=area:0");
-    assert.deepEqual((await viewer.rows("names")).map((row) => row.Name), ["gemm"]);
+    assert.deepEqual((await viewer.rows("selection")).map((row) => row.Name), ["gemm"]);
     assert.equal(await parameter(viewer, "tracks"), "area:0");
   });
 
@@ -150,15 +154,18 @@ inBrowsers("sharing", (it, browser) => {
 
   it("shows the run that the address names, after Back and after typing it", async (viewer) => {
     await openFolder(viewer, twoRuns());
-    await viewer.click("nav a[href*=kernels]");
-    await viewer.loading(() => viewer.page.select("#run", "logs/a"));
-    assert.deepEqual([await kernel(viewer), await parameter(viewer, "run")], ["first", "logs/a"]);
-    await viewer.loading(() => viewer.page.evaluate(() => history.back()));
-    assert.deepEqual([await kernel(viewer), await parameter(viewer, "run")], ["second", "logs/b"]);
-    await viewer.loading(() => viewer.page.evaluate(() => (location.hash = "#/kernels?run=logs/a")));
+    const first = [await viewer.hash(), await viewer.text(".workspace")];
+    for (const page of ["overview", "kernels"]) {
+      await viewer.click(`nav a[href*=${page}]`);
+      await viewer.loading(() => viewer.page.select("#run", "logs/a"));
+      assert.match(await viewer.hash(), new RegExp(`^#/${page}\\?run=logs%2Fa`));
+      await viewer.loading(() => viewer.page.evaluate(() => history.back()));
+      assert.deepEqual([await viewer.hash(), await viewer.text(".workspace")], first);
+    }
+    await viewer.loading(() => viewer.page.evaluate((hash) => (location.hash = hash), first[0].replace("overview", "kernels").replace("%2Fb", "/a")));
     assert.deepEqual([await kernel(viewer), await viewer.page.$eval("#run", (picker) => picker.value)], ["first", "logs/a"]);
     await viewer.go("ops?run=logs/gone");
-    assert.match(await viewer.text("#warnings"), /logs\/gone, which is not among the open files/);
+    assert.match(await viewer.text("#warnings"), /“logs\/gone”, is not among the open files/);
     assert.match(await viewer.hash(), /^#\/kernels\?run=logs%2Fa/);
   });
 
@@ -176,6 +183,19 @@ inBrowsers("sharing", (it, browser) => {
     assert.match(await viewer.text("#warnings"), /none is selected/);
   });
 
+  it("follows a link's files when its run's name has passed to others", async (viewer) => {
+    const folder = logs({ "latest/t.json": training({ kernel: "first" }) });
+    await openFolder(viewer, folder, "#/kernels");
+    const address = await href(viewer);
+    fs.renameSync(path.join(folder, "latest"), path.join(folder, "earlier"));
+    write(`sharing-${folders - 1}/logs/latest/t.json`, later(9e6, { kernel: "second" }));
+    await openFolder(viewer, folder, address);
+    assert.deepEqual([await kernel(viewer), await parameter(viewer, "run")], ["first", "logs/earlier"]);
+    fs.rmSync(path.join(folder, "earlier"), { recursive: true });
+    await openFolder(viewer, folder, address);
+    assert.match(await viewer.text("#warnings"), /made from other files/);
+  });
+
   it("puts a table or a model into a report or an export only if it is ticked", async (viewer) => {
     const model = (name) => fs.readFileSync(path.join(ROOT, "tests/fixtures/graphs/saved_model", name));
     await openFolder(viewer, logs({
@@ -186,14 +206,14 @@ inBrowsers("sharing", (it, browser) => {
       "model/variables/variables.index": model("variables/variables.index"),
       "model/variables/variables.data-00000-of-00001": "SECRET_weights",
     }));
-    await viewer.go("overview?steps=2-3");
+    await viewer.go("system?steps=2-3&node=payroll&metric=SECRET_table");
     const secrets = (text) => [...new Set(text.match(/SECRET_[a-z]+|payroll/g))].sort();
     assert.deepEqual(secrets((await viewer.saved("#export")).content), []);
     assert.match(await viewer.text("#warnings"), /leaves out logs\/run\/payroll\.csv/);
     const lists = /t\.json.*may be private.*payroll\.csv.*saved_model\.pb.*does not read them: 1 file/;
     assert.deepEqual(secrets(unpacked(await saveReport(viewer, "whole.html", { lists }))), []);
     assert.deepEqual(secrets(unpacked(await saveReport(viewer, "scope.html", { isScoped: true }))), []);
-    for (const [name, expected] of [["payroll", ["SECRET_table", "payroll"]], ["saved_model", ["SECRET_table", "SECRET_weights", "payroll"]]]) {
+    for (const [name, expected] of [["payroll", ["SECRET_table", "payroll"]], ["saved_model", ["SECRET_weights"]]]) {
       await viewer.click("#save-report");
       await viewer.click(`#report-private input[value*=${name}]`);
       assert.deepEqual(secrets(unpacked(write("ticked.html", (await viewer.saved("#confirm-report")).content))), expected);
@@ -214,7 +234,7 @@ inBrowsers("sharing", (it, browser) => {
 
   it("gives the figures of real captures in reports of their scopes", async (viewer) => {
     for (const [folder, route, shows] of [
-      ["public/pytorch/v100-nanosecond-times", "overview?steps=103-105", /95\.5 ms ± 137 µs.*98\.8%/],
+      ["public/pytorch/v100-nanosecond-times", "overview?steps=103-105", /95\.5 ms.*± 137 µs.*98\.8%/],
       ["public/pytorch/v100-nanosecond-times", "timeline?steps=103-105&event=32654", /Step 103/],
       ["awkward/cut-mid-event", "overview?steps=2", /1 problem with the capture/],
       ["recorded/smdebug-loader-stall", "system?steps=20-30", /CPU utilisation.*Memory used/],

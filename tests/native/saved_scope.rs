@@ -166,6 +166,7 @@ fn it_holds_nothing_of_other_steps_but_the_selected_slice() {
         [steps(0, 3), steps(7, 8), between(0, 100)].map(|scope| bounds.restrict(&scope)),
         [Some(steps(3, 3)), None, None]
     );
+    assert_eq!(rows(&saved, TableName::Steps, "step"), ["3", "4", "5"]);
     let again = open(save(&Engine::new(&saved), &saved, &steps(4, 4)));
     assert_eq!(differences(&Engine::new(&run), &Engine::new(&again), &steps(4, 4)), [""; 0]);
 }

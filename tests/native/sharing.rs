@@ -105,7 +105,7 @@ fn workplace(name: &str) -> PathBuf {
         ("old/stats.pb", run_metadata()),
         ("water.json", format!(r#"[{{"well": "{}", "ph": 7, "ts": 1}}]"#, secret("water")).into()),
         ("audio/words.pickle", [&b"\x80\x04}segments"[..], secret("transcript").as_bytes()].concat()),
-        ("nohup.out", console.concat()),
+        ("run/nohup.out", console.concat()),
     ];
     let files: Vec<(&str, &[u8])> = files.iter().map(|(path, bytes)| (*path, &bytes[..])).collect();
     let archives = [
@@ -186,8 +186,9 @@ fn no_neighbour_leaves_by_any_way() {
     assert_eq!(secrets_in(&all_under(&top)).len(), KINDS.len());
     for path in ["logs", "logs.zip", "logs.tar.gz", "nested.zip"] {
         let mut ways = ways_out(&top, path);
-        succeed_in(&top, &format!("report {path} --run /run --steps 1-2 -o out/scope.html"));
-        succeed_in(&top, &format!("export {path} --run /run -o out/export.json"));
+        let path = &format!("{path} --run trace.json");
+        succeed_in(&top, &format!("report {path} --steps 1-2 -o out/scope.html"));
+        succeed_in(&top, &format!("export {path} -o out/export.json"));
         ways.extend(["scope.html", "export.json"].map(|name| (name, all_under(&top.join("out").join(name)))));
         for (way, bytes) in ways {
             assert_eq!(secrets_in(&bytes), BTreeSet::new(), "{way} of {path}");
@@ -196,7 +197,8 @@ fn no_neighbour_leaves_by_any_way() {
                 text.contains("aten::addmm") && text.contains("utilization.gpu"),
                 "{way} of {path} lacks the capture"
             );
-            assert!(!text.contains("payroll"), "{way} of {path} names a neighbour");
+            let names = ["payroll", "nohup", "water.json", "words.pickle"];
+            assert!(!names.iter().any(|name| text.contains(name)), "{way} of {path} names a neighbour");
         }
         assert!(!top.join("out/a.tar").exists() && !top.join("out/site/a.tar").exists());
     }

@@ -245,3 +245,28 @@ fn a_site_of_an_older_release_is_updated_only_from_its_own_captures() {
     assert_eq!(site_runs(&top), ["2-logs", "logs", "logs.zip/run"]);
     assert!(top.join("logs.zip").is_file(), "a path in the index led out of the site");
 }
+
+#[test]
+fn private_files_of_an_older_site_are_removed_if_the_folder_has_them_and_else_are_named() {
+    let table = |value: u8| format!("time,salary\n2026-01-01 10:00:00,1\n2026-01-01 10:00:01,{value}\n");
+    let index = r#"{"version": 1, "runs": [{"name": "logs", "files": [
+        {"path": "logs/0.json", "size_bytes": 9}, {"path": "logs/pay.csv", "size_bytes": 9}, {"path": "logs/only.csv", "size_bytes": 9}]}]}"#;
+    let top = folder(
+        "sites/leftovers",
+        &[
+            ("site/stepscope-site.json", index.as_bytes()),
+            ("site/captures/logs/0.json", rank(0, 2).as_bytes()),
+            ("site/captures/logs/pay.csv", table(2).as_bytes()),
+            ("site/captures/logs/only.csv", table(3).as_bytes()),
+            ("logs/0.json", rank(0, 3).as_bytes()),
+            ("logs/pay.csv", table(2).as_bytes()),
+        ],
+    );
+    let said = succeed_in(&top, "publish logs -o site");
+    assert_eq!(site_files(&top), ["2-logs/0.json", "logs/0.json", "logs/only.csv"]);
+    assert!(
+        said.contains("warning: An older release")
+            && said.contains("list it:\n  site/captures/logs/only.csv\n"),
+        "{said}"
+    );
+}

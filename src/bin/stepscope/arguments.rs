@@ -35,10 +35,8 @@ pub enum Command {
         stepscope table memory-live snapshot.pickle --at 250ms")]
     Table(TableArguments),
     /// Write a part of a run as trace-event JSON, which Perfetto opens
-    #[command(
-        after_help = "Examples:\n  stepscope export profiler-output/ --steps 150-157 -o stall.json\n  \
-        stepscope export trace.json gpu.csv --metrics-zone +02:00 -o merged.json.gz"
-    )]
+    #[command(after_help = "Examples:\n  stepscope export profiler-output/ --steps 5-8 -o stall.json\n  \
+        stepscope export trace.json gpu.csv --metrics-zone +02:00 -o merged.json.gz")]
     Export(ExportArguments),
     /// Say why the step is slow
     #[command(after_help = "Example:\n  stepscope diagnose logs/ --json")]

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use indicatif::ProgressBar;
 use same_file::Handle;
 use serde::{Deserialize, Serialize};
-use stepscope::source::{CaptureFile, Input, ReadSeek, folder};
+use stepscope::source::{CaptureFile, Input, ReadSeek, folder, has_capture_name};
 use walkdir::{DirEntry, WalkDir};
 
 pub const SAVED_MODEL_FILES: [&str; 2] = ["saved_model.pb", "saved_model.pbtxt"];
@@ -60,12 +60,17 @@ pub struct Found {
     by_place: HashMap<PathBuf, usize>,
 }
 
-fn with_slashes(path: &Path) -> String {
+pub fn with_slashes(path: &Path) -> String {
     path.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/").trim_start_matches("./").into()
 }
 
 fn is_saved_model(path: &Path) -> bool {
     SAVED_MODEL_FILES.iter().any(|name| path.ends_with(name))
+}
+
+/// A link that leads nowhere is a missing file only if it is named like a capture.
+fn is_stray_link(path: &Path) -> bool {
+    !path.exists() && !has_capture_name(&with_slashes(path))
 }
 
 impl Root {
@@ -128,11 +133,11 @@ impl Found {
                         continue;
                     }
                     Ok(entry) => (entry.path(), entry.depth()),
-                    // A link that leads nowhere, or round in a circle, hides no file.
+                    // A link that leads round in a circle hides no file.
                     Err(error)
                         if error.depth() > 0
                             && (error.loop_ancestor().is_some()
-                                || !error.path().is_some_and(Path::exists)) =>
+                                || error.path().is_some_and(is_stray_link)) =>
                     {
                         found.warnings.push(format!("Passed over: {error}"));
                         continue;
@@ -141,7 +146,7 @@ impl Found {
                 };
                 // The test is made again, since a link may have changed meanwhile.
                 let place = path.canonicalize().unwrap_or(path.into());
-                if depth == 0 || is_inside(&place) {
+                if depth == 0 || is_inside(&place) || !place.exists() {
                     found.add(root, index, (path, place), depth == 0 || (depth == 1 && is_saved_model(path)));
                 }
             }

@@ -2,7 +2,7 @@
 
 use stepscope::model::units;
 use stepscope::source::sharing::{Selection, Withheld};
-use stepscope::source::{Catalogue, RunFiles};
+use stepscope::source::{Catalogue, Format, RunFiles};
 
 use crate::Failure;
 use crate::find::Found;
@@ -64,14 +64,22 @@ pub fn summary(
     how: &str,
 ) -> String {
     let files = selection.files();
-    let going = files.iter().map(|shared| found.typed(shared.file.input(), &shared.file.path));
+    let going = files.iter().map(|shared| {
+        let is_filtered =
+            matches!(shared.file.format, Format::EventLog | Format::StepStats) && !shared.with_graph;
+        found.typed(shared.file.input(), &shared.file.path)
+            + if is_filtered { " (only its step stats)" } else { "" }
+    });
     let others =
         catalogue.passed_over.iter().filter(|file| files.iter().all(|shared| shared.file.path != file.path));
     let others = others.map(|file| format!("{}: {}", found.typed(file.input(), &file.path), file.what));
     let lists = [
         list(heading, going.collect()),
         withheld(found, selection, how),
-        list("Left out, since they are not read:", others.collect()),
+        list(
+            "Left out, since they are not read (an archive or an event file is, if it is named):",
+            others.collect(),
+        ),
     ];
     lists.into_iter().flatten().collect::<Vec<_>>().join("\n")
 }

@@ -1,4 +1,4 @@
-//! The address's hash, which says all that is shown: `#/timeline?run=logs/a&steps=5-8&event=120&file=0f3a9c2d`.
+//! The address's hash, which says all that is shown: `#/timeline?run=logs/a&steps=5-8&event=120&file=0f3a9c2d-5e`.
 //!
 //! Links live on in tickets, so a page's name and a parameter's meaning never change. Events, times and tracks
 //! are counted from a file or a host, so that they are found again after the run has gained a file.
@@ -12,7 +12,7 @@ use stepscope::query::RunInfo;
 use web_sys::UrlSearchParams;
 
 use crate::route::{Page, Route};
-use crate::run_name::RunName;
+use crate::run_name::{RunName, spell_file};
 
 /// What is open, which a route is a view of.
 #[derive(Clone, Default)]
@@ -71,13 +71,13 @@ impl Address {
     }
 
     pub fn file(&self) -> Option<FileId> {
-        self.get("file")?.parse().ok()
+        self.get("file")?.split('-').next()?.parse().ok()
     }
 
     /// None if it leaves the run open, as a typed `#/ops` does.
     pub fn run(&self) -> Option<RunName> {
-        let (name, file) = (self.get("run"), self.file());
-        (name.is_some() || file.is_some()).then(|| RunName { name: name.unwrap_or_default(), file })
+        let (name, file) = (self.get("run"), self.get("file"));
+        (name.is_some() || file.is_some()).then(|| RunName::parse(name.unwrap_or_default(), file.as_deref()))
     }
 
     pub fn excerpt(&self) -> Excerpt {
@@ -120,7 +120,6 @@ impl Address {
             Some(file) => file?.events.clone().nth(number as usize),
             None => Some(number),
         });
-        let other_file = get("with_file").and_then(|id| id.parse().ok());
         Route {
             page: Page::ALL.into_iter().find(|page| page.path() == self.path).unwrap_or_default(),
             host: get("host").filter(|host| info.hosts.contains(host)),
@@ -128,7 +127,7 @@ impl Address {
             range,
             area: Some(self.tracks(info)).filter(|tracks| !tracks.is_empty()).zip(range),
             event,
-            other: get("with").map(|name| RunName { name, file: other_file }),
+            other: get("with").map(|name| RunName::parse(name, get("with_file").as_deref())),
             clocks: self.clocks(),
             find: get("name").or(get("find")).unwrap_or_default(),
             is_exact: get("name").is_some(),
@@ -162,13 +161,15 @@ impl Address {
     pub fn doubts(&self, info: &RunInfo, are_fixed: bool) -> Vec<String> {
         let (has_event, has_range) = (self.get("event").is_some(), self.get("from").is_some());
         let is_gone = self.file().is_some_and(|id| info.files.iter().all(|file| file.id != id));
+        let is_event = |event| place_of_event(&info.files, event).is_some();
         let doubts = [
+            (has_event && !is_gone && !self.route(info).event.is_some_and(is_event)).then(|| "This run has no such slice as the link selects.".into()),
             (is_gone && has_event).then(|| "The link's slice is in a file that this run does not have, so none is selected.".into()),
             (is_gone && has_range).then(|| "The link's range is of a file that this run does not have, so it may show other events here.".into()),
             (has_event && self.file().is_none() && info.files.len() > 1 && !are_fixed).then(|| {
                 "The link does not name its slice's file. If the run's files have changed since it was made, another slice is selected.".into()
             }),
-            self.get("host").filter(|host| !info.hosts.contains(host)).map(|host| format!("This run has no host {host}, so all are shown.")),
+            self.get("host").filter(|host| !info.hosts.contains(host)).map(|host| format!("This run has no host “{host}”, so all are shown.")),
             (!self.route(info).fit(info)).then(|| "The report holds nothing of the link's scope, so its own is shown.".into()),
         ];
         doubts.into_iter().flatten().collect()
@@ -223,7 +224,7 @@ impl Route {
             ("graph", self.graph.clone()),
             ("item", self.item.clone()),
             ("with", self.other.as_ref().map(|other| other.name.clone())),
-            ("with_file", self.other.as_ref().and_then(|other| other.file).map(|id| id.to_string())),
+            ("with_file", self.other.as_ref().and_then(|other| Some(spell_file(other.file?, &other.name)))),
             ("against", self.against.map(|steps| steps.to_string())),
             ("swap", self.is_swapped.then(|| "1".into())),
             ("side", self.options.side.map(|side| side.name().into())),
@@ -243,7 +244,7 @@ impl Route {
             ("load_from", edge(|range| range.start)),
             ("load_to", edge(|range| range.end)),
             ("load_hosts", text(&excerpt.hosts.join(","))),
-            ("file", file.map(|file| file.id.to_string())),
+            ("file", file.map(|file| spell_file(file.id, &info.name))),
             (
                 "file_start",
                 file.map(|file| file.start).filter(|start| *start != 0 && self.range.is_some()).map(time),

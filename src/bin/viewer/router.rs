@@ -2,7 +2,6 @@
 
 use leptos::prelude::*;
 use leptos::reactive::graph::{Observer, Source, ToAnySource};
-use wasm_bindgen::JsValue;
 use web_sys::MouseEvent;
 
 use crate::address::{Address, Subject};
@@ -32,11 +31,20 @@ impl Router {
         self.subject.try_with_value(|subject| route.hash(subject)).unwrap_or_default()
     }
 
-    /// Shows a view of a run that has just been opened.
-    pub fn enter(self, subject: Subject, address: &Address, is_undoable: bool) {
+    /// Shows a view of a run that has just been opened. If it is another than before, `is_new_entry` says whether
+    /// the history gets one for it.
+    pub fn enter(self, subject: Subject, address: &Address, is_new_entry: Option<bool>) {
         self.subject.set_value(subject);
         self.adopt(address);
-        self.write(is_undoable);
+        match is_new_entry {
+            Some(is_new) => self.write_entry(is_new, false),
+            None => self.write(false),
+        }
+    }
+
+    /// Whether the history's entry before this one is a view of the same run.
+    pub fn follows_own_view(self) -> bool {
+        window().history().and_then(|history| history.state()).is_ok_and(|state| state.is_truthy())
     }
 
     /// Shows the view that an address has of the open run, and spells the address out in full.
@@ -102,14 +110,18 @@ impl Router {
     }
 
     pub fn write(self, is_undoable: bool) {
+        self.write_entry(is_undoable, is_undoable || self.follows_own_view());
+    }
+
+    fn write_entry(self, is_new: bool, follows_own_view: bool) {
         if let Ok(history) = window().history() {
-            let write = if is_undoable {
+            let write = if is_new {
                 web_sys::History::push_state_with_url
             } else {
                 web_sys::History::replace_state_with_url
             };
             // A frame with no address refuses, and so does a browser that is asked too often.
-            write(&history, &JsValue::NULL, "", Some(&self.hash_of(&self.now()))).ok();
+            write(&history, &follows_own_view.into(), "", Some(&self.hash_of(&self.now()))).ok();
         }
     }
 }

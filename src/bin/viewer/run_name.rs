@@ -1,8 +1,8 @@
 //! Finds the run that a link means, although runs are named after their files and these can change.
 
 use stepscope::model::FileId;
-use stepscope::source::RunFiles;
 use stepscope::source::site::ListedRun;
+use stepscope::source::{RunFiles, stable_hash};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct RunName {
@@ -40,8 +40,24 @@ impl Candidate {
     }
 }
 
+fn checksum(name: &str) -> String {
+    format!("{:02x}", stable_hash(name.as_bytes()) as u8)
+}
+
+/// A file's id, and after a `-` a checksum of its run's name.
+pub fn spell_file(id: FileId, run: &str) -> String {
+    format!("{id}-{}", checksum(run))
+}
+
 impl RunName {
-    /// The name comes first, since people edit it by hand and leave the file as it was.
+    /// People edit the name in an address and leave the file as it was. The checksum tells, and the name then holds.
+    pub fn parse(name: String, file: Option<&str>) -> RunName {
+        let (id, sum) = file.map_or(("", ""), |file| file.split_once('-').unwrap_or((file, "")));
+        let is_edited = !name.is_empty() && sum != checksum(&name);
+        RunName { file: id.parse().ok().filter(|_| !is_edited), name }
+    }
+
+    /// The file comes first, since a name can pass to other files.
     pub fn find(&self, runs: &[Candidate]) -> Option<usize> {
         let has_file = |run: &Candidate| self.file.is_some_and(|file| run.ids.contains(&file));
         let has_name = |run: &Candidate| run.name == self.name;
@@ -61,8 +77,8 @@ impl RunName {
             runs.iter().position(fits).filter(|_| runs.iter().filter(|run| fits(run)).count() == 1)
         };
         (runs.iter().position(|run| has_name(run) && has_file(run)))
-            .or_else(|| runs.iter().position(has_name))
             .or_else(|| runs.iter().position(has_file))
+            .or_else(|| runs.iter().position(has_name))
             .or_else(|| only(&has_path))
             .or_else(|| only(&ends_alike))
     }

@@ -8,13 +8,13 @@ use stepscope::import::{Clocks, Excerpt};
 use stepscope::query::protocol::{ToPage, ToWorker};
 use stepscope::query::{ExportTrace, PackScope, RunInfo};
 use stepscope::source::report::Manifest;
-use stepscope::source::sharing::{self, Selection, SharedFile};
+use stepscope::source::sharing::{self, Selection, SharedFile, Withheld};
 use stepscope::source::{CaptureFile, Format, RunFiles, SenderNotes};
 use wasm_bindgen::prelude::*;
 
 use crate::address::{Address, Pinning, Subject};
 use crate::client::{Client, Module, explain_death};
-use crate::route::Route;
+use crate::route::{Page, Route};
 use crate::router::Router;
 use crate::session::Loaded;
 
@@ -128,6 +128,17 @@ pub async fn report(
 ) -> Result<Vec<u8>, String> {
     let mut route = router.now();
     route.other.take_if(|_| other.is_none());
+    // The view must not name what stays behind.
+    for Withheld { file, .. } in &own.selection.withheld {
+        match file.format {
+            Format::MetricLog => (route.options.nodes, route.options.metrics) = Default::default(),
+            Format::Graph if own.selection.graphs.is_empty() || route.graph.as_ref() == Some(&file.path) => {
+                route.graph = None;
+                route.item.take_if(|_| route.page != Page::Xla);
+            }
+            _ => {}
+        }
+    }
     let view =
         pinned(router, &route, if is_scoped { Excerpt::default() } else { own.loaded.excerpt.clone() });
     let mut manifest = Manifest { view, runs: own.sender_notes(), ..Manifest::default() };

@@ -59,9 +59,8 @@ impl Site {
         if !files.is_empty() {
             return session.download(Remote { run: None, folder: String::new(), files });
         }
-        let in_hash = Address::parse(&location().hash().unwrap_or_default()).run();
-        let wanted =
-            asked.get("run").map(|name| RunName { name, file: in_hash.as_ref().and_then(|run| run.file) });
+        let hash = Address::parse(&location().hash().unwrap_or_default());
+        let wanted = asked.get("run").map(|name| RunName::parse(name, hash.get("file").as_deref()));
         if wanted.is_none() && document().get_element_by_id("site").is_none() {
             return;
         }
@@ -69,7 +68,7 @@ impl Site {
         spawn_local(async move {
             let runs = runs().await;
             self.runs.set(runs.clone().ok());
-            match (runs, wanted.or(in_hash).filter(|run| !run.name.is_empty())) {
+            match (runs, wanted.or(hash.run()).filter(|run| !run.name.is_empty())) {
                 _ if !session.is_at(attempt) => {}
                 (Err(why), _) => session.fail(why),
                 (Ok(_), None) => session.cancel(),
@@ -131,7 +130,7 @@ pub fn set_origin(origin: &Origin) {
     let address = path + &search + &location().hash().unwrap_or_default();
     window()
         .history()
-        .and_then(|history| history.replace_state_with_url(&JsValue::NULL, "", Some(&address)))
+        .and_then(|history| history.replace_state_with_url(&history.state()?, "", Some(&address)))
         .ok();
 }
 

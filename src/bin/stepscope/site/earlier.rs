@@ -1,17 +1,19 @@
 //! What a site holds already, and which of it a new listing takes the place of.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Write};
 use std::path::{Component, Path, PathBuf};
 
 use highway::{HighwayHash, PortableHash};
+use indicatif::ProgressBar;
+use stepscope::source::sharing::Selection;
 use stepscope::source::site::{CAPTURES, INDEX, Index, ListedFile, ListedRun};
-use stepscope::source::{Format, stable_hash};
+use stepscope::source::{self, CaptureFile, Format, Input, PassedOver, stable_hash};
 
 use super::listing::{Listing, SiteFile};
 use crate::Failure;
-use crate::find::{FoundFile, Root};
+use crate::find::{Found, FoundFile, Links, Root, with_slashes};
 
 pub const PAGE: &str = "index.html";
 
@@ -97,7 +99,7 @@ impl Earlier {
             // Older releases noted no source. Logs and graphs go with many runs, and so do not tell.
             None => files.any(|file| {
                 let is_log = |new: &SiteFile| matches!(new, SiteFile::Capture(shared, _) if shared.file.format == Format::MetricLog);
-                let is_telling = run.files.len() == 1 || !(listing.files.get(&file.path).is_some_and(is_log) || listing.withholds(&file.path));
+                let is_telling = run.files.len() == 1 || !(listing.files.get(&file.path).is_some_and(is_log) || listing.withheld_files().any(|private| private.path == file.path));
                 is_telling && self.comes_again(&file.path, listing)
             }),
         }
@@ -127,25 +129,59 @@ impl Earlier {
     pub fn kept(&self, listing: &Listing, sources: &[String]) -> Vec<ListedRun> {
         let is_replaced =
             |old: &&ListedRun| listing.index.runs.iter().any(|new| is_replaced_by(old, new, listing));
-        let trim = |old: &ListedRun| {
-            let is_private = |path: &str| {
-                let is_own = old.source.as_ref().is_some_and(|source| sources.contains(source));
-                listing.withholds(path) && (is_own || self.comes_again(path, listing))
-            };
-            let files = old.files.iter().filter(|file| !is_private(&file.path)).cloned().collect();
-            ListedRun { files, ..old.clone() }
+        // The folder can have another name in the site now, so paths are compared from below it.
+        let below_top = |path: &str| path.split_once('/').map(|(_, rest)| rest.to_owned());
+        let withheld: HashMap<_, _> =
+            listing.withheld_files().map(|file| (below_top(&file.path), file)).collect();
+        let is_private = |old: &ListedRun, file: &ListedFile| {
+            withheld.get(&below_top(&file.path)).is_some_and(|private| match &old.source {
+                Some(source) => sources.contains(source) && private.path == file.path,
+                // The site's copy may be the only one left, unless the folder has the very same.
+                None => {
+                    !file.is_picked
+                        && self.is_copy_of(&file.path, &listing.found.files[private.input() as usize])
+                }
+            })
         };
-        // A graph's run is named after its file.
-        let is_left = |run: &ListedRun| {
-            !run.files.is_empty()
-                && (!listing.withholds(&run.name) || run.files.iter().any(|file| file.path == run.name))
+        let trim = |old: &ListedRun| {
+            let (private, files): (Vec<_>, Vec<_>) =
+                old.files.iter().cloned().partition(|file| is_private(old, file));
+            // A graph's run is named after its file.
+            let is_gone = files.is_empty() || private.iter().any(|file| file.path == old.name);
+            (!is_gone).then(|| ListedRun { files, ..old.clone() })
         };
         self.runs
             .iter()
             .filter(|old| !is_replaced(old) && old.files.iter().all(|file| self.has(file)))
-            .map(trim)
-            .filter(is_left)
+            .filter_map(trim)
             .collect()
+    }
+
+    /// The files that an older release put into these runs, and that would not go out today unless they were named.
+    pub fn private_leftovers(&self, kept: &[ListedRun]) -> Vec<String> {
+        let listed = kept.iter().filter(|run| run.source.is_none()).flat_map(|run| &run.files);
+        let picked: HashMap<&String, bool> = listed.map(|file| (&file.path, file.is_picked)).collect();
+        if picked.is_empty() {
+            return Vec::new();
+        }
+        let found = Found::under(&[Root::of(&self.captures)], Links::StayInside, None);
+        let input = |file: &FoundFile| {
+            let path = with_slashes(file.typed.strip_prefix(&self.captures).ok()?);
+            Some(Input { is_picked: *picked.get(&path)?, path, ..file.input(&ProgressBar::hidden()) })
+        };
+        let inputs: Vec<Input> = found.files.iter().filter_map(input).collect();
+        let catalogue = source::survey(&inputs);
+        let selection =
+            Selection::of(&catalogue, &catalogue.runs.iter().collect::<Vec<_>>(), &|file| file.is_picked);
+        let withheld = selection
+            .withheld
+            .iter()
+            .flat_map(|own| own.variables.iter().chain([&own.file]))
+            .map(CaptureFile::input);
+        let unread = catalogue.passed_over.iter().map(PassedOver::input);
+        let paths: BTreeSet<&String> =
+            withheld.chain(unread).map(|input| &inputs[input as usize].path).collect();
+        paths.into_iter().map(|path| self.captures.join(path).display().to_string()).collect()
     }
 
     /// Removes the files that the site listed and no longer does, and the folders that this leaves empty. Returns their paths.

@@ -10,7 +10,7 @@ use indicatif::ProgressBar;
 use serde::{Deserialize, Serialize};
 use stepscope::source::sharing::{Selection, SharedFile};
 use stepscope::source::site::{Index, ListedFile, ListedRun, VERSION};
-use stepscope::source::{self, Catalogue, GraphFiles, RunFiles};
+use stepscope::source::{self, CaptureFile, Catalogue, GraphFiles, RunFiles};
 
 use crate::find::{Found, FoundFile, Links, Root};
 use crate::{Failure, sharing};
@@ -147,11 +147,10 @@ impl Listing {
         }
     }
 
-    /// Whether that is the path of a file that would go if the user named it.
-    pub fn withholds(&self, path: &str) -> bool {
-        let mut files =
-            self.selection.withheld.iter().flat_map(|own| own.variables.iter().chain([&own.file]));
-        !self.files.contains_key(path) && files.any(|file| file.path == path)
+    /// The files that would go if the user named them, and of which no part goes now.
+    pub fn withheld_files(&self) -> impl Iterator<Item = &CaptureFile> {
+        let files = self.selection.withheld.iter().flat_map(|own| own.variables.iter().chain([&own.file]));
+        files.filter(|file| !self.files.contains_key(&file.path))
     }
 
     pub fn warnings(&self) -> Vec<String> {

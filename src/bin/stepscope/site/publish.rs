@@ -69,6 +69,7 @@ pub fn run(Arguments { paths, output: site, viewer }: &Arguments) -> Result<(), 
         0 => String::new(),
         count => format!(" It also keeps {} from before.", units::counted(count, "run")),
     };
+    let leftovers = earlier.private_leftovers(&kept);
     index.runs.extend(kept);
     let new_index =
         Staged::write(&site.join(INDEX), site, |out| Ok(serde_json::to_writer_pretty(out, &index)?))?;
@@ -84,6 +85,9 @@ pub fn run(Arguments { paths, output: site, viewer }: &Arguments) -> Result<(), 
     new_page.commit()?;
 
     output::tell("note", &listing.summary("These files go into the site:", sharing::NAME_IT));
+    let heading = "An older release put these files into the site, and they may be or hold more than captures. \
+        They stay, since there may be no other copy. Deleting one also drops the runs that list it:";
+    sharing::list(heading, leftovers).inspect(|words| output::tell("warning", words));
     sharing::list("Removed from the site, since no run has them now:", removed)
         .inspect(|words| output::tell("note", words));
     output::tell(
@@ -109,7 +113,7 @@ fn list(paths: &[PathBuf], sources: &[String], earlier: &Earlier, site: Option<&
         output::tell(
             "note",
             &format!(
-                "The site's {name} is from another folder, and stays. {} gets a number before its name.",
+                "The site's {name} is not known to be from this folder, and stays. {} gets a number before its name.",
                 paths[root].display()
             ),
         );

@@ -35,7 +35,8 @@ pub fn Health() -> impl IntoView {
         |file: &&PassedOver| file.is_problem || info.sources.iter().all(|[path, ..]| *path != file.path);
     let passed_over: Vec<&PassedOver> = shelf.catalogue.passed_over.iter().filter(is_unread).collect();
     let other = |file: &PassedOver| {
-        view! { <li><span class="path">{file.path.clone()}</span><small>{format!("{}, {}", file.what, units::bytes(file.size))}</small></li> }
+        let advice = if file.is_problem { format!(". {}", file.advice) } else { String::new() };
+        view! { <li><span class="path">{file.path.clone()}</span><small>{format!("{}, {}{advice}", file.what, units::bytes(file.size))}</small></li> }
     };
     let others = (!passed_over.is_empty()).then(|| view! {
         <section class="card">

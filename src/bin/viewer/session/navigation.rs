@@ -16,7 +16,7 @@ use crate::site;
 
 fn not_here(run: &RunName) -> String {
     format!(
-        "The link is of {}, which is not among the open files. To follow it, open that run's files.",
+        "The link's run, “{}”, is not among the open files. To follow the link, open that run's files.",
         run.name
     )
 }
@@ -145,20 +145,28 @@ impl Session {
         let is_same_run = old.excerpt == choice.excerpt
             && (old.info == *info
                 || old.info.files.iter().any(|old| info.files.iter().any(|file| file.id == old.id)));
-        let is_undoable = asked.is_none() && (!is_same_run || old.info.name != info.name);
+        let is_other_run = asked.is_none() && (!is_same_run || old.info.name != info.name);
+        // Back leads to the run that was open. If the entry before this one shows that run too, no new one is needed.
+        let is_switch = self.open_choice().is_some_and(|open| Rc::ptr_eq(&open.shelf, &choice.shelf));
+        let is_undoable = is_other_run && !(is_switch && self.router.follows_own_view());
         let address = Address::parse(&match &asked {
             Some(hash) => hash.clone(),
             None if is_same_run => self.router.now().hash(&Subject { pinning: Pinning::Always, ..old }),
             // A scope and a selection are meant for one run.
             None => self.router.now().for_another_run().hash(&Subject::default()),
         });
-        if let Some(run) = address.run().filter(|_| asked.is_some()) {
+        let on_site = choice
+            .shelf
+            .chosen
+            .listed_run()
+            .map(|name| RunName::parse(name.clone(), address.get("file").as_deref()));
+        if let Some(run) = on_site.or(address.run()).filter(|_| asked.is_some()) {
             let runs = choice.shelf.candidates();
             let is_changed =
                 run.has_changed(&runs) && info.files.iter().all(|file| Some(file.id) != run.file);
             match run.find(&runs) {
                 None if !run.name.is_empty() => {
-                    warnings.push(format!("The link is of {}, which is not among these files.", run.name))
+                    warnings.push(format!("The link's run, “{}”, is not among these files.", run.name))
                 }
                 _ if is_changed => warnings.push(
                     "The link was made from other files than this run has, so its figures may differ.".into(),
@@ -168,7 +176,7 @@ impl Session {
         }
         warnings.extend(address.doubts(info, choice.is_report()));
         self.warnings.set(warnings);
-        self.router.enter(choice.subject(info), &address, is_undoable);
+        self.router.enter(choice.subject(info), &address, is_other_run.then_some(is_undoable));
         self.router.replace(|route| {
             route.page = match route.page {
                 Page::Health => Page::Health,

@@ -19,12 +19,14 @@ const MAX_LISTED: usize = 200;
 /// The boxes that the user has ticked or cleared, by whether the file is of the other run, and by its path.
 type Ticks = Map<(bool, String), bool>;
 
-/// A file that was chosen by itself is named already. Weights go without a tick only if the report is about them.
-fn is_ticked(ticks: &Ticks, file: &CaptureFile, is_other: bool, page: Page) -> bool {
+/// A file that was chosen by itself is named already. Weights go without a tick only if they are the graph that is shown.
+fn is_ticked(ticks: &Ticks, file: &CaptureFile, is_other: bool, shown_graph: Option<String>) -> bool {
     let is_chosen_folder =
         file.is_saved_model() && !folder(&file.path).contains('/') && !file.is_in_archive();
     let by_default = match file.privacy {
-        Some(Privacy::Weights) => page == Page::Graph && (file.is_picked || is_chosen_folder),
+        Some(Privacy::Weights) => {
+            shown_graph.as_ref() == Some(&file.path) && (file.is_picked || is_chosen_folder)
+        }
         _ => file.is_picked,
     };
     ticks.get(&(is_other, file.path.clone())).copied().unwrap_or(by_default)
@@ -54,6 +56,12 @@ pub fn SaveReport() -> impl IntoView {
     let error = RwSignal::new(String::new());
     let page = run.router.part(|route| route.page);
     let wanted = run.router.part(|route| route.other.clone().filter(|_| route.page == Page::Compare));
+    let graph = run.router.part(|route| route.graph.clone());
+    let shown_graph = move || {
+        let shelf = session.loaded.get_untracked().filter(|_| page.get() == Page::Graph)?.shelf;
+        let paths = || shelf.catalogue.graphs.iter().map(|files| files.graph.path.clone());
+        paths().find(|path| Some(path) == graph.read().as_ref()).or(paths().next())
+    };
     let other = move || compared.get(&wanted.get()?);
     // Two ranges of one run need both.
     let has_scope =
@@ -70,7 +78,7 @@ pub fn SaveReport() -> impl IntoView {
             .chain(other)
             .collect()
     };
-    let sides = move || sides_with(&|file, is_other| is_ticked(&ticks.read(), file, is_other, page.get()));
+    let sides = move || sides_with(&|file, is_other| is_ticked(&ticks.read(), file, is_other, shown_graph()));
 
     let save = move |_| {
         let (mut sides, is_scoped) = (untrack(sides).into_iter(), untrack(is_scoped));
@@ -103,7 +111,7 @@ pub fn SaveReport() -> impl IntoView {
         let what = file.privacy.map(Privacy::describe);
         view! {
             <li><label>
-                <input type="checkbox" value=key.1.clone() prop:checked=move || is_ticked(&ticks.read(), &file, is_other, page.get())
+                <input type="checkbox" value=key.1.clone() prop:checked=move || is_ticked(&ticks.read(), &file, is_other, shown_graph())
                     on:change=move |event| _ = ticks.write().insert(key.clone(), event_target_checked(&event)) />
                 <span class="path">{title}" "<small>{what}</small></span>
             </label></li>
@@ -144,6 +152,7 @@ pub fn SaveReport() -> impl IntoView {
     let is_empty = move || sides().iter().any(|side| side.selection.is_empty());
     let show = move |_| {
         error.set(String::new());
+        ticks.write().clear();
         is_open.set(true);
         dialog.get_untracked().and_then(|dialog| dialog.show_modal().ok());
     };

@@ -88,7 +88,13 @@ pub fn ScopeBar() -> impl IntoView {
 fn ScopeControls() -> impl IntoView {
     let run: OpenRun = expect_context();
     let has_steps = run.info.read_value().steps > 0;
-    let is_whole = move || run.scope.with(|scope| scope.is_whole_time());
+    let widest = run
+        .info
+        .read_value()
+        .bounds
+        .as_ref()
+        .map_or((None, None), |bounds| (bounds.scope.steps, bounds.scope.range));
+    let is_whole = move || run.scope.with(|scope| (scope.steps, scope.range) == widest);
     let words = move || match (run.scope.read().range, run.scope.read().steps, run.scope_span()) {
         (Some(range), ..) => {
             let moment = |time| units::moment(time, range.length() / 100);
