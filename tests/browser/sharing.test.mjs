@@ -139,6 +139,18 @@ inBrowsers("sharing", (it, browser) => {
     }
   });
 
+  it("loads the part that the address names, also in a report", async (viewer) => {
+    const files = [0, 1].map((rank) => write(`part/r${rank}.json`, training({ rank })));
+    await viewer.visit(`${pathToFileURL(PAGE)}#/kernels?load_steps=2&load_hosts=1`);
+    await viewer.choose(...files);
+    const look = async (page) => [await page.events(), await page.text(".excerpt-bar summary"), await page.text("main")];
+    const shown = await look(viewer);
+    assert.ok(shown[0] < 20 && /steps 2, of the ranks or hosts 1/.test(shown[1]), String(shown));
+    await viewer.go("kernels");
+    assert.equal(await parameter(viewer, "load_steps"), "2");
+    await inFreshBrowser(browser, await saveReport(viewer, "part.html"), async (fresh) => assert.deepEqual(await look(fresh), shown));
+  });
+
   it("makes two runs of two files with one name", async (viewer) => {
     const files = ["before", "after"].map((folder) => write(`${folder}/vm.xplane.pb`, fs.readFileSync(TENSORFLOW)));
     const names = () => viewer.page.$$eval("#run option", (options) => options.map((option) => option.textContent));
