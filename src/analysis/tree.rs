@@ -103,7 +103,7 @@ impl<'run> Tree<'run> {
             .filter(|&node| kept(node))
             .map(|node| (self.parent(node as NodeId), Reverse(weights[node]), node as NodeId))
             .collect();
-        // Equals go by name, so that their order does not depend on what ran outside of the scope.
+        // Rows of equal time are sorted by name, so that their order does not depend on what ran outside of the scope.
         by_parent
             .arrange_by(|a, b| (a.0, a.1).cmp(&(b.0, b.1)).then_with(|| self.name(a.2).cmp(self.name(b.2))));
         let children = |parent: NodeId| {

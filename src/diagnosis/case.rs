@@ -380,7 +380,7 @@ impl<'run> Case<'run> {
             code: code.into(),
             saving: if self.has_steps() { mean(&costs) } else { 0 },
             steps: steps.unwrap_or(affected),
-            link: evidence.link(&self.run.file_places()),
+            link: evidence.link(&self.run.file_ranges()),
         });
     }
 

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::{EventNumber, FilePlace, Framework, Picos, StepRange, place_of_event, units};
+use crate::model::{EventNumber, FileRange, Framework, Picos, StepRange, locate_event, units};
 
 macro_rules! kinds {
     ($($variant:ident $name:literal $title:literal,)*) => {
@@ -152,9 +152,9 @@ impl Evidence {
         Evidence { detail: Some((key, value.into())), ..self }
     }
 
-    pub fn link(self, files: &[FilePlace]) -> String {
+    pub fn link(self, files: &[FileRange]) -> String {
         let steps = self.steps.map(|steps| ("steps", steps.to_string()));
-        let place = self.event.and_then(|event| place_of_event(files, event)).filter(|_| files.len() > 1);
+        let place = self.event.and_then(|event| locate_event(files, event)).filter(|_| files.len() > 1);
         let event = place.map(|(_, number)| number).or(self.event).map(|event| ("event", event.to_string()));
         let file = place.map(|(file, _)| ("file", file.id.to_string()));
         let pairs = [self.host.map(|host| ("host", host)), steps, event, self.detail, file];

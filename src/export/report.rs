@@ -13,8 +13,8 @@ use super::trace;
 use crate::analysis::Study;
 use crate::model::{OrderedSet, units};
 use crate::source::report::{FILE_TAG, Listed, MANIFEST_TAG, Manifest, SIGNATURE, VERSION};
-use crate::source::sharing::SharedFile;
-use crate::source::{self, CaptureFile, Input};
+use crate::source::sharing::{self, SharedFile};
+use crate::source::{CaptureFile, Input};
 
 /// Compressed. A browser holds all of a page as text, and no text can reach 512 MiB.
 pub const LARGEST: usize = 200 << 20;
@@ -67,7 +67,7 @@ fn too_large(_: io::Error) -> String {
 pub fn pack_files(inputs: &[Input], files: &[SharedFile]) -> Result<Vec<PackedFile>, String> {
     let (mut packer, mut result) = (Packer::default(), Ok(()));
     let captures: Vec<CaptureFile> = files.iter().map(|shared| shared.file.clone()).collect();
-    let unread = source::read_files(inputs, &captures, |file, stream| {
+    let read = sharing::read_again(inputs, &captures, |file, stream| {
         if let Some(shared) =
             files.iter().find(|shared| shared.file.is_same_file(file)).filter(|_| result.is_ok())
         {
@@ -76,9 +76,7 @@ pub fn pack_files(inputs: &[Input], files: &[SharedFile]) -> Result<Vec<PackedFi
         }
     });
     result.map_err(too_large)?;
-    if let Some((file, cause)) = unread.first() {
-        return Err(format!("{} could not be read again: {cause}.", file.path));
-    }
+    read?;
     for note in captures.iter().filter_map(CaptureFile::start_note).collect::<OrderedSet<_>>() {
         packer.encoder().try_finish().map_err(too_large)?;
         packer.close(note, false);

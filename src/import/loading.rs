@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::assemble::Assembly;
 use super::draft::{Demand, MOST_EVENTS, Wanted};
 use super::relayed::{Relayed, files_to_relay};
-use super::{Capture, Delivery, Errand, Excerpt, Unusable, backups, parcel, read, saved_scope};
+use super::{Capture, Delivery, Errand, Excerpt, Unusable, fallbacks, parcel, read, saved_scope};
 use crate::model::{Code, Health, Map, Run, units};
 use crate::source::relay::Slip;
 use crate::source::{self, CaptureFile, Format, Input, RunFiles, Stream};
@@ -205,13 +205,13 @@ impl Loading {
     }
 
     fn add_or_replace(&mut self, inputs: &[Input], file: &CaptureFile, capture: Result<Capture, Unusable>) {
-        match backups::read_if_better(inputs, file, &capture, |backup| self.demand(backup)) {
-            Some((why, backups)) => {
+        match fallbacks::read_if_better(inputs, file, &capture, |fallback| self.demand(fallback)) {
+            Some((why, fallbacks)) => {
                 self.notes.note(Code::ReplacedFile, 1, why);
-                backups.into_iter().for_each(|(backup, capture)| self.add(&backup, Ok(capture)));
+                fallbacks.into_iter().for_each(|(fallback, capture)| self.add(&fallback, Ok(capture)));
             }
             None => {
-                file.backups.iter().for_each(|backup| backup.note_unread(&mut self.notes));
+                file.fallbacks.iter().for_each(|fallback| fallback.note_unread(&mut self.notes));
                 self.add(file, capture);
             }
         }

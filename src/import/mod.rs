@@ -5,12 +5,12 @@
 //! metrics have no events, and fill a `Capture` themselves. `assemble` joins the captures.
 
 mod assemble;
-mod backups;
 mod capture;
 mod conventions;
 mod draft;
 mod errand;
 mod excerpt;
+mod fallbacks;
 mod hlo;
 mod json;
 mod ledger;

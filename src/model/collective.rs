@@ -44,7 +44,7 @@ pub struct Message {
 /// One call, on all the ranks that were found to make it.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Collective {
-    /// Its place among all of the run's, of which a report of a scope has only some.
+    /// Its index among all of the run's collectives, of which a report of a scope has only some.
     pub number: u32,
     pub message: Message,
     /// In order of arrival. There is at least one.

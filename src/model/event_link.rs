@@ -14,7 +14,7 @@ pub struct FileId(pub u32);
 
 /// Where one file's events and times lie in a run.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct FilePlace {
+pub struct FileRange {
     pub id: FileId,
     pub events: Range<EventNumber>,
     /// The run's time at the file's first event.
@@ -22,7 +22,7 @@ pub struct FilePlace {
 }
 
 /// The file that holds an event, and the event's number in that file.
-pub fn place_of_event(files: &[FilePlace], event: EventNumber) -> Option<(&FilePlace, EventNumber)> {
+pub fn locate_event(files: &[FileRange], event: EventNumber) -> Option<(&FileRange, EventNumber)> {
     files.iter().find(|file| file.events.contains(&event)).map(|file| (file, event - file.events.start))
 }
 

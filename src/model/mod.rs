@@ -33,7 +33,7 @@ pub use arguments::{
 pub use cell::{Cell, Unit};
 pub use collective::{ClockOffset, Collective, Member, Message, Pattern, Rank, RankId, Transfer};
 pub use column::Column;
-pub use event_link::{FileId, FilePlace, place_of_event};
+pub use event_link::{FileId, FileRange, locate_event};
 pub use health::{Code, Health, Level, Note, StoredNote};
 pub use intervals::Intervals;
 pub use labels::{Label, LabelId, LabelSet, Labels, Op, OpId, TextId, TraitsId};

@@ -5,7 +5,7 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Allocator, Arguments, ClockOffset, Collective, Column, FileId, FilePlace, Health, Intervals, Label,
+    Allocator, Arguments, ClockOffset, Collective, Column, FileId, FileRange, Health, Intervals, Label,
     LabelId, Labels, LogClock, Map, Metrics, NANOSECOND, OrderedSet, Picos, Program, Rank, Role, SavedScope,
     Serving, Span, Stated, Traits, Transfer,
 };
@@ -256,7 +256,7 @@ impl Run {
         self.slices.start.len() - self.instants
     }
 
-    /// The same before a report left some out.
+    /// The number of slices before a report of a scope left some out.
     pub fn whole_slice_count(&self) -> u32 {
         self.saved.as_ref().map_or_else(|| self.slice_count(), |saved| saved.whole_slice_count)
     }
@@ -356,13 +356,13 @@ impl Run {
         })
     }
 
-    /// Of the files that a link can count events and times from.
-    pub fn file_places(&self) -> Vec<FilePlace> {
+    /// The ranges of the files that a link can count events and times from.
+    pub fn file_ranges(&self) -> Vec<FileRange> {
         let mut first = 0;
         let place = |source: &Source| {
             let events = first..first + source.events;
             first = events.end;
-            source.sets_clock.then_some(FilePlace { id: source.id, events, start: source.extent.start })
+            source.sets_clock.then_some(FileRange { id: source.id, events, start: source.extent.start })
         };
         self.sources.iter().filter_map(place).collect()
     }

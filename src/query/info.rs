@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::analysis::memory;
-use crate::model::{Bounds, FilePlace, HostId, Note, Run, Span, StepBasis, TrackId};
+use crate::model::{Bounds, FileRange, HostId, Note, Run, Span, StepBasis, TrackId};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct RunInfo {
@@ -11,10 +11,10 @@ pub struct RunInfo {
     pub hosts: Vec<String>,
     /// Each file's path, format and host.
     pub sources: Vec<[String; 3]>,
-    pub files: Vec<FilePlace>,
+    pub files: Vec<FileRange>,
     /// Each host's first track, and at last the number of tracks.
     pub first_tracks: Vec<TrackId>,
-    /// If it is a report of a scope.
+    /// Only a report of a scope has bounds.
     pub bounds: Option<Bounds>,
     pub slices: u32,
     pub instants: u32,
@@ -60,7 +60,7 @@ impl RunInfo {
                 .map(|file| [file.path.clone(), file.format.clone(), hosts[file.host as usize].clone()])
                 .collect(),
             hosts,
-            files: run.file_places(),
+            files: run.file_ranges(),
             first_tracks: (0..=run.hosts.len() as HostId).map(first_track).collect(),
             bounds: run.saved.as_ref().map(|saved| saved.bounds.clone()),
             slices: run.slice_count(),

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Format, JobPlace, Privacy, file_name, foreign};
+use super::{Format, JobPlace, WithholdReason, file_name, foreign};
 use crate::model::{Arrange, Code, FileId, Health, StoredNote, units};
 
 /// How many unusable files a refusal names.
@@ -20,7 +20,7 @@ pub struct Catalogue {
     /// The problems first.
     pub passed_over: Vec<PassedOver>,
     /// A sentence for each of those problems that no run's Health has, since the file belongs to none.
-    pub strays: Vec<String>,
+    pub unassigned_problems: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -49,12 +49,19 @@ pub struct SenderNotes {
     pub health: Vec<StoredNote>,
 }
 
+impl SenderNotes {
+    /// A saved scope holds its run's Health itself, so these notes only name the run.
+    pub fn of_saved_scope(run: &str, path: &str) -> SenderNotes {
+        SenderNotes { name: run.into(), file: path.into(), health: Vec::new() }
+    }
+}
+
 impl RunFiles {
     pub fn new(name: String, files: Vec<CaptureFile>) -> RunFiles {
         RunFiles { name, files, notes: Health::default() }
     }
 
-    /// Without the logs of metrics, which several runs can have.
+    /// The run's files without the logs of metrics, which several runs can have.
     pub fn captures(&self) -> impl Iterator<Item = &CaptureFile> + Clone {
         self.files.iter().filter(|file| file.format != Format::MetricLog)
     }
@@ -93,9 +100,9 @@ pub struct CaptureFile {
     /// For a file of a SageMaker job.
     pub job: Option<JobPlace>,
     /// Files that repeat it, to be read if it turns out to be damaged.
-    pub backups: Vec<CaptureFile>,
+    pub fallbacks: Vec<CaptureFile>,
     /// Why it leaves the machine only if the user names it. None for a capture.
-    pub privacy: Option<Privacy>,
+    pub withhold_reason: Option<WithholdReason>,
     /// Picked by itself, not found in a folder or an archive.
     pub is_picked: bool,
     pub address: Address,

@@ -5,7 +5,7 @@ use std::io::{self, Read, Write};
 use prost::encoding;
 
 use super::Stream;
-use super::protobuf::{enter, field, fields, varint};
+use super::protobuf::{MAX_HEADER_BYTES, enter, field, fields, length_delimited};
 
 /// Its length and that length's checksum come before a record, and the record's checksum after it.
 const HEADER: usize = 12;
@@ -80,19 +80,13 @@ pub(super) fn copy_profile(stream: &mut Stream, with_graph: bool, out: &mut dyn 
 
 /// Copies the step stats of a `RunMetadata`, without its graphs and the constants in them.
 pub(super) fn copy_step_stats(stream: &mut Stream, out: &mut dyn Write) -> io::Result<()> {
-    loop {
-        let head = stream.peek(20);
-        let mut rest = head;
-        let (Some(tag), Some(length)) = (varint(&mut rest).filter(|tag| tag & 7 == 2), varint(&mut rest))
-        else {
-            return Ok(());
-        };
-        let size = length.saturating_add((head.len() - rest.len()) as u64);
-        match tag >> 3 {
+    while let Some((number, size)) = length_delimited(stream.peek(MAX_HEADER_BYTES)) {
+        match number {
             1 => io::copy(&mut stream.take(size), out)?,
             _ => io::copy(&mut stream.take(size), &mut io::sink())?,
         };
     }
+    Ok(())
 }
 
 fn inner(message: &[u8], wanted: u64) -> Option<&[u8]> {

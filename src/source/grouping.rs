@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::metric_log::{Moment, SECOND_NANOS};
 use super::sagemaker::{self, StartNote};
 use super::trace_head::TraceHead;
-use super::{CaptureFile, Format, RunFiles, Summary, backups, file_name, folder};
+use super::{CaptureFile, Format, RunFiles, Summary, ancestors, fallbacks, file_name, folder};
 use crate::model::Arrange;
 
 /// Workers of one job start profiling within a step or two of each other.
@@ -52,8 +52,8 @@ pub fn group(
     let saved: Vec<Candidate> = candidates.extract_if(.., is_saved).collect();
     let (mut repeats, mut copies) = (Vec::new(), Vec::new());
     for mut files in by_folder(std::mem::take(&mut candidates)).into_values() {
-        repeats.extend(backups::take_made_from_xplanes(&mut files));
-        copies.extend(backups::take_copies(&mut files));
+        repeats.extend(fallbacks::take_made_from_xplanes(&mut files));
+        copies.extend(fallbacks::take_copies(&mut files));
         candidates.extend(files);
     }
     let (jobs, merged) = sagemaker::take_jobs(&mut candidates, notes);
@@ -114,9 +114,8 @@ fn attach(log: CaptureFile, runs: &mut [RunFiles]) {
             |file: &CaptureFile| file.path.strip_prefix(top).is_some_and(|rest| rest.starts_with('/'));
         top.is_empty() || run.files.first().is_some_and(is_inside)
     };
-    let mut around = std::iter::successors(Some(folder(&log.path)), |&path| Some(folder(path)));
-    let top =
-        around.find(|top| top.is_empty() || (!log.is_picked && runs.iter().any(|run| is_under(run, top))));
+    let top = ancestors(&log.path)
+        .find(|top| top.is_empty() || (!log.is_picked && runs.iter().any(|run| is_under(run, top))));
     runs.iter_mut()
         .filter(|run| is_under(run, top.unwrap_or_default()))
         .for_each(|run| run.files.push(log.clone()));
@@ -125,9 +124,9 @@ fn attach(log: CaptureFile, runs: &mut [RunFiles]) {
 /// With no capture, all the logs are one run.
 fn runs_of_logs(files: Vec<CaptureFile>) -> Vec<RunFiles> {
     let Some(first) = files.first() else { return Vec::new() };
-    let mut around = std::iter::successors(Some(folder(&first.path)), |&path| Some(folder(path)));
-    let top =
-        around.find(|top| files.iter().all(|file| file.path.starts_with(top))).filter(|_| files.len() > 1);
+    let top = ancestors(&first.path)
+        .find(|top| files.iter().all(|file| file.path.starts_with(top)))
+        .filter(|_| files.len() > 1);
     vec![RunFiles::new(top.unwrap_or_default().into(), files)]
 }
 

@@ -2,17 +2,16 @@
 //!
 //! Surveying reads only the first bytes of each file. Nothing here parses events.
 
-mod backups;
 mod catalogue;
 mod checksum;
 pub(crate) mod event_log;
+mod fallbacks;
 mod foreign;
 mod graph_format;
 mod grouping;
 mod gzip;
 pub(crate) mod metric_log;
 mod notes;
-mod privacy;
 pub(crate) mod protobuf;
 pub mod relay;
 pub mod report;
@@ -25,6 +24,7 @@ mod trace_head;
 mod unpack;
 mod utf16;
 mod walk;
+mod withhold_reason;
 mod zstd;
 
 use std::io::{self, Read, Seek};
@@ -35,13 +35,13 @@ use crate::model::FileId;
 pub use catalogue::{CaptureFile, Catalogue, GraphFiles, PassedOver, RunFiles, SenderNotes};
 pub use foreign::has_capture_name;
 pub use graph_format::GraphFormat;
-pub use privacy::Privacy;
 pub use sagemaker::JobPlace;
 pub use sniff::{Format, SAVED_SCOPE_SIGNATURE, Summary};
 pub use survey::survey;
 pub use trace_head::EXPORT_MARK;
 pub use unpack::{Fault, LARGEST_RATIO, Stream};
 pub use walk::read_files;
+pub use withhold_reason::WithholdReason;
 
 pub trait ReadSeek: Read + Seek {}
 impl<T: Read + Seek> ReadSeek for T {}
@@ -64,7 +64,12 @@ pub fn folder(path: &str) -> &str {
     path.rsplit_once('/').map_or("", |(folder, _)| folder)
 }
 
-/// The same on every machine and in every release, so it can be stored.
+/// The folders that hold a path, from the innermost to the empty one at the top.
+fn ancestors(path: &str) -> impl Iterator<Item = &str> {
+    std::iter::successors(Some(folder(path)), |&path| (!path.is_empty()).then(|| folder(path)))
+}
+
+/// This hash is the same on every machine and in every release, so it can be stored.
 pub fn stable_hash(bytes: &[u8]) -> u64 {
     PortableHash::default().hash64(bytes)
 }
@@ -74,7 +79,7 @@ fn file_id(file: &CaptureFile, head: &[u8]) -> FileId {
     let content = stable_hash(&head[..head.len().min(256 << 10)]);
     FileId(match file.format {
         Format::TraceEvents => content,
-        // These are rewritten when they are handed out.
+        // Event files and step stats are rewritten when they are handed out.
         Format::EventLog | Format::StepStats => stable_hash(file_name(&file.path).as_bytes()),
         // The xplanes of a job's hosts can all begin with the same compiled program.
         _ => content ^ stable_hash(file.host.as_bytes()),

@@ -2,24 +2,26 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{CaptureFile, Catalogue, Format, PassedOver, RunFiles, file_name, folder};
+use super::{CaptureFile, Catalogue, Format, PassedOver, RunFiles, ancestors, file_name, folder};
 use crate::model::{Code, Health};
 
 const MAX_NAMED: usize = 10;
 
-/// Fills each run's notes, and the catalogue's strays.
+/// Fills each run's notes, and lists the problems that belong to no run.
 pub(super) fn annotate(catalogue: &mut Catalogue) {
-    let Catalogue { runs, passed_over, strays, .. } = catalogue;
+    let Catalogue { runs, passed_over, unassigned_problems, .. } = catalogue;
     let folders = Folders::of(runs);
     let mut notes: Vec<Health> = (0..runs.len()).map(|run| folders.unrelated(runs, run)).collect();
-    // Whether a backup is passed over is known only once the file that it repeats has been read.
+    // Whether a fallback is passed over is known only once the file that it repeats has been read.
     let files = runs.iter().flat_map(|run| &run.files);
-    let backups: BTreeSet<_> = files.flat_map(|file| &file.backups).map(|file| &file.address).collect();
-    let (problems, others): (Vec<_>, Vec<_>) =
-        passed_over.iter().filter(|file| !backups.contains(&file.address)).partition(|file| file.is_problem);
+    let fallbacks: BTreeSet<_> = files.flat_map(|file| &file.fallbacks).map(|file| &file.address).collect();
+    let (problems, others): (Vec<_>, Vec<_>) = passed_over
+        .iter()
+        .filter(|file| !fallbacks.contains(&file.address))
+        .partition(|file| file.is_problem);
     for file in problems {
         let owners = folders.owners(runs, file);
-        strays.extend(owners.is_empty().then(|| file.explain()));
+        unassigned_problems.extend(owners.is_empty().then(|| file.explain()));
         owners.into_iter().for_each(|run| notes[run].note(Code::UnusableFile, 1, file.explain()));
     }
     let names: Vec<&str> = others.iter().take(MAX_NAMED).map(|file| file_name(&file.path)).collect();
@@ -37,7 +39,7 @@ pub(super) fn annotate(catalogue: &mut Catalogue) {
 }
 
 impl CaptureFile {
-    /// Notes that this backup was not needed.
+    /// Notes that this fallback was not needed.
     pub(crate) fn note_unread(&self, health: &mut Health) {
         match self.rank {
             Some(_) => health.note(Code::RepeatedRank, 1, format!("It is {}.", self.path)),
@@ -53,14 +55,10 @@ struct Folders {
     spread: BTreeMap<String, BTreeSet<usize>>,
 }
 
-fn ancestors(path: &str) -> impl Iterator<Item = &str> {
-    std::iter::successors(Some(folder(path)), |&path| (!path.is_empty()).then(|| folder(path)))
-}
-
 fn traces(run: &RunFiles) -> impl Iterator<Item = &CaptureFile> {
-    run.files
-        .iter()
-        .filter(|file| file.format == Format::TraceEvents && file.job.is_none() && file.privacy.is_none())
+    run.files.iter().filter(|file| {
+        file.format == Format::TraceEvents && file.job.is_none() && file.withhold_reason.is_none()
+    })
 }
 
 impl Folders {

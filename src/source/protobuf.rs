@@ -28,6 +28,17 @@ pub fn varint(bytes: &mut &[u8]) -> Option<u64> {
     None
 }
 
+/// A tag and a length take at most this many bytes together.
+pub const MAX_HEADER_BYTES: usize = 20;
+
+/// The number of the length-delimited field that `head` begins with, and the field's size with its header.
+pub fn length_delimited(head: &[u8]) -> Option<(u64, u64)> {
+    let mut rest = head;
+    let tag = varint(&mut rest).filter(|tag| tag & 7 == 2)?;
+    let length = varint(&mut rest)?;
+    Some((tag >> 3, length.saturating_add((head.len() - rest.len()) as u64)))
+}
+
 /// A message's fields as far as they are whole, each with its bytes if it has a length.
 pub fn fields(mut bytes: &[u8]) -> impl Iterator<Item = (u64, Option<&[u8]>)> {
     std::iter::from_fn(move || {

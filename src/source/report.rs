@@ -26,7 +26,7 @@ pub struct Manifest {
     /// The route to open.
     pub view: String,
     pub files: Vec<Listed>,
-    /// Of the sender's own runs, and of the other run on the Compare page.
+    /// The notes of the sender's own runs, and those of the other run on the Compare page.
     pub runs: Vec<SenderNotes>,
     pub compared_runs: Vec<SenderNotes>,
 }

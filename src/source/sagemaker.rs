@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::grouping::{Candidate, session_unix_seconds};
-use super::{CaptureFile, Format, file_name, folder};
+use super::{CaptureFile, Format, ancestors, file_name, folder};
 
 const TIMELINE_KINDS: [&str; 4] =
     ["pythontimeline", "model_timeline", "horovod_timeline", "smdataparallel_timeline"];
@@ -82,8 +82,7 @@ fn root(path: &str) -> &str {
         // Only a part of the job was chosen or copied.
         let path = path.rfind("detailed_profiling/").map_or(path, |at| &path[..at]);
         let is_part = |name: &str| is_number(name) || JOB_PARTS.contains(&name);
-        let mut folders = std::iter::successors(Some(folder(path)), |&path| Some(folder(path)));
-        folders.find(|path| !is_part(file_name(path))).unwrap_or_default()
+        ancestors(path).find(|path| !is_part(file_name(path))).unwrap_or_default()
     })
 }
 

@@ -1,8 +1,9 @@
 //! The one rule for what may leave the machine, in a report, a site or an export.
 //!
-//! Captures go, out of their archives. A file with a `Privacy` goes only if the user named it. Nothing else
+//! Captures go, out of their archives. A file with a `WithholdReason` goes only if the user named it. Nothing else
 //! goes, and neither does its name.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
 
 use flate2::write::DeflateEncoder;
@@ -15,25 +16,25 @@ use super::{
 };
 use crate::model::{Code, Health, Note, OrderedMap};
 
-/// With no name and no time, so that one input always gives the same bytes.
+/// The header has no name and no time, so that one input always gives the same bytes.
 const GZIP_HEADER: [u8; 10] = [0x1f, 0x8b, 8, 0, 0, 0, 0, 0, 0, 0xff];
 
 const LEFT_BEHIND: &str = "They stayed with the sender.";
 
 /// What of a catalogue may leave.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Default)]
 pub struct Selection {
-    /// Each has a file. A run of graphs alone is not among them.
+    /// Each run has a file. A run of graphs alone is not among them.
     pub runs: Vec<RunFiles>,
     pub graphs: Vec<GraphFiles>,
     pub withheld: Vec<Withheld>,
 }
 
 /// A file that would go if the user named it.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone)]
 pub struct Withheld {
     pub file: CaptureFile,
-    /// Those of a saved model, which go with it.
+    /// A saved model's variables go with it.
     pub variables: Vec<CaptureFile>,
 }
 
@@ -45,6 +46,12 @@ pub struct SharedFile {
     pub with_graph: bool,
 }
 
+impl Withheld {
+    pub fn files(&self) -> impl Iterator<Item = &CaptureFile> {
+        self.variables.iter().chain([&self.file])
+    }
+}
+
 impl Selection {
     /// `runs` are some of the catalogue's.
     pub fn of(
@@ -52,11 +59,11 @@ impl Selection {
         runs: &[&RunFiles],
         is_named: &dyn Fn(&CaptureFile) -> bool,
     ) -> Selection {
-        let may_leave = |file: &CaptureFile| file.privacy.is_none() || is_named(file);
+        let may_leave = |file: &CaptureFile| file.withhold_reason.is_none() || is_named(file);
         let (mut selection, mut withheld) = (Selection::default(), OrderedMap::default());
         for run in runs.iter().filter(|run| !run.has_only_graphs()) {
             let (files, private): (Vec<_>, Vec<_>) = run.files.iter().cloned().partition(may_leave);
-            let mut notes = anonymous(catalogue, run.notes.notes());
+            let mut notes = redact(catalogue, run.notes.notes());
             if !private.is_empty() {
                 notes.note(Code::PassedOver, private.len() as u64, LEFT_BEHIND.into());
             }
@@ -81,6 +88,12 @@ impl Selection {
         selection
     }
 
+    pub fn without_graphs(mut self) -> Selection {
+        self.graphs.clear();
+        self.withheld.retain(|withheld| withheld.file.format != Format::Graph);
+        self
+    }
+
     pub fn is_empty(&self) -> bool {
         self.runs.is_empty() && self.graphs.is_empty()
     }
@@ -90,13 +103,23 @@ impl Selection {
         self.files_of(&self.runs, &self.graphs)
     }
 
-    /// The same for some of its runs and graphs.
+    /// The graphs that go, with their variables.
+    pub fn graph_files(&self) -> Vec<SharedFile> {
+        self.files_of(&[], &self.graphs)
+    }
+
+    /// The files that the survey passed over, but for those that go as fallbacks.
+    pub fn unread<'a>(&self, catalogue: &'a Catalogue) -> Vec<&'a PassedOver> {
+        let paths: BTreeSet<String> = self.files().into_iter().map(|shared| shared.file.path).collect();
+        catalogue.passed_over.iter().filter(|file| !paths.contains(&file.path)).collect()
+    }
+
+    /// The files of some of the selection's runs and graphs, as `files` lists them.
     pub fn files_of(&self, runs: &[RunFiles], graphs: &[GraphFiles]) -> Vec<SharedFile> {
         let of_runs =
-            runs.iter().flat_map(|run| &run.files).flat_map(|file| file.backups.iter().chain([file]));
+            runs.iter().flat_map(|run| &run.files).flat_map(|file| file.fallbacks.iter().chain([file]));
         let of_graphs = graphs.iter().flat_map(|files| files.variables.iter().chain([&files.graph]));
-        let by_address: std::collections::BTreeMap<_, _> =
-            of_graphs.chain(of_runs).map(|file| (&file.address, file)).collect();
+        let by_address: BTreeMap<_, _> = of_graphs.chain(of_runs).map(|file| (&file.address, file)).collect();
         let shared = |file: &CaptureFile| SharedFile {
             file: file.clone(),
             with_graph: self.graphs.iter().any(|files| files.graph.is_same_file(file)),
@@ -106,7 +129,7 @@ impl Selection {
 }
 
 /// A run's notes without the names of the files that stay behind.
-pub fn anonymous(catalogue: &Catalogue, notes: Vec<Note>) -> Health {
+pub fn redact(catalogue: &Catalogue, notes: Vec<Note>) -> Health {
     let is_private = |file: &&PassedOver| !file.is_picked && !foreign::has_capture_name(&file.path);
     let private = || catalogue.passed_over.iter().take_while(|file| file.is_problem).filter(is_private);
     let mut shared = Health::default();
@@ -121,6 +144,18 @@ pub fn anonymous(catalogue: &Catalogue, notes: Vec<Note>) -> Health {
         shared.note(note.code, note.count, detail);
     }
     shared
+}
+
+/// Reads surveyed files in order to hand them out. Fails if one of them can no longer be read.
+pub fn read_again(
+    inputs: &[Input],
+    files: &[CaptureFile],
+    visit: impl FnMut(&CaptureFile, Stream),
+) -> Result<(), String> {
+    match read_files(inputs, files, visit).first() {
+        Some((file, cause)) => Err(format!("{} could not be read again: {cause}.", file.path)),
+        None => Ok(()),
+    }
 }
 
 impl SharedFile {
@@ -153,7 +188,7 @@ impl SharedFile {
         out.write_all(&[checksum.to_le_bytes(), length.to_le_bytes()].concat())
     }
 
-    /// The same, where `input` is the file itself or its archive.
+    /// Opens and packs the file. `input` is the file itself or its archive.
     pub fn pack_from(&self, input: Input, out: &mut dyn Write) -> io::Result<()> {
         let (mut file, mut result) = (self.file.clone(), Err(io::ErrorKind::NotFound.into()));
         file.address.iter_mut().take(1).for_each(|input| *input = 0);

@@ -4,15 +4,15 @@ use super::event_log::{self, is_event_log};
 use super::foreign::{self, Foreign};
 use super::grouping::{self, Candidate};
 use super::metric_log::{self, Layout, Timing};
-use super::privacy::Privacy;
 use super::report::Manifest;
 use super::sagemaker::{self, StartNote};
 use super::sniff::{Content, HEAD_BYTES, is_benchmark_log};
 use super::trace_head::{TraceHead, value_of};
 use super::walk::{Entry, Visitor, is_side_file, walk};
+use super::withhold_reason::WithholdReason;
 use super::{
     CaptureFile, Catalogue, Fault, Format, GraphFiles, GraphFormat, Input, PassedOver, RunFiles, SenderNotes,
-    Stream, backups, file_id, file_name, folder, notes,
+    Stream, fallbacks, file_id, file_name, folder, notes,
 };
 use crate::model::{Arrange, FileId, units};
 
@@ -50,7 +50,7 @@ pub fn survey(inputs: &[Input]) -> Catalogue {
         walk(input, index, &mut survey);
     }
     let (mut runs, repeats) = grouping::group(std::mem::take(&mut survey.candidates), &survey.start_notes);
-    runs.iter_mut().flat_map(|run| &mut run.files).for_each(|file| backups::drop_unneeded(inputs, file));
+    runs.iter_mut().flat_map(|run| &mut run.files).for_each(|file| fallbacks::drop_unneeded(inputs, file));
     for (file, what) in repeats {
         let entry = Entry { address: file.address, path: file.path, size: file.size, was_picked: false };
         survey.pass_over(&entry, what.into(), "", false);
@@ -62,7 +62,8 @@ pub fn survey(inputs: &[Input]) -> Catalogue {
         runs.push(RunFiles::new(name, graphs.iter().map(|files| files.graph.clone()).collect()));
     }
     survey.passed_over.arrange_by(|a, b| (b.is_problem, &a.path).cmp(&(a.is_problem, &b.path)));
-    let mut catalogue = Catalogue { runs, graphs, passed_over: survey.passed_over, strays: Vec::new() };
+    let mut catalogue =
+        Catalogue { runs, graphs, passed_over: survey.passed_over, unassigned_problems: Vec::new() };
     notes::annotate(&mut catalogue);
     catalogue.add_sender_notes(&survey.sender_notes);
     catalogue
@@ -87,7 +88,7 @@ impl Survey {
         let mut file = self.describe(entry, format, &head);
         let copy_number = grouping::take_copy_number(&mut file, &head);
         let bytes = stream.peek(HEAD_BYTES);
-        (file.id, file.privacy) = (file_id(&file, bytes), Privacy::of(format, bytes));
+        (file.id, file.withhold_reason) = (file_id(&file, bytes), WithholdReason::of(format, bytes));
         self.candidates.push(Candidate { file, head, copy_number });
     }
 
@@ -154,8 +155,8 @@ impl Survey {
             host,
             rank: head.rank,
             job: None,
-            backups: Vec::new(),
-            privacy: Privacy::of(format, &[]),
+            fallbacks: Vec::new(),
+            withhold_reason: WithholdReason::of(format, &[]),
             is_picked: self.was_picked(entry),
             address,
         }

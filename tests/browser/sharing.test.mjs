@@ -39,8 +39,9 @@ async function openFolder(viewer, folder, address) {
 }
 
 function unpacked(report) {
-  const blocks = [...fs.readFileSync(report, "utf8").matchAll(/class="report-file">([^<]*)/g)];
-  const manifest = /id="report">([^<]*)/.exec(fs.readFileSync(report, "utf8"))[1];
+  const page = fs.readFileSync(report, "utf8");
+  const blocks = [...page.matchAll(/class="report-file">([^<]*)/g)];
+  const manifest = /id="report">([^<]*)/.exec(page)[1];
   return manifest + blocks.map(([, text]) => gunzipSync(Buffer.from(text, "base64")).toString("latin1")).join("");
 }
 

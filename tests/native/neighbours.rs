@@ -20,7 +20,7 @@ fn troubles(inputs: &[Input]) -> Vec<String> {
         .runs
         .iter()
         .map(of_run)
-        .chain(catalogue.strays.iter().map(|stray| stray.split('.').next().unwrap().into()))
+        .chain(catalogue.unassigned_problems.iter().map(|problem| problem.split('.').next().unwrap().into()))
         .collect()
 }
 
@@ -81,7 +81,7 @@ fn a_cut_xplane_gives_way_to_the_trace_that_was_made_from_it() {
     // It has lost its end, but still holds more.
     let run = try_open_all(&beside(&xplane[..xplane.len() - 2])).unwrap();
     assert!(run.slice_count() > 1000 && problems(&run) == ["truncated 1"]);
-    assert!(source::survey(&beside(&xplane)).runs[0].files[0].backups.is_empty());
+    assert!(source::survey(&beside(&xplane)).runs[0].files[0].fallbacks.is_empty());
 }
 
 #[test]

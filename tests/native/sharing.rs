@@ -7,13 +7,13 @@ use std::path::{Path, PathBuf};
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
-use prost::encoding::bytes::encode;
 use stepscope::source::Stream;
 use stepscope::source::report::FILE_TAG;
 use stepscope::source::site::Index;
 
 use crate::server::Server;
 use crate::support::*;
+use crate::xplane::nested;
 
 const KINDS: [&str; 14] = [
     "notes",
@@ -42,31 +42,25 @@ fn table(column: &str, more: &str) -> Vec<u8> {
     format!("time,{}{more}\n2026-01-01 10:00:00,1,5\n2026-01-01 10:00:01,2,6\n", secret(column)).into()
 }
 
-fn framed(number: u32, body: impl AsRef<[u8]>) -> Vec<u8> {
-    let mut bytes = Vec::new();
-    encode(number, &body.as_ref().to_vec(), &mut bytes);
-    bytes
-}
-
 fn graph(kind: &str) -> Vec<u8> {
-    framed(1, [framed(1, secret(kind)), framed(2, "Const")].concat())
+    nested(1, [nested(1, secret(kind)), nested(2, "Const")].concat())
 }
 
 /// With step stats for one node, and a partition graph.
 fn run_metadata() -> Vec<u8> {
-    let node = [framed(1, "MatMul"), vec![0x10, 5, 0x28, 9]].concat();
-    let device = [framed(1, "/job:localhost/device:CPU:0"), framed(2, node)].concat();
-    [framed(1, framed(1, device)), framed(3, graph("partition"))].concat()
+    let node = [nested(1, "MatMul"), vec![0x10, 5, 0x28, 9]].concat();
+    let device = [nested(1, "/job:localhost/device:CPU:0"), nested(2, node)].concat();
+    [nested(1, nested(1, device)), nested(3, graph("partition"))].concat()
 }
 
 fn event_file() -> Vec<u8> {
     let record =
         |event: Vec<u8>| [&(event.len() as u64).to_le_bytes()[..], &[0; 4], &event, &[0; 4]].concat();
     let events = [
-        framed(3, "brain.Event:2"),
-        framed(4, graph("logged")),
-        framed(5, framed(1, framed(1, secret("text")))),
-        [vec![0x10, 7], framed(8, framed(2, run_metadata()))].concat(),
+        nested(3, "brain.Event:2"),
+        nested(4, graph("logged")),
+        nested(5, nested(1, nested(1, secret("text")))),
+        [vec![0x10, 7], nested(8, nested(2, run_metadata()))].concat(),
     ];
     events.map(record).concat()
 }
@@ -275,6 +269,6 @@ fn the_logs_of_nvidia_smi_are_known_in_each_of_their_forms() {
     let dmon = "#Date Time gpu pwr gtemp mtemp sm mem\n#YYYYMMDD HH:MM:SS Idx W C C % %\n20260101 10:00:00 0 70 40 - 9 1\n20260101 10:00:01 0 71 40 - 8 1\n";
     for log in [GPU_LOG, &GPU_LOG.replace(',', ";"), &without_header, dmon] {
         let catalogue = stepscope::source::survey(&[input("logs/gpu.log", log)]);
-        assert_eq!(catalogue.runs[0].files[0].privacy, None, "{log}");
+        assert_eq!(catalogue.runs[0].files[0].withhold_reason, None, "{log}");
     }
 }

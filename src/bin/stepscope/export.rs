@@ -6,7 +6,7 @@ use flate2::Compression;
 use flate2::write::GzEncoder;
 use stepscope::export::trace;
 use stepscope::model::pace::finish;
-use stepscope::source::{EXPORT_MARK, Format};
+use stepscope::source::EXPORT_MARK;
 
 use crate::arguments::ExportArguments;
 use crate::files::Files;
@@ -15,15 +15,17 @@ use crate::{Failure, output, sharing};
 pub fn run(arguments: &ExportArguments) -> Result<(), Failure> {
     let files = Files::survey(&arguments.paths)?;
     let chosen = arguments.scope.choose(&files)?;
-    arguments.output.iter().try_for_each(|file| files.spare(file, EXPORT_MARK, &chosen.files))?;
+    arguments
+        .output
+        .iter()
+        .try_for_each(|file| files.check_output(file, EXPORT_MARK, std::slice::from_ref(chosen)))?;
     // An export is made to be handed on. It never holds a graph.
-    let mut selection = sharing::select(&files.found, &files.catalogue, &[chosen]);
-    selection.withheld.retain(|withheld| withheld.file.format != Format::Graph);
+    let selection = sharing::select(&files.found, &files.catalogue, &[chosen]).without_graphs();
     let shared = selection
         .runs
         .first()
-        .ok_or_else(|| Failure::Input(sharing::nothing_goes(&files.found, &selection)))?;
-    sharing::withheld(&files.found, &selection, sharing::NAME_IT)
+        .ok_or_else(|| Failure::Input(sharing::no_capture_message(&files.found, &selection)))?;
+    sharing::withheld(&files.found, &selection, sharing::HOW_TO_INCLUDE)
         .inspect(|words| output::tell("note", words));
     let run = arguments.scope.load_scope(&files, shared)?;
     arguments.scope.tell_clocks(&run);

@@ -45,20 +45,21 @@ impl Files {
             return Err(Failure::Input(catalogue.refusal()));
         }
         crate::sharing::check_members(&found, &catalogue)?;
-        catalogue.strays.iter().for_each(|stray| output::tell("warning", stray));
+        catalogue.unassigned_problems.iter().for_each(|problem| output::tell("warning", problem));
         Ok(Files { inputs, catalogue, found, bar })
     }
 
     /// Fails if the result would replace a file under the given paths. An earlier result, which has `mark` in its
-    /// first bytes, may be replaced unless the user named it or it is among the files that are `read`.
-    pub fn spare(&self, output: &Path, mark: &str, read: &[CaptureFile]) -> Result<(), Failure> {
+    /// first bytes, may be replaced unless the user named it or it is in one of the runs that are `read`.
+    pub fn check_output(&self, output: &Path, mark: &str, read: &[RunFiles]) -> Result<(), Failure> {
         let Some(index) = self.found.index_of(output) else { return Ok(()) };
         let input = &self.inputs[index];
         let has_mark = |file| {
             let mut stream = Stream::unpack(file);
             memchr::memmem::find(stream.peek(128), mark.as_bytes()).is_some()
         };
-        let is_read = input.is_picked || read.iter().any(|file| file.input() as usize == index);
+        let is_read = input.is_picked
+            || read.iter().flat_map(|run| &run.files).any(|file| file.input() as usize == index);
         match !is_read && (input.open)().is_ok_and(has_mark) {
             true => Ok(()),
             false => Err(output::would_replace_input(&self.found.files[index].typed)),

@@ -39,11 +39,11 @@ enum Part {
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct FoundFile {
-    /// As in `Input`.
+    /// The path that its `Input` has.
     pub path: String,
-    /// As the user would type it.
+    /// The path as the user would type it.
     pub typed: PathBuf,
-    /// Without links, if it can be reached.
+    /// The canonical path, if the file can be reached.
     pub place: PathBuf,
     pub size: u64,
     pub is_picked: bool,
@@ -64,12 +64,12 @@ pub fn with_slashes(path: &Path) -> String {
     path.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/").trim_start_matches("./").into()
 }
 
-fn is_saved_model(path: &Path) -> bool {
+pub fn is_saved_model(path: &Path) -> bool {
     SAVED_MODEL_FILES.iter().any(|name| path.ends_with(name))
 }
 
 /// A link that leads nowhere is a missing file only if it is named like a capture.
-fn is_stray_link(path: &Path) -> bool {
+fn is_dangling_non_capture(path: &Path) -> bool {
     !path.exists() && !has_capture_name(&with_slashes(path))
 }
 
@@ -113,11 +113,12 @@ impl Found {
             let (real_root, mut outside) = (root.path.canonicalize().unwrap_or_default(), Vec::new());
             let is_inside = |place: &Path| links == Links::LeadAnywhere || place.starts_with(&real_root);
             let is_wanted = |entry: &DirEntry| {
+                if !root.takes(entry) {
+                    return false;
+                }
                 let place = entry.path().canonicalize().unwrap_or(entry.path().into());
-                outside.extend((root.takes(entry) && !is_inside(&place)).then(|| entry.path().to_owned()));
-                root.takes(entry)
-                    && is_inside(&place)
-                    && skipped.is_none_or(|folder| !place.starts_with(folder))
+                outside.extend((!is_inside(&place)).then(|| entry.path().to_owned()));
+                is_inside(&place) && skipped.is_none_or(|folder| !place.starts_with(folder))
             };
             for entry in WalkDir::new(&root.path)
                 .follow_links(true)
@@ -137,7 +138,7 @@ impl Found {
                     Err(error)
                         if error.depth() > 0
                             && (error.loop_ancestor().is_some()
-                                || error.path().is_some_and(is_stray_link)) =>
+                                || error.path().is_some_and(is_dangling_non_capture)) =>
                     {
                         found.warnings.push(format!("Passed over: {error}"));
                         continue;

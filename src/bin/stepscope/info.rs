@@ -55,7 +55,7 @@ pub fn run(arguments: &InfoArguments) -> Result<(), Failure> {
         return Err(Failure::Input(failures.join("\n")));
     }
     failures.iter().for_each(|failure| output::tell("warning", failure));
-    failures.extend(files.catalogue.strays.iter().cloned());
+    failures.extend(files.catalogue.unassigned_problems.iter().cloned());
     Ok(output::print(|out| if arguments.json { json(&runs, &failures, out) } else { text(&runs, out) })?)
 }
 

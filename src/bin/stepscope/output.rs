@@ -30,13 +30,13 @@ pub fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result
     out.flush()
 }
 
-/// A file that has been written beside its place. Dropping it leaves that place as it was.
+/// A temporary file that `commit` renames to its destination. Dropping it leaves the destination as it was.
 pub struct Staged {
     pub partial: PathBuf,
     place: PathBuf,
 }
 
-fn naming(path: &Path) -> impl Fn(io::Error) -> io::Error {
+fn with_path(path: &Path) -> impl Fn(io::Error) -> io::Error {
     move |error| io::Error::new(error.kind(), format!("{}: {error}", path.display()))
 }
 
@@ -68,12 +68,12 @@ impl Staged {
                 .try_for_each(|old| file.set_permissions(old.permissions()))?;
             fill(file, write)
         };
-        create().map_err(naming(place))?;
+        create().map_err(with_path(place))?;
         Ok(staged)
     }
 
     pub fn commit(self) -> io::Result<()> {
-        fs::rename(&self.partial, &self.place).map_err(naming(&self.place))
+        fs::rename(&self.partial, &self.place).map_err(with_path(&self.place))
     }
 }
 
@@ -88,7 +88,7 @@ pub fn save(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -
     // A rename would replace a link, a pipe or a device itself.
     let place = path.canonicalize().unwrap_or(path.into());
     if place.symlink_metadata().is_ok_and(|existing| !existing.is_file()) {
-        return File::create(path).and_then(|file| fill(file, write)).map_err(naming(path));
+        return File::create(path).and_then(|file| fill(file, write)).map_err(with_path(path));
     }
     Staged::write(&place, place.parent().unwrap_or(&place), write)?.commit()
 }
@@ -97,7 +97,7 @@ pub fn would_replace_input(input: &Path) -> Failure {
     Failure::Usage(format!("The result would replace its input {}. Choose another name.", input.display()))
 }
 
-pub fn spare_inputs(inputs: &[PathBuf], output: &Path) -> Result<(), Failure> {
+pub fn check_not_input(inputs: &[PathBuf], output: &Path) -> Result<(), Failure> {
     let is_output =
         |input: &&PathBuf| input.canonicalize().is_ok_and(|a| output.canonicalize().is_ok_and(|b| a == b));
     inputs.iter().find(is_output).map_or(Ok(()), |input| Err(would_replace_input(input)))

@@ -11,7 +11,7 @@ use stepscope::model::units;
 use stepscope::query::{Engine, PackScope, Question};
 use stepscope::source::report::{Manifest, SIGNATURE};
 use stepscope::source::sharing::Selection;
-use stepscope::source::{CaptureFile, RunFiles, SenderNotes};
+use stepscope::source::{RunFiles, SenderNotes};
 
 use crate::arguments::ScopeArguments;
 use crate::files::Files;
@@ -33,19 +33,19 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments) -> Result<(), Failure> {
-    output::spare_inputs(arguments.viewer.viewer.as_slice(), &arguments.output)?;
+    output::check_not_input(arguments.viewer.viewer.as_slice(), &arguments.output)?;
     let page = arguments.viewer.page()?;
     let (files, flags) = (Files::survey(&arguments.paths)?, &arguments.scope);
     let is_whole =
         flags.host.is_empty() && flags.steps.is_none() && flags.from.is_none() && flags.to.is_none();
     let runs = if is_whole { files.runs(flags.run.as_deref())? } else { vec![flags.choose(&files)?] };
-    let all: Vec<CaptureFile> = files.catalogue.runs.iter().flat_map(|run| run.files.clone()).collect();
-    files.spare(&arguments.output, SIGNATURE, &all)?;
+
+    files.check_output(&arguments.output, SIGNATURE, &files.catalogue.runs)?;
     let selection = sharing::select(&files.found, &files.catalogue, &runs);
     let (packed, runs) = match selection.runs.first() {
         _ if is_whole && !selection.is_empty() => whole(&files, &selection)?,
         Some(run) => scope(&files, flags, run, &selection)?,
-        None => return Err(Failure::Input(sharing::nothing_goes(&files.found, &selection))),
+        None => return Err(Failure::Input(sharing::no_capture_message(&files.found, &selection))),
     };
     let manifest = Manifest { view: view(flags), runs, ..Manifest::default() };
     output::save(&arguments.output, |out| report::write(&page, manifest, &packed, out))?;
@@ -56,7 +56,7 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
     );
     output::tell(
         "note",
-        &sharing::summary(&files.found, &files.catalogue, &selection, &heading, sharing::NAME_IT),
+        &sharing::summary(&files.found, &files.catalogue, &selection, &heading, sharing::HOW_TO_INCLUDE),
     );
     Ok(())
 }
@@ -100,9 +100,8 @@ fn scope(
     };
     let answer = PackScope::answer_in(finish(Engine::new(&run).answer(PackScope { view }.into())));
     let saved = answer.unwrap_or(Err(String::new())).map_err(Failure::Input)?;
-    let notes = SenderNotes { name: run.name.clone(), file: saved.listed.path.clone(), health: Vec::new() };
-    let mut packed = report::pack_files(&files.inputs, &selection.files_of(&[], &selection.graphs))
-        .map_err(Failure::Input)?;
+    let notes = SenderNotes::of_saved_scope(&run.name, &saved.listed.path);
+    let mut packed = report::pack_files(&files.inputs, &selection.graph_files()).map_err(Failure::Input)?;
     packed.push(saved);
     Ok((packed, vec![notes]))
 }

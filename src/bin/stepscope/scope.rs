@@ -18,7 +18,7 @@ impl ScopeArguments {
         self.warn(files.load(run, self.clocks()))
     }
 
-    /// The same, but of a large run little more than the scope.
+    /// Loads little more than the scope of a large run, and all of any other.
     pub fn load_scope(&self, files: &Files, run: &RunFiles) -> Result<Run, Failure> {
         let mut excerpt = Excerpt { hosts: self.host.clone(), steps: self.steps, range: None };
         let has_times = self.steps.is_some() || self.from.or(self.to).is_some();

@@ -2,7 +2,7 @@
 
 use stepscope::model::units;
 use stepscope::source::sharing::{Selection, Withheld};
-use stepscope::source::{Catalogue, Format, RunFiles};
+use stepscope::source::{Catalogue, Format, RunFiles, WithholdReason};
 
 use crate::Failure;
 use crate::find::Found;
@@ -46,7 +46,7 @@ pub fn withheld(found: &Found, selection: &Selection, how: &str) -> Option<Strin
         format!(
             "{}: {}",
             found.typed(file.input(), &file.path),
-            file.privacy.map_or("", |privacy| privacy.describe())
+            file.withhold_reason.map_or("", WithholdReason::describe)
         )
     };
     list(
@@ -70,8 +70,7 @@ pub fn summary(
         found.typed(shared.file.input(), &shared.file.path)
             + if is_filtered { " (only its step stats)" } else { "" }
     });
-    let others =
-        catalogue.passed_over.iter().filter(|file| files.iter().all(|shared| shared.file.path != file.path));
+    let others = selection.unread(catalogue).into_iter();
     let others = others.map(|file| format!("{}: {}", found.typed(file.input(), &file.path), file.what));
     let lists = [
         list(heading, going.collect()),
@@ -84,9 +83,9 @@ pub fn summary(
     lists.into_iter().flatten().collect::<Vec<_>>().join("\n")
 }
 
-pub const NAME_IT: &str = "add its path to those that you give";
+pub const HOW_TO_INCLUDE: &str = "add its path to those that you give";
 
 /// Why there is nothing to hand out, although there are runs.
-pub fn nothing_goes(found: &Found, selection: &Selection) -> String {
-    format!("No capture was found. {}", withheld(found, selection, NAME_IT).unwrap_or_default())
+pub fn no_capture_message(found: &Found, selection: &Selection) -> String {
+    format!("No capture was found. {}", withheld(found, selection, HOW_TO_INCLUDE).unwrap_or_default())
 }

@@ -7,32 +7,32 @@ use std::collections::BTreeSet;
 
 use stepscope::analysis::{At, Options, Side};
 use stepscope::import::{Clocks, Excerpt};
-use stepscope::model::{FileId, HostId, LogClock, Picos, Span, StepRange, TrackId, place_of_event, units};
+use stepscope::model::{FileId, HostId, LogClock, Picos, Span, StepRange, TrackId, locate_event, units};
 use stepscope::query::RunInfo;
 use web_sys::UrlSearchParams;
 
 use crate::route::{Page, Route};
-use crate::run_name::{RunName, spell_file};
+use crate::run_name::{RunName, format_file};
 
-/// What is open, which a route is a view of.
+/// What a hash must say of the open run, beside the route.
 #[derive(Clone, Default)]
-pub struct Subject {
+pub struct HashContext {
     pub info: RunInfo,
     pub excerpt: Excerpt,
     /// Whether the hash names the run. It need not if the files can only ever be this run, or if a site's address does.
     pub is_named: bool,
-    pub pinning: Pinning,
+    pub file_parameter: FileParameter,
 }
 
-/// When the address names a file of the run.
+/// When the address has the parameter `file`.
 #[derive(Clone, Copy, Default, PartialEq)]
-pub enum Pinning {
+pub enum FileParameter {
     /// The run is a single file that was chosen by itself.
     #[default]
     Never,
-    /// To count the selected slice and the range from it.
+    /// The selected slice and the range are counted from the file.
     ForSelection,
-    /// Also to find the run, whose name can change when its folder does.
+    /// The file also identifies the run, whose name can change when its folder does.
     Always,
 }
 
@@ -74,7 +74,7 @@ impl Address {
         self.get("file")?.split('-').next()?.parse().ok()
     }
 
-    /// None if it leaves the run open, as a typed `#/ops` does.
+    /// None if the address names no run, as a typed `#/ops` does.
     pub fn run(&self) -> Option<RunName> {
         let (name, file) = (self.get("run"), self.get("file"));
         (name.is_some() || file.is_some()).then(|| RunName::parse(name.unwrap_or_default(), file.as_deref()))
@@ -157,27 +157,28 @@ impl Address {
         }
     }
 
-    /// What of the address the run cannot show, in sentences. The files of a report `are_fixed`.
-    pub fn doubts(&self, info: &RunInfo, are_fixed: bool) -> Vec<String> {
+    /// A sentence for each part of the address that the run cannot show. A report's files cannot have changed.
+    pub fn warnings(&self, info: &RunInfo, is_report: bool) -> Vec<String> {
         let (has_event, has_range) = (self.get("event").is_some(), self.get("from").is_some());
         let is_gone = self.file().is_some_and(|id| info.files.iter().all(|file| file.id != id));
-        let is_event = |event| place_of_event(&info.files, event).is_some();
-        let doubts = [
-            (has_event && !is_gone && !self.route(info).event.is_some_and(is_event)).then(|| "This run has no such slice as the link selects.".into()),
+        let mut route = self.route(info);
+        let is_event = |event| locate_event(&info.files, event).is_some();
+        let warnings = [
+            (has_event && !is_gone && !route.event.is_some_and(is_event)).then(|| "This run has no such slice as the link selects.".into()),
             (is_gone && has_event).then(|| "The link's slice is in a file that this run does not have, so none is selected.".into()),
             (is_gone && has_range).then(|| "The link's range is of a file that this run does not have, so it may show other events here.".into()),
-            (has_event && self.file().is_none() && info.files.len() > 1 && !are_fixed).then(|| {
+            (has_event && self.file().is_none() && info.files.len() > 1 && !is_report).then(|| {
                 "The link does not name its slice's file. If the run's files have changed since it was made, another slice is selected.".into()
             }),
             self.get("host").filter(|host| !info.hosts.contains(host)).map(|host| format!("This run has no host “{host}”, so all are shown.")),
-            (!self.route(info).fit(info)).then(|| "The report holds nothing of the link's scope, so its own is shown.".into()),
+            (!route.clamp_to_bounds(info)).then(|| "The report holds nothing of the link's scope, so its own is shown.".into()),
         ];
-        doubts.into_iter().flatten().collect()
+        warnings.into_iter().flatten().collect()
     }
 }
 
-/// As `Address::tracks` reads them.
-fn spell_tracks(tracks: &[TrackId], info: &RunInfo) -> Vec<String> {
+/// The values of the parameter `tracks`, which `Address::tracks` parses.
+fn format_tracks(tracks: &[TrackId], info: &RunInfo) -> Vec<String> {
     let host =
         |track: &TrackId| (info.first_tracks.partition_point(|first| first <= track).max(1) - 1) as HostId;
     let of_host = |own: &[TrackId]| {
@@ -193,28 +194,28 @@ fn spell_tracks(tracks: &[TrackId], info: &RunInfo) -> Vec<String> {
 }
 
 impl Route {
-    pub fn hash(&self, subject: &Subject) -> String {
-        let Subject { info, excerpt, is_named, pinning } = subject;
+    pub fn hash(&self, context: &HashContext) -> String {
+        let HashContext { info, excerpt, is_named, file_parameter } = context;
         let has_selection = self.event.is_some() || self.range.is_some();
-        let is_pinned = *pinning == Pinning::Always
+        let names_file = *file_parameter == FileParameter::Always
             || *excerpt != Excerpt::default()
-            || (*pinning == Pinning::ForSelection && has_selection);
-        let files = if is_pinned { &info.files[..] } else { &[] };
-        let place = self.event.and_then(|event| place_of_event(files, event));
+            || (*file_parameter == FileParameter::ForSelection && has_selection);
+        let files = if names_file { &info.files[..] } else { &[] };
+        let place = self.event.and_then(|event| locate_event(files, event));
         // A number that no file has selects nothing, and must not be counted from one.
         let event = place.map(|(_, number)| number).or(self.event.filter(|_| files.is_empty()));
         let file = place.map(|(file, _)| file).or(files.first());
         let edge = |edge: fn(Span) -> Picos| {
             excerpt.range.map(edge).filter(|time| time.unsigned_abs() < Picos::MAX as u64).map(micros)
         };
-        let time = micros;
+
         let text = |text: &String| Some(text.clone()).filter(|text| !text.is_empty());
         let parameters = [
             ("run", is_named.then(|| info.name.clone())),
             ("host", self.host.clone()),
             ("steps", self.steps.map(|steps| steps.to_string())),
-            ("from", self.range.map(|range| time(range.start))),
-            ("to", self.range.map(|range| time(range.end))),
+            ("from", self.range.map(|range| micros(range.start))),
+            ("to", self.range.map(|range| micros(range.end))),
             ("event", event.map(|event| event.to_string())),
             (if self.is_exact { "name" } else { "find" }, text(&self.find)),
             ("path", self.shows_path.then(|| "1".into())),
@@ -224,7 +225,7 @@ impl Route {
             ("graph", self.graph.clone()),
             ("item", self.item.clone()),
             ("with", self.other.as_ref().map(|other| other.name.clone())),
-            ("with_file", self.other.as_ref().and_then(|other| Some(spell_file(other.file?, &other.name)))),
+            ("with_file", self.other.as_ref().and_then(|other| Some(format_file(other.file?, &other.name)))),
             ("against", self.against.map(|steps| steps.to_string())),
             ("swap", self.is_swapped.then(|| "1".into())),
             ("side", self.options.side.map(|side| side.name().into())),
@@ -235,7 +236,7 @@ impl Route {
             ("tflops", self.options.peak_flop_rate.map(|rate| (rate as f64 / 1e12).to_string())),
             ("gbps", self.options.peak_byte_rate.map(|rate| (rate as f64 / 1e9).to_string())),
             ("zone", self.options.clock.zone.map(units::zone)),
-            ("offset", Some(self.options.clock.offset).filter(|offset| *offset != 0).map(time)),
+            ("offset", Some(self.options.clock.offset).filter(|offset| *offset != 0).map(micros)),
             (
                 "sample",
                 if let Some(At::Sample(sample)) = self.options.at { Some(sample.to_string()) } else { None },
@@ -244,16 +245,16 @@ impl Route {
             ("load_from", edge(|range| range.start)),
             ("load_to", edge(|range| range.end)),
             ("load_hosts", text(&excerpt.hosts.join(","))),
-            ("file", file.map(|file| spell_file(file.id, &info.name))),
+            ("file", file.map(|file| format_file(file.id, &info.name))),
             (
                 "file_start",
-                file.map(|file| file.start).filter(|start| *start != 0 && self.range.is_some()).map(time),
+                file.map(|file| file.start).filter(|start| *start != 0 && self.range.is_some()).map(micros),
             ),
         ];
         let encode = |(name, value): (&str, Option<String>)| {
             Some(format!("{name}={}", js_sys::encode_uri_component(&value?)))
         };
-        let tracks = self.area.as_ref().map_or(Vec::new(), |(tracks, _)| spell_tracks(tracks, info));
+        let tracks = self.area.as_ref().map_or(Vec::new(), |(tracks, _)| format_tracks(tracks, info));
         let lists = [("node", &self.options.nodes), ("metric", &self.options.metrics), ("tracks", &tracks)];
         let listed = lists
             .into_iter()

@@ -1,4 +1,4 @@
-//! The view of the open run: its page, scope, selection and options. `address` spells it as text.
+//! The view of the open run: its page, scope, selection and options. `address` formats it as text.
 
 use stepscope::analysis::Options;
 use stepscope::import::Clocks;
@@ -77,6 +77,9 @@ impl Page {
     }
 }
 
+/// The tracks that a drag went over, and the range that it set.
+pub type Area = (Vec<TrackId>, Span);
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Route {
     pub page: Page,
@@ -84,7 +87,7 @@ pub struct Route {
     pub steps: Option<StepRange>,
     pub range: Option<Span>,
     /// The tracks of an area that was dragged on the timeline, sorted, and its time, which is also the range.
-    pub area: Option<(Vec<TrackId>, Span)>,
+    pub area: Option<Area>,
     /// The selected slice.
     pub event: Option<EventNumber>,
     /// What the timeline searches for: a part of a name, or with `is_exact` a whole one.
@@ -120,7 +123,7 @@ impl Route {
     }
 
     /// Keeps the view to what a report of a scope holds. Returns false if it asked for nothing of that.
-    pub fn fit(&mut self, info: &RunInfo) -> bool {
+    pub fn clamp_to_bounds(&mut self, info: &RunInfo) -> bool {
         let mut fits = true;
         if let Some(bounds) = &info.bounds {
             let restricted = bounds.restrict(&self.scope(info));

@@ -4,37 +4,37 @@ use leptos::prelude::*;
 use leptos::reactive::graph::{Observer, Source, ToAnySource};
 use web_sys::MouseEvent;
 
-use crate::address::{Address, Subject};
+use crate::address::{Address, HashContext};
 use crate::route::Route;
 
 /// It holds the view in a signal, since a `srcdoc` frame has no address. The session passes on a changed address.
 #[derive(Clone, Copy)]
 pub struct Router {
     route: RwSignal<Route>,
-    subject: StoredValue<Subject>,
+    context: StoredValue<HashContext>,
 }
 
 impl Router {
     pub fn new() -> Router {
-        Router { route: RwSignal::default(), subject: StoredValue::default() }
+        Router { route: RwSignal::default(), context: StoredValue::default() }
     }
 
     pub fn now(self) -> Route {
         self.route.get_untracked()
     }
 
-    pub fn subject(self) -> Subject {
-        self.subject.get_value()
+    pub fn context(self) -> HashContext {
+        self.context.get_value()
     }
 
     pub fn hash_of(self, route: &Route) -> String {
-        self.subject.try_with_value(|subject| route.hash(subject)).unwrap_or_default()
+        self.context.try_with_value(|context| route.hash(context)).unwrap_or_default()
     }
 
     /// Shows a view of a run that has just been opened. If it is another than before, `is_new_entry` says whether
     /// the history gets one for it.
-    pub fn enter(self, subject: Subject, address: &Address, is_new_entry: Option<bool>) {
-        self.subject.set_value(subject);
+    pub fn enter(self, context: HashContext, address: &Address, is_new_entry: Option<bool>) {
+        self.context.set_value(context);
         self.adopt(address);
         match is_new_entry {
             Some(is_new) => self.write_entry(is_new, false),
@@ -54,7 +54,7 @@ impl Router {
     }
 
     fn adopt(self, address: &Address) {
-        let route = self.subject.with_value(|subject| address.route(&subject.info));
+        let route = self.context.with_value(|context| address.route(&context.info));
         self.change(|shown| *shown = route);
     }
 
@@ -101,7 +101,7 @@ impl Router {
     fn change(self, change: impl FnOnce(&mut Route)) -> bool {
         let mut route = self.now();
         change(&mut route);
-        self.subject.with_value(|subject| route.fit(&subject.info));
+        self.context.with_value(|context| route.clamp_to_bounds(&context.info));
         let is_new = route != self.now();
         if is_new {
             self.route.set(route);

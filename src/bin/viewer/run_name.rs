@@ -21,7 +21,8 @@ pub struct Candidate {
 
 impl Candidate {
     pub fn of(run: &RunFiles) -> Candidate {
-        let own: Vec<_> = run.own_files().flat_map(|file| [file].into_iter().chain(&file.backups)).collect();
+        let own: Vec<_> =
+            run.own_files().flat_map(|file| [file].into_iter().chain(&file.fallbacks)).collect();
         let (paths, ids) = own.iter().map(|file| (file.path.clone(), file.id)).unzip();
         Candidate { name: run.name.clone(), paths, ids }
     }
@@ -45,12 +46,12 @@ fn checksum(name: &str) -> String {
 }
 
 /// A file's id, and after a `-` a checksum of its run's name.
-pub fn spell_file(id: FileId, run: &str) -> String {
+pub fn format_file(id: FileId, run: &str) -> String {
     format!("{id}-{}", checksum(run))
 }
 
 impl RunName {
-    /// People edit the name in an address and leave the file as it was. The checksum tells, and the name then holds.
+    /// People edit the name in an address and leave the file as it was. The checksum then differs, and the file is ignored.
     pub fn parse(name: String, file: Option<&str>) -> RunName {
         let (id, sum) = file.map_or(("", ""), |file| file.split_once('-').unwrap_or((file, "")));
         let is_edited = !name.is_empty() && sum != checksum(&name);

@@ -9,10 +9,10 @@ use stepscope::query::protocol::{ToPage, ToWorker};
 use stepscope::query::{ExportTrace, PackScope, RunInfo};
 use stepscope::source::report::Manifest;
 use stepscope::source::sharing::{self, Selection, SharedFile, Withheld};
-use stepscope::source::{CaptureFile, Format, RunFiles, SenderNotes};
+use stepscope::source::{CaptureFile, Format, RunFiles, SenderNotes, WithholdReason};
 use wasm_bindgen::prelude::*;
 
-use crate::address::{Address, Pinning, Subject};
+use crate::address::{Address, FileParameter, HashContext};
 use crate::client::{Client, Module, explain_death};
 use crate::route::{Page, Route};
 use crate::router::Router;
@@ -37,17 +37,15 @@ impl Side {
         Side { selection: Selection::of(catalogue, &[&catalogue.runs[loaded.index]], is_named), loaded }
     }
 
-    pub fn without_graphs(mut self) -> Side {
-        self.selection.graphs.clear();
-        self.selection.withheld.retain(|withheld| withheld.file.format != Format::Graph);
-        self
+    pub fn without_graphs(self) -> Side {
+        Side { selection: self.selection.without_graphs(), ..self }
     }
 
     fn sender_notes(&self) -> Vec<SenderNotes> {
         self.selection.runs.iter().map(RunFiles::sender_notes).collect()
     }
 
-    /// In a worker of its own, so that the page's questions are still answered.
+    /// Packing has a worker of its own, so that the page's questions are still answered.
     async fn pack(&self, shared: Vec<SharedFile>) -> Result<Vec<PackedFile>, String> {
         let (client, chosen) = (Client::start(Module::Worker).await?, &self.loaded.shelf.chosen);
         let send = || client.send(&ToWorker::Pack { files: chosen.files.clone(), shared }, &chosen.handles);
@@ -58,8 +56,10 @@ impl Side {
 
     /// A worker with the run as it is without the files that stay behind, and the page's view of that.
     async fn shared_run(&self, router: Router) -> Result<(Rc<Client>, RunInfo, Route), String> {
-        let (loaded, address) =
-            (&self.loaded, Address::parse(&pinned(router, &router.now(), self.loaded.excerpt.clone())));
+        let (loaded, address) = (
+            &self.loaded,
+            Address::parse(&portable_hash(router, &router.now(), self.loaded.excerpt.clone())),
+        );
         let run = self
             .selection
             .runs
@@ -97,15 +97,12 @@ impl Side {
             clock: route.options.clock,
             has_own_clocks: route.clocks == Clocks::AsRecorded,
             selected: route.event,
-            health: sharing::anonymous(&self.loaded.shelf.catalogue, info.health).stored(),
+            health: sharing::redact(&self.loaded.shelf.catalogue, info.health).stored(),
         };
         let saved = client.answer(PackScope { view }).await.ok_or_else(stopped)??;
-        let notes = SenderNotes {
-            name: self.loaded.info.name.clone(),
-            file: saved.listed.path.clone(),
-            health: Vec::new(),
-        };
-        let mut files = self.pack(self.selection.files_of(&[], &self.selection.graphs)).await?;
+        let notes = SenderNotes::of_saved_scope(&self.loaded.info.name, &saved.listed.path);
+        let graphs = self.selection.graph_files();
+        let mut files = if graphs.is_empty() { Vec::new() } else { self.pack(graphs).await? };
         files.push(saved);
         Ok((files, notes))
     }
@@ -116,8 +113,13 @@ fn stopped() -> String {
 }
 
 /// The address of a view for whoever has the same files, under whichever name.
-fn pinned(router: Router, route: &Route, excerpt: Excerpt) -> String {
-    route.hash(&Subject { is_named: false, pinning: Pinning::ForSelection, excerpt, ..router.subject() })
+fn portable_hash(router: Router, route: &Route, excerpt: Excerpt) -> String {
+    route.hash(&HashContext {
+        is_named: false,
+        file_parameter: FileParameter::ForSelection,
+        excerpt,
+        ..router.context()
+    })
 }
 
 pub async fn report(
@@ -139,8 +141,11 @@ pub async fn report(
             _ => {}
         }
     }
-    let view =
-        pinned(router, &route, if is_scoped { Excerpt::default() } else { own.loaded.excerpt.clone() });
+    let view = portable_hash(
+        router,
+        &route,
+        if is_scoped { Excerpt::default() } else { own.loaded.excerpt.clone() },
+    );
     let mut manifest = Manifest { view, runs: own.sender_notes(), ..Manifest::default() };
     let mut files = if is_scoped {
         let (files, notes) = own.pack_scope(router).await?;
@@ -169,7 +174,7 @@ pub async fn report(
 pub async fn export(loaded: &Loaded, router: Router) -> Result<(Vec<u8>, Vec<String>), String> {
     let side = Side::new(loaded.clone(), &|file| file.is_picked).without_graphs();
     let left_out = |file: &CaptureFile| {
-        let what = file.privacy.map_or("", |privacy| privacy.describe());
+        let what = file.withhold_reason.map_or("", WithholdReason::describe);
         format!("The export leaves out {}, {what}. To include it, choose it with Open files.", file.path)
     };
     let notes: Vec<String> =

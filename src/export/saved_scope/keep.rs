@@ -33,20 +33,19 @@ fn bounds(run: &Run, scope: &Scope, has_own_clocks: bool) -> (Bounds, Intervals)
     let numbers =
         scope.steps_of(run).into_iter().map(|(step, _)| StepRange { first: step.number, last: step.number });
     bounds.steps = numbers.reduce(StepRange::hull).or(scope.steps);
-    let (mut windows, mut on_all_hosts) =
-        (Vec::from_iter(scope.range.filter(|_| scope.steps.is_none())), None);
+    let asked = scope.range.filter(|_| scope.steps.is_none());
+    let (mut windows, mut on_all_hosts) = (Vec::from_iter(asked), None);
     for host in (0..run.hosts.len() as HostId).filter(|&host| scope.has_host(host)) {
         let steps: Vec<_> =
             run.steps.iter().filter_map(|step| Some((step.number, step.on_host(host)?))).collect();
         let is_in = |number: i64| bounds.steps.is_some_and(|steps| steps.contains(number));
-        // Numbers can come round again, and the steps in between are not wanted.
+        // Step numbers can repeat, and the steps in between are not wanted.
         for round in steps.chunk_by(|a, b| is_in(a.0) == is_in(b.0)).filter(|round| is_in(round[0].0)) {
             let Some(whole) = round.iter().map(|(_, span)| span.whole).reduce(Span::hull) else { continue };
             windows.push(round.iter().fold(whole, |window, (_, span)| window.hull(span.marked)));
             on_all_hosts = Some(on_all_hosts.map_or(whole, |all: Span| all.clip(whole).unwrap_or(all)));
         }
     }
-    let asked = scope.range.filter(|_| scope.steps.is_none());
     // What only touches the steps is not kept, and some listings of a range would have it.
     let inside =
         on_all_hosts.map(|steps| Span::new(steps.start.saturating_add(1), steps.end.saturating_sub(1)));
@@ -112,7 +111,11 @@ impl Kept {
         windows.get(windows.partition_point(|window| window.end <= time)).copied()
     }
 
-    /// Listings of a range also have what only touches it.
+    fn is_in_steps(&self, run: &Run, slice: SliceId) -> bool {
+        run.step_number(slice).zip(self.bounds.steps).is_some_and(|(step, steps)| steps.contains(step))
+    }
+
+    /// A span that only touches the scope's range counts too, since listings of that range have it.
     fn overlaps(&self, span: Span) -> bool {
         let touches = |range: Span| {
             self.bounds.scope.steps.is_none() && span.start <= range.end && range.start <= span.end
@@ -132,12 +135,9 @@ impl Kept {
             pace.worked(4 * piece.len()).await;
             for slice in piece {
                 let (span, role) = (run.slices.span(slice), run.role(slice));
-                let is_of_step = run
-                    .step_number(slice)
-                    .zip(self.bounds.steps)
-                    .is_some_and(|(step, steps)| steps.contains(step));
+
                 let launch = run.slices.cause[slice].get().filter(|_| is_device);
-                if is_of_step || self.overlaps(span) {
+                if self.is_in_steps(run, slice) || self.overlaps(span) {
                     self.raise(slice, Level::All);
                 } else if launch.is_some_and(|launch| self.overlaps(span.hull(run.slices.span(launch)))) {
                     // Work that waits in a queue adds to the queue's depth.
@@ -145,7 +145,7 @@ impl Kept {
                 }
                 let counts = [!matches!(role, Role::Mirror | Role::Instant), is_work(slice)];
                 for (latest, _) in latest.iter_mut().zip(counts).filter(|(_, counts)| *counts) {
-                    // A pause is told by the slices at its ends, and a device's gap is named after the work that ends it.
+                    // Analyses find a pause from the slices at its ends, and a device's gap is named after the work that ends it.
                     let idle_from = latest.map_or(Picos::MIN, |latest| run.slices.span(latest).end);
                     if self.window_after(idle_from).is_some_and(|window| window.start <= span.start) {
                         latest.iter().for_each(|&latest| self.raise(latest, Level::Times));
@@ -171,8 +171,8 @@ impl Kept {
         others.into_iter().for_each(|slice| self.raise(slice, Level::Times));
     }
 
-    /// A rank's waits rest on when the others came, also if their hosts are not in the scope. One more for
-    /// each rank tells that it has partners, and so waited for none rather than for an unknown time.
+    /// A rank's waits depend on when the other ranks arrived, also if their hosts are not in the scope. Each rank's
+    /// first collective with other ranks is kept too, so that with none in the scope its wait is zero and not unknown.
     fn add_collectives(&mut self, run: &Run) {
         let mut has_partners = vec![false; run.ranks.len()];
         for collective in &run.collectives {
@@ -183,19 +183,15 @@ impl Kept {
                     level = Level::Times;
                 }
             }
-            let is_in_steps = |slice| {
-                run.step_number(slice)
-                    .zip(self.bounds.steps)
-                    .is_some_and(|(step, steps)| steps.contains(step))
-            };
-            if slices().any(|slice| is_in_steps(slice) || self.overlaps(run.slices.span(slice))) {
+
+            if slices().any(|slice| self.is_in_steps(run, slice) || self.overlaps(run.slices.span(slice))) {
                 level = Level::Names;
             }
             slices().for_each(|slice| self.raise(slice, level));
         }
     }
 
-    /// A slice's op, layer and source line are told by the slices around it, by its launch, and by its forward op.
+    /// A slice's op, layer and source line come from its parents, its launch and its forward op.
     async fn add_callers(&mut self, run: &Run, pace: &mut Pace) {
         let mut unvisited: Vec<SliceId> = self.slices().collect();
         let backward = run.links.iter().filter(|link| link.kind == LinkKind::Backward);

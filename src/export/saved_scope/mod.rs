@@ -32,7 +32,7 @@ pub struct View {
     pub clock: LogClock,
     pub has_own_clocks: bool,
     pub selected: Option<EventNumber>,
-    /// The run's, without the names of the files that stay behind.
+    /// The run's Health, without the names of the files that stay behind.
     pub health: Vec<StoredNote>,
 }
 
@@ -69,26 +69,15 @@ pub async fn write(study: &Study<'_>, view: &View, out: &mut dyn Write) -> io::R
     let transfers = run.transfers.iter().filter(|own| own.ops.iter().flatten().all(|&op| kept.has(op)));
     let counters = run.counters.iter().filter(|own| scope.has_host(run.processes[own.process as usize].host));
     let allocators = run.allocators.iter().filter(|own| own.host.is_none_or(|host| scope.has_host(host)));
+    let is_named = |slice| kept.level(slice) >= Level::Names;
+    let requests = run.serving.requests.iter().filter(|own| is_named(own.slice));
+    let batches = run.serving.batches.iter().filter(|own| is_named(own.slice));
     let window = kept.hull();
     (links.copied().map(Record::Link))
         .chain(collectives.cloned().map(Record::Collective))
         .chain(transfers.cloned().map(Record::Transfer))
-        .chain(
-            run.serving
-                .requests
-                .iter()
-                .filter(|own| kept.level(own.slice) >= Level::Names)
-                .cloned()
-                .map(Record::Request),
-        )
-        .chain(
-            run.serving
-                .batches
-                .iter()
-                .filter(|own| kept.level(own.slice) >= Level::Names)
-                .cloned()
-                .map(Record::Batch),
-        )
+        .chain(requests.cloned().map(Record::Request))
+        .chain(batches.cloned().map(Record::Batch))
         .chain(counters.filter_map(|own| samples::counter(own, window)).map(Record::Counter))
         .chain(
             allocators.filter_map(|own| samples::allocator(own, window)).map(Box::new).map(Record::Allocator),
@@ -170,7 +159,7 @@ fn write_labels(run: &Run, ids: &BTreeSet<u32>, out: &mut dyn Write) -> io::Resu
         .try_for_each(|record| put(&record, out))
 }
 
-/// Each has what tells whether its slices are work, and none of its texts.
+/// An unnamed label has no texts, only what decides whether its slices are work.
 fn write_unnamed_labels(run: &Run, ids: BTreeSet<u32>, out: &mut dyn Write) -> io::Result<()> {
     let name = TextId(UNNAMED);
     put(&Record::Text(name, "(outside of the scope)".into()), out)?;

@@ -16,7 +16,7 @@ pub fn counter(counter: &Counter, window: Span) -> Option<Counter> {
     let all = &counter.samples;
     let inside = all.partition_point(|(time, _)| *time < window.start)
         ..all.partition_point(|(time, _)| *time <= window.end);
-    // JSON has no other numbers.
+    // JSON cannot hold NaN or infinity.
     let samples: Vec<_> = all[with_neighbours(inside, all.len())]
         .iter()
         .filter(|(_, value)| value.is_finite())

@@ -28,7 +28,7 @@ impl Programs {
             name.strip_suffix(')').and_then(|name| name.rsplit_once('(')).unwrap_or((name, ""));
         let id = parse_id(id.as_bytes()).unwrap_or(metadata_id);
         self.ids.insert(module.into(), id);
-        self.by_id.entry(id).or_insert_with(|| named(name.into(), bytes));
+        self.by_id.entry(id).or_insert_with(|| program(name.into(), bytes));
     }
 
     pub fn find(&self, id: Option<i64>, module: &str) -> Option<&Program> {
@@ -40,14 +40,14 @@ impl Programs {
     }
 }
 
-pub fn named(name: String, bytes: Vec<u8>) -> Program {
+pub fn program(name: String, bytes: Vec<u8>) -> Program {
     Program::new(name, bytes, decode::module)
 }
 
 /// None if it is damaged.
 pub fn of_file(bytes: Vec<u8>) -> Option<Program> {
     let title = proto::Title::decode(bytes.as_slice()).ok()?.module?;
-    let program = named(format!("{}({})", title.name, title.id as u64), bytes);
+    let program = program(format!("{}({})", title.name, title.id as u64), bytes);
     program.module().is_some().then_some(program)
 }
 

@@ -26,7 +26,7 @@ struct Reader {
     texts: Map<TextId, TextId>,
     ops: Map<OpId, OpId>,
     labels: Map<LabelId, LabelId>,
-    /// Each slice's number in the whole run. They rise.
+    /// Each slice's number in the whole run, in ascending order.
     slices: Vec<SliceId>,
     last_track: u32,
     arguments: ArgumentBlocks,
@@ -143,7 +143,7 @@ impl Reader {
             }
             Record::Metrics(metrics) => self.run.metrics = *metrics,
             Record::Program { name, base64 } => {
-                self.run.programs.push(hlo::named(name, BASE64.decode(base64).ok()?))
+                self.run.programs.push(hlo::program(name, BASE64.decode(base64).ok()?))
             }
             Record::Collective(mut collective) => {
                 for member in &mut collective.members {

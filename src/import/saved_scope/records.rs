@@ -18,7 +18,7 @@ pub const VERSION: u32 = 1;
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Record {
-    /// It comes first.
+    /// This record comes first.
     Run(Box<RunRecord>),
     Text(TextId, String),
     Op {
@@ -28,7 +28,7 @@ pub enum Record {
         program: TextId,
     },
     Label(Box<LabelRecord>),
-    /// They come in the order of their numbers, which is by track and then by start.
+    /// Slices come in the order of their numbers, which is by track and then by start.
     Slice(SliceRecord),
     Link(Link),
     Counter(Counter),
@@ -44,7 +44,7 @@ pub enum Record {
     Batch(Batch),
     Precomputed(Box<Stated>),
     TimeElsewhere(HostId, LabelId, Total),
-    /// Without it, the file is cut short.
+    /// A file without this record is cut short.
     End,
 }
 
@@ -64,7 +64,7 @@ pub struct RunRecord {
     pub processes: Vec<Process>,
     pub tracks: Vec<TrackRecord>,
     pub ranks: Vec<Rank>,
-    /// All of them, since findings tell warm-up by the usual step of the whole run.
+    /// Every step is kept, since findings detect warm-up by the usual step of the whole run.
     pub steps: Vec<Step>,
     pub step_basis: StepBasis,
     pub peak_byte_rate: Option<f64>,

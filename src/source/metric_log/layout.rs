@@ -31,7 +31,7 @@ pub struct Layout {
     pub has_header: bool,
     /// Whether its columns or units are those of `nvidia-smi`.
     pub is_of_gpus: bool,
-    /// Whether all of them are.
+    /// Whether every column is one of `nvidia-smi`'s.
     pub is_only_of_gpus: bool,
     /// The rows before the first with samples, of which the header may recur.
     pub preamble: Vec<Row>,

@@ -7,7 +7,7 @@ use stepscope::graph::benchmark::report::Shown;
 use stepscope::graph::benchmark::{self, Host};
 use stepscope::model::graph::{Layers, Pacing, WHOSE_TIMES};
 
-use super::{SavedModelArguments, expanded, failed, log, open, spare_model};
+use super::{SavedModelArguments, check_not_model, expanded, failed, log, open};
 use crate::{Failure, output};
 
 #[derive(Args)]
@@ -124,7 +124,7 @@ impl Host for Terminal {
 pub fn run(arguments: &Arguments) -> Result<(), Failure> {
     let (layers, pacing) = (arguments.layers(), arguments.pacing());
     let results = || arguments.save_run.iter().chain(&arguments.save_outputs).map(|path| expanded(path));
-    results().try_for_each(|result| spare_model(&arguments.graph, &result))?;
+    results().try_for_each(|result| check_not_model(&arguments.graph, &result))?;
     if let [Ok(run), Ok(outputs)] = &results().map(std::path::absolute).collect::<Vec<_>>()[..]
         && run == outputs
     {
@@ -138,7 +138,7 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
     log('I', &outcome.tables(&arguments.shown()));
 
     let save = |path: &str, bytes: Vec<u8>| -> Result<(), Failure> {
-        spare_model(&arguments.graph, &expanded(path))?;
+        check_not_model(&arguments.graph, &expanded(path))?;
         Ok(output::save(&expanded(path), |out| out.write_all(&bytes))?)
     };
     if let Some(path) = &arguments.save_run {

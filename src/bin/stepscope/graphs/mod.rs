@@ -15,7 +15,7 @@ use stepscope::graph::Fault;
 use stepscope::graph::files::{self, Model, Reading};
 use walkdir::{DirEntry, WalkDir};
 
-use crate::find::SAVED_MODEL_FILES;
+use crate::find::{SAVED_MODEL_FILES, is_saved_model};
 use crate::{Failure, output};
 
 const NAMES: [&str; 3] = ["summarize_graph", "transform_graph", "benchmark_model"];
@@ -74,17 +74,17 @@ fn read(path: &Path) -> Result<Vec<u8>, String> {
 }
 
 /// Fails if a result would replace the graph's file, or any part of its saved model.
-fn spare_model(path: &str, result: &Path) -> Result<(), Failure> {
+fn check_not_model(path: &str, result: &Path) -> Result<(), Failure> {
     const MODEL_PARTS: [&str; 5] =
         ["variables", "assets", "assets.extra", "fingerprint.pb", "keras_metadata.pb"];
     let given = expanded(path);
     let folder = match given.parent() {
-        Some(parent) if SAVED_MODEL_FILES.iter().any(|name| given.ends_with(name)) => parent,
+        Some(parent) if is_saved_model(&given) => parent,
         _ => &given,
     };
     let parts = SAVED_MODEL_FILES.iter().chain(&MODEL_PARTS).flat_map(|part| WalkDir::new(folder.join(part)));
     let files: Vec<PathBuf> = parts.flatten().map(DirEntry::into_path).chain([given.clone()]).collect();
-    output::spare_inputs(&files, result)
+    output::check_not_input(&files, result)
 }
 
 fn open(path: &str, arguments: &SavedModelArguments) -> Result<Model, Failure> {

@@ -7,7 +7,7 @@ use stepscope::graph::files::text;
 use stepscope::graph::{Graph, transforms, verify};
 use stepscope::model::graph::names;
 
-use super::{SavedModelArguments, expanded, failed, log, open, read, spare_model};
+use super::{SavedModelArguments, check_not_model, expanded, failed, log, open, read};
 use crate::{Failure, output};
 
 #[derive(Args)]
@@ -63,7 +63,7 @@ fn catalogue() -> String {
 pub fn run(arguments: &Arguments) -> Result<(), Failure> {
     let steps = transforms::parse(&arguments.transforms).map_err(failed("--transforms cannot be used"))?;
     let result = expanded(&arguments.out_graph);
-    spare_model(&arguments.in_graph, &result)?;
+    check_not_model(&arguments.in_graph, &result)?;
     let model = open(&arguments.in_graph, &arguments.saved_model)?;
     let [inputs, outputs] =
         [&arguments.inputs, &arguments.outputs].map(|list| model.resolve_all(&names(list)));
@@ -81,7 +81,7 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
             .map_err(failed(&format!("{} failed", step.name())))?;
         warnings.iter().for_each(|warning| log('W', &format!("{}: {warning}", step.name())));
     }
-    output::spare_inputs(&named_files.take(), &result)?;
+    output::check_not_input(&named_files.take(), &result)?;
     if graph.nodes.is_empty() && result.is_file() {
         return Err(Failure::Input(format!(
             "The result has no node, so it does not replace {}.",

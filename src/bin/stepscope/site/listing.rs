@@ -8,9 +8,9 @@ use std::time::UNIX_EPOCH;
 
 use indicatif::ProgressBar;
 use serde::{Deserialize, Serialize};
-use stepscope::source::sharing::{Selection, SharedFile};
+use stepscope::source::sharing::{Selection, SharedFile, Withheld};
 use stepscope::source::site::{Index, ListedFile, ListedRun, VERSION};
-use stepscope::source::{self, CaptureFile, Catalogue, GraphFiles, RunFiles};
+use stepscope::source::{self, CaptureFile, Catalogue, Format, GraphFiles, RunFiles};
 
 use crate::find::{Found, FoundFile, Links, Root};
 use crate::{Failure, sharing};
@@ -31,9 +31,9 @@ pub struct Listing {
 
 #[derive(Clone, Serialize, Deserialize)]
 pub enum SiteFile {
-    /// With the file on disk that is it or holds it.
+    /// A capture, and the file on disk that is the capture or its archive.
     Capture(Box<SharedFile>, FoundFile),
-    /// Its name tells when one of a job's traces began.
+    /// An empty file, whose name tells when one of a job's traces began.
     Empty,
 }
 
@@ -86,7 +86,7 @@ impl Listing {
         let mut listing =
             Listing { index, files: BTreeMap::new(), roots: Vec::new(), found, catalogue, selection };
         let Selection { runs, graphs, .. } = listing.selection.clone();
-        let size: u64 = listing.selection.files_of(&[], &graphs).iter().map(|shared| shared.file.size).sum();
+        let size: u64 = listing.selection.graph_files().iter().map(|shared| shared.file.size).sum();
         let mut paths = HashMap::new();
         for run in &runs {
             listing.add(run, if size <= MOST_GRAPHS_WITH_A_RUN { &graphs } else { &[] }, &mut paths);
@@ -136,12 +136,19 @@ impl Listing {
         self.index.runs.push(listed);
     }
 
+    pub fn format_of(&self, path: &str) -> Option<Format> {
+        match self.files.get(path)? {
+            SiteFile::Capture(shared, _) => Some(shared.file.format),
+            SiteFile::Empty => None,
+        }
+    }
+
     /// Fails, with the reason, if there is no run.
     pub fn check_has_runs(&self) -> Result<(), Failure> {
         match () {
             () if self.catalogue.runs.is_empty() => Err(Failure::Input(self.catalogue.refusal())),
             () if self.index.runs.is_empty() => {
-                Err(Failure::Input(sharing::nothing_goes(&self.found, &self.selection)))
+                Err(Failure::Input(sharing::no_capture_message(&self.found, &self.selection)))
             }
             () => sharing::check_members(&self.found, &self.catalogue),
         }
@@ -149,7 +156,7 @@ impl Listing {
 
     /// The files that would go if the user named them, and of which no part goes now.
     pub fn withheld_files(&self) -> impl Iterator<Item = &CaptureFile> {
-        let files = self.selection.withheld.iter().flat_map(|own| own.variables.iter().chain([&own.file]));
+        let files = self.selection.withheld.iter().flat_map(Withheld::files);
         files.filter(|file| !self.files.contains_key(&file.path))
     }
 

@@ -1,6 +1,6 @@
 //! Sites: the page, an index of runs, and their captures; as a folder, or live over HTTP.
 
-mod earlier;
+mod existing;
 mod guard;
 mod listing;
 pub mod live;

@@ -8,10 +8,11 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 use indicatif::ProgressBar;
 use stepscope::model::units;
+use stepscope::source::CaptureFile;
+use stepscope::source::sharing::read_again;
 use stepscope::source::site::{CAPTURES, INDEX};
-use stepscope::source::{self, CaptureFile};
 
-use super::earlier::{Earlier, PAGE, source_of};
+use super::existing::{ExistingSite, PAGE, source_of};
 use super::listing::{Listing, SiteFile, check_paths, named_roots, names_of};
 use crate::find::{Links, Root};
 use crate::output::Staged;
@@ -31,7 +32,8 @@ pub struct Arguments {
 }
 
 pub fn run(Arguments { paths, output: site, viewer }: &Arguments) -> Result<(), Failure> {
-    let (page, earlier, real_site) = (viewer.site_page()?, Earlier::read(site)?, site.canonicalize().ok());
+    let (page, existing, real_site) =
+        (viewer.site_page()?, ExistingSite::read(site)?, site.canonicalize().ok());
     check_paths(paths)?;
     let is_in_site = |path: &&PathBuf| {
         Root::of(path)
@@ -46,7 +48,7 @@ pub fn run(Arguments { paths, output: site, viewer }: &Arguments) -> Result<(), 
         )));
     }
     let sources: Vec<String> = paths.iter().map(|path| source_of(&Root::of(path))).collect();
-    let listing = list(paths, &sources, &earlier, real_site.as_deref());
+    let listing = list(paths, &sources, &existing, real_site.as_deref());
     listing.warnings().iter().for_each(|warning| output::tell("warning", warning));
     listing.check_has_runs()?;
 
@@ -64,19 +66,19 @@ pub fn run(Arguments { paths, output: site, viewer }: &Arguments) -> Result<(), 
         index.runs.iter().flat_map(|run| &run.files).map(|file| (&file.path, file.size_bytes)).collect();
     let (runs, files) = (units::counted(index.runs.len(), "run"), units::counted(sizes.len(), "file"));
     let size = units::bytes(sizes.values().sum());
-    let kept = earlier.kept(&listing, &sources);
+    let kept = existing.kept(&listing, &sources);
     let keeps = match kept.len() {
         0 => String::new(),
         count => format!(" It also keeps {} from before.", units::counted(count, "run")),
     };
-    let leftovers = earlier.private_leftovers(&kept);
+    let leftovers = existing.private_leftovers(&kept);
     index.runs.extend(kept);
     let new_index =
         Staged::write(&site.join(INDEX), site, |out| Ok(serde_json::to_writer_pretty(out, &index)?))?;
     let new_page = Staged::write(&site.join(PAGE), site, |out| out.write_all(page.as_bytes()))?;
 
     // Old files go first, since an archive's members take its name for their folder.
-    let removed = earlier.remove_unlisted(&index)?;
+    let removed = existing.remove_unlisted(&index)?;
     for (path, file) in staged {
         site.join(CAPTURES).join(path).parent().into_iter().try_for_each(fs::create_dir_all)?;
         file.commit()?;
@@ -84,7 +86,7 @@ pub fn run(Arguments { paths, output: site, viewer }: &Arguments) -> Result<(), 
     new_index.commit()?;
     new_page.commit()?;
 
-    output::tell("note", &listing.summary("These files go into the site:", sharing::NAME_IT));
+    output::tell("note", &listing.summary("These files go into the site:", sharing::HOW_TO_INCLUDE));
     let heading = "An older release put these files into the site, and they may be or hold more than captures. \
         They stay, since there may be no other copy. Deleting one also drops the runs that list it:";
     sharing::list(heading, leftovers).inspect(|words| output::tell("warning", words));
@@ -98,17 +100,17 @@ pub fn run(Arguments { paths, output: site, viewer }: &Arguments) -> Result<(), 
 }
 
 /// Each root keeps the name that it has in the site, and takes none under which it would replace another's run.
-fn list(paths: &[PathBuf], sources: &[String], earlier: &Earlier, site: Option<&Path>) -> Listing {
+fn list(paths: &[PathBuf], sources: &[String], existing: &ExistingSite, site: Option<&Path>) -> Listing {
     let mut refused: HashSet<(usize, String)> = HashSet::new();
     for (index, (path, source)) in paths.iter().zip(sources).enumerate() {
-        let names: Vec<String> = names_of(&Root::of(path)).take(paths.len() + earlier.runs.len()).collect();
-        let own = names.iter().position(|name| Some(name.as_str()) == earlier.name_of(source));
+        let names: Vec<String> = names_of(&Root::of(path)).take(paths.len() + existing.runs.len()).collect();
+        let own = names.iter().position(|name| Some(name.as_str()) == existing.name_of(source));
         refused.extend(names.into_iter().take(own.unwrap_or(0)).map(|name| (index, name)));
     }
     loop {
         let roots = named_roots(paths, |index, name| !refused.contains(&(index, name.into())));
         let listing = Listing::of(&roots, Links::StayInside, site);
-        let Some(root) = earlier.conflict(&listing, sources) else { return listing };
+        let Some(root) = existing.conflict(&listing, sources) else { return listing };
         let name = roots[root].name.clone().unwrap_or_default();
         output::tell(
             "note",
@@ -135,16 +137,14 @@ fn stage(listing: &Listing, site: &Path) -> Result<BTreeMap<String, Staged>, Fai
     }
     let files: Vec<CaptureFile> = members.values().map(|(_, shared)| shared.file.clone()).collect();
     let mut written: Vec<io::Result<(String, Staged)>> = Vec::new();
-    let unread = source::read_files(&listing.found.inputs(&ProgressBar::hidden()), &files, |file, stream| {
+    read_again(&listing.found.inputs(&ProgressBar::hidden()), &files, |file, stream| {
         let (path, shared) = members[&file.address];
         written.push(
             Staged::write(&place(path), site, |out| shared.pack(stream, out))
                 .map(|file| (path.clone(), file)),
         );
-    });
-    if let Some((file, cause)) = unread.first() {
-        return Err(Failure::Input(format!("{} could not be read again: {cause}.", file.path)));
-    }
+    })
+    .map_err(Failure::Input)?;
     staged.extend(written.into_iter().collect::<io::Result<Vec<_>>>()?);
     Ok(staged)
 }

@@ -38,9 +38,10 @@ pub struct Site {
 
 /// Says which files are served, unless that is as it was `before`.
 pub fn tell_summary(listing: &Listing, before: Option<&Listing>) {
-    let summary = |listing: &Listing| listing.summary("These files are served:", sharing::NAME_IT);
-    if summary(listing) != before.map(summary).unwrap_or_default() {
-        output::tell("note", &summary(listing));
+    let summary = |listing: &Listing| listing.summary("These files are served:", sharing::HOW_TO_INCLUDE);
+    let text = summary(listing);
+    if text != before.map(summary).unwrap_or_default() {
+        output::tell("note", &text);
     }
 }
 
@@ -110,7 +111,7 @@ impl Site {
 
     fn capture(&self, path: &str) -> io::Result<Response> {
         let listing = Arc::clone(&self.listing.lock().unwrap_or_else(PoisonError::into_inner));
-        // A report is a capture too, and must not run as a page of this site.
+        // A capture's text must not run as a page of this site.
         let content_type = [(header::CONTENT_TYPE, "application/octet-stream")];
         let listed = listing.files.get(path).ok_or(io::ErrorKind::NotFound)?;
         let SiteFile::Capture(shared, found) = listed else { return Ok(content_type.into_response()) };

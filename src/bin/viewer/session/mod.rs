@@ -98,13 +98,9 @@ impl Session {
         session
     }
 
-    pub fn open(self, chosen: Chosen) {
-        self.survey(chosen);
-    }
-
     pub fn open_at(self, chosen: Chosen, hash: String) {
         self.asked.set_value(Some(hash));
-        self.survey(chosen);
+        self.open(chosen);
     }
 
     pub fn download(self, remote: Remote) {
@@ -119,7 +115,7 @@ impl Session {
         spawn_local(async move {
             match remote.download(is_wanted).await {
                 _ if !self.is_at(attempt) => {}
-                Ok(chosen) => self.survey(chosen),
+                Ok(chosen) => self.open(chosen),
                 Err(why) => self.fail(why),
             }
         });
@@ -142,7 +138,7 @@ impl Session {
         self.attempt.get_value()
     }
 
-    fn survey(self, chosen: Chosen) {
+    pub fn open(self, chosen: Chosen) {
         let sizes = chosen.handles.iter().map(|file| web_sys::Blob::from(file).size() as u64);
         let loading =
             Loading { title: "Looking for captures".into(), total_bytes: sizes.sum(), choice: None };
@@ -151,7 +147,7 @@ impl Session {
             let name = chosen.files.first().map_or(String::new(), |file| file.path.clone());
             client.on_news(move |news| match news {
                 News::Message(ToPage::Surveyed(catalogue)) => {
-                    self.load_first(Shelf::new(chosen.clone(), catalogue), Vec::new())
+                    self.load_first(Rc::new(Shelf::new(chosen.clone(), catalogue)), Vec::new())
                 }
                 other => self.follow(other, &name),
             });
@@ -237,8 +233,8 @@ impl Session {
     }
 
     /// Loads the run that the address names, or else the default one. `failures` tell of the runs that were tried.
-    fn load_first(self, shelf: Shelf, failures: Vec<String>) {
-        match (self.first_choice(&Rc::new(shelf.clone())), self.loader.get_value()) {
+    fn load_first(self, shelf: Rc<Shelf>, failures: Vec<String>) {
+        match (self.first_choice(&shelf), self.loader.get_value()) {
             (Some(choice), Some(client)) => self.load(&client, choice, Some(failures)),
             _ if failures.is_empty() => self.fail(shelf.catalogue.refusal()),
             _ => self.fail(failures.join("\n")),
@@ -256,15 +252,16 @@ impl Session {
         });
         client.on_news(move |news| match news {
             News::Message(ToPage::Loaded(Ok(info))) => {
-                let problems =
-                    failures.iter().flat_map(|failures| failures.iter().chain(&shelf.catalogue.strays));
+                let problems = failures
+                    .iter()
+                    .flat_map(|failures| failures.iter().chain(&shelf.catalogue.unassigned_problems));
                 let info = RunInfo { name: choice.run().name.clone(), ..*info };
                 self.adopt(info, choice.clone(), clocks, problems.cloned().collect())
             }
             News::Message(ToPage::Loaded(Err(Refusal::Unusable(why)))) if failures.is_some() => {
                 let mut shelf = Shelf::clone(&shelf);
                 shelf.catalogue.set_aside(index, &why);
-                self.load_first(shelf, failures.iter().flatten().cloned().chain([why]).collect());
+                self.load_first(Rc::new(shelf), failures.iter().flatten().cloned().chain([why]).collect());
             }
             News::Message(ToPage::Loaded(Err(refusal))) => {
                 self.too_much.set(matches!(refusal, Refusal::TooMuch(_)).then(|| choice.clone()));

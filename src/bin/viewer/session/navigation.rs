@@ -7,7 +7,7 @@ use stepscope::import::Excerpt;
 use stepscope::query::RunInfo;
 
 use super::{Choice, Session};
-use crate::address::{Address, Pinning, Subject};
+use crate::address::{Address, FileParameter, HashContext};
 use crate::browser::listen;
 use crate::chosen::{Origin, Shelf};
 use crate::route::Page;
@@ -26,17 +26,17 @@ impl Choice {
         Rc::ptr_eq(&self.shelf, &other.shelf) && (self.index, &self.excerpt) == (other.index, &other.excerpt)
     }
 
-    fn subject(&self, info: &RunInfo) -> Subject {
+    fn context(&self, info: &RunInfo) -> HashContext {
         let Shelf { chosen, catalogue } = &*self.shelf;
         let is_in_folder = self.run().own_files().any(|file| !file.is_picked);
         let is_named = catalogue.runs.len() > 1 || (chosen.origin == Origin::User && is_in_folder);
-        let pinning = match chosen.origin {
-            Origin::Site(_) => Pinning::Always,
-            _ if is_named => Pinning::Always,
-            _ if info.files.len() > 1 => Pinning::ForSelection,
-            _ => Pinning::Never,
+        let file_parameter = match chosen.origin {
+            Origin::Site(_) => FileParameter::Always,
+            _ if is_named => FileParameter::Always,
+            _ if info.files.len() > 1 => FileParameter::ForSelection,
+            _ => FileParameter::Never,
         };
-        Subject { info: info.clone(), excerpt: self.excerpt.clone(), is_named, pinning }
+        HashContext { info: info.clone(), excerpt: self.excerpt.clone(), is_named, file_parameter }
     }
 
     fn is_report(&self) -> bool {
@@ -65,10 +65,10 @@ impl Session {
 
     fn follow_address(self, hash: String) {
         let (address, open) = (Address::parse(&hash), self.open_choice());
-        let coming = self.loading.get_untracked().and_then(|loading| loading.choice);
+        let pending = self.loading.get_untracked().and_then(|loading| loading.choice);
         let was_asked = self.asked.try_update_value(|asked| asked.replace(hash.clone())).flatten().is_some();
         let run = address.run();
-        let Some(now) = open.clone().or(coming.clone()) else {
+        let Some(now) = open.clone().or(pending.clone()) else {
             run.inspect(|run| _ = self.go_to_listed(run, &hash));
             return;
         };
@@ -88,12 +88,12 @@ impl Session {
         };
         if open.is_some_and(|open| open.is_same(&wanted)) {
             self.asked.set_value(None);
-            self.warnings.set(address.doubts(&self.router.subject().info, wanted.is_report()));
+            self.warnings.set(address.warnings(&self.router.context().info, wanted.is_report()));
             self.router.show(&address);
-            if was_asked && coming.is_some() {
+            if was_asked && pending.is_some() {
                 self.cancel();
             }
-        } else if !coming.is_some_and(|coming| coming.is_same(&wanted)) {
+        } else if !pending.is_some_and(|pending| pending.is_same(&wanted)) {
             self.start(wanted);
         }
     }
@@ -141,7 +141,7 @@ impl Session {
 
     /// Sets the view of a run that has loaded, before it takes the open one's place.
     pub(super) fn enter(self, info: &RunInfo, choice: &Choice, mut warnings: Vec<String>) {
-        let (asked, old) = (self.asked.try_update_value(Option::take).flatten(), self.router.subject());
+        let (asked, old) = (self.asked.try_update_value(Option::take).flatten(), self.router.context());
         let is_same_run = old.excerpt == choice.excerpt
             && (old.info == *info
                 || old.info.files.iter().any(|old| info.files.iter().any(|file| file.id == old.id)));
@@ -151,9 +151,11 @@ impl Session {
         let is_undoable = is_other_run && !(is_switch && self.router.follows_own_view());
         let address = Address::parse(&match &asked {
             Some(hash) => hash.clone(),
-            None if is_same_run => self.router.now().hash(&Subject { pinning: Pinning::Always, ..old }),
+            None if is_same_run => {
+                self.router.now().hash(&HashContext { file_parameter: FileParameter::Always, ..old })
+            }
             // A scope and a selection are meant for one run.
-            None => self.router.now().for_another_run().hash(&Subject::default()),
+            None => self.router.now().for_another_run().hash(&HashContext::default()),
         });
         let on_site = choice
             .shelf
@@ -174,9 +176,9 @@ impl Session {
                 _ => {}
             }
         }
-        warnings.extend(address.doubts(info, choice.is_report()));
+        warnings.extend(address.warnings(info, choice.is_report()));
         self.warnings.set(warnings);
-        self.router.enter(choice.subject(info), &address, is_other_run.then_some(is_undoable));
+        self.router.enter(choice.context(info), &address, is_other_run.then_some(is_undoable));
         self.router.replace(|route| {
             route.page = match route.page {
                 Page::Health => Page::Health,

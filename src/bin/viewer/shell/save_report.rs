@@ -5,7 +5,7 @@ use leptos::prelude::*;
 use leptos::task::spawn_local;
 use stepscope::model::{Map, OrderedSet, Scope, units};
 use stepscope::source::sharing::Withheld;
-use stepscope::source::{CaptureFile, Privacy, file_name, folder};
+use stepscope::source::{CaptureFile, WithholdReason, file_name, folder};
 
 use crate::browser;
 use crate::compared::Compared;
@@ -23,8 +23,8 @@ type Ticks = Map<(bool, String), bool>;
 fn is_ticked(ticks: &Ticks, file: &CaptureFile, is_other: bool, shown_graph: Option<String>) -> bool {
     let is_chosen_folder =
         file.is_saved_model() && !folder(&file.path).contains('/') && !file.is_in_archive();
-    let by_default = match file.privacy {
-        Some(Privacy::Weights) => {
+    let by_default = match file.withhold_reason {
+        Some(WithholdReason::Weights) => {
             shown_graph.as_ref() == Some(&file.path) && (file.is_picked || is_chosen_folder)
         }
         _ => file.is_picked,
@@ -105,10 +105,11 @@ pub fn SaveReport() -> impl IntoView {
         let files = sides().into_iter().flat_map(|side| side.selection.files());
         items(files.map(|shared| with_size(&shared.file.path, shared.file.size)).collect())
     };
-    let tick_box = move |is_other: bool, Withheld { file, variables }: Withheld| {
-        let size = variables.iter().fold(file.size, |size, part| size.saturating_add(part.size));
+    let tick_box = move |is_other: bool, withheld: Withheld| {
+        let size = withheld.files().map(|file| file.size).fold(0, u64::saturating_add);
+        let file = withheld.file;
         let (title, key) = (with_size(&file.path, size), (is_other, file.path.clone()));
-        let what = file.privacy.map(Privacy::describe);
+        let what = file.withhold_reason.map(WithholdReason::describe);
         view! {
             <li><label>
                 <input type="checkbox" value=key.1.clone() prop:checked=move || is_ticked(&ticks.read(), &file, is_other, shown_graph())
@@ -125,14 +126,9 @@ pub fn SaveReport() -> impl IntoView {
         withheld.map(|(is_other, file)| tick_box(is_other, file)).collect_view()
     };
     let unread = move || {
-        let (sides, mut lines) = (sides_with(&|_, _| true), OrderedSet::default());
-        for side in &sides {
-            let going = side.selection.files();
-            let passed_over = side.loaded.shelf.catalogue.passed_over.iter();
-            let passed_over =
-                passed_over.filter(|file| going.iter().all(|shared| shared.file.path != file.path));
-            lines.extend(passed_over.map(|file| file.path.clone()));
-        }
+        let sides = sides_with(&|_, _| true);
+        let files = sides.iter().flat_map(|side| side.selection.unread(&side.loaded.shelf.catalogue));
+        let lines: OrderedSet<String> = files.map(|file| file.path.clone()).collect();
         (!lines.is_empty()).then(|| view! {
             <details id="report-unread">
                 <summary>{format!("Left out, since Stepscope does not read them: {}", units::counted(lines.len(), "file"))}</summary>

@@ -9,7 +9,7 @@ mod strips;
 
 use leptos::html::{Canvas, Div};
 use leptos::prelude::*;
-use stepscope::model::{Span, TrackId, units};
+use stepscope::model::units;
 use stepscope::query::GetLayout;
 use stepscope::timeline::{Details, Needle};
 use web_sys::{Event, KeyboardEvent};
@@ -27,9 +27,6 @@ pub struct Hint {
     title: String,
     detail: String,
 }
-
-/// The tracks that a drag went over, and the range that it set.
-pub type Area = (Vec<TrackId>, Span);
 
 #[component]
 pub fn TimelineCanvas(

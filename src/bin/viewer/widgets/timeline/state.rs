@@ -11,13 +11,14 @@ use stepscope::timeline::{Details, Layout, Needle, Place, Viewport};
 use wasm_bindgen::JsCast;
 use web_sys::{HtmlCanvasElement, HtmlDivElement, HtmlElement};
 
+use super::Hint;
 use super::camera::Camera;
 use super::input::{Drag, Held};
 use super::lines::{self, Item, Line, Lines, ROW_HEIGHT};
 use super::strips::Strips;
-use super::{Area, Hint};
 use crate::browser::{self, Size};
 use crate::open_run::{Channel, OpenRun};
+use crate::route::Area;
 use crate::theme::Theme;
 
 /// The width of the track names.

@@ -1,10 +1,10 @@
-//! Files that only repeat another. They stay with it as its backups, so that damage in it does not hide them.
+//! Files that only repeat another. They stay with it as its fallbacks, so that damage in it does not hide them.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{Read, Seek, SeekFrom};
 
 use super::grouping::Candidate;
-use super::protobuf::varint;
+use super::protobuf::{MAX_HEADER_BYTES, length_delimited};
 use super::{CaptureFile, Format, Input, file_name};
 use crate::model::Arrange;
 
@@ -26,7 +26,7 @@ pub(super) fn take_made_from_xplanes(files: &mut Vec<Candidate>) -> Vec<CaptureF
             && xplanes
                 .iter_mut()
                 .find(is_source)
-                .map(|xplane| xplane.file.backups.push(file.clone()))
+                .map(|xplane| xplane.file.fallbacks.push(file.clone()))
                 .is_some()
     };
     let taken = files.extract_if(.., &mut take).map(|candidate| candidate.file).collect();
@@ -35,7 +35,7 @@ pub(super) fn take_made_from_xplanes(files: &mut Vec<Candidate>) -> Vec<CaptureF
     taken
 }
 
-/// Takes out a folder's second copies of ranks. Beside other ranks a copy is a slip, but by itself it
+/// Takes out a folder's second copies of ranks. Beside other ranks a copy is a mistake, but by itself it
 /// may be meant as a second run.
 pub(super) fn take_copies(files: &mut Vec<Candidate>) -> Vec<CaptureFile> {
     let ranks: BTreeSet<u32> = files.iter().filter_map(|candidate| candidate.head.rank).collect();
@@ -44,7 +44,7 @@ pub(super) fn take_copies(files: &mut Vec<Candidate>) -> Vec<CaptureFile> {
         let is_rank = ranks.len() > 1 && candidate.head.rank.is_some();
         match is_rank.then(|| *originals.entry(candidate.head.fingerprint).or_insert(files.len())) {
             Some(original) if original < files.len() => {
-                files[original].file.backups.push(candidate.file.clone());
+                files[original].file.fallbacks.push(candidate.file.clone());
                 copies.push(candidate.file);
             }
             _ => files.push(candidate),
@@ -53,12 +53,12 @@ pub(super) fn take_copies(files: &mut Vec<Candidate>) -> Vec<CaptureFile> {
     copies
 }
 
-/// Drops the backups of an xplane that is sure to be whole, so that reports and sites need not hold them.
+/// Drops the fallbacks of an xplane that is sure to be whole, so that reports and sites need not hold them.
 pub(super) fn drop_unneeded(inputs: &[Input], file: &mut CaptureFile) {
-    if file.format == Format::XPlane && !file.backups.is_empty() && !file.is_in_archive() {
+    if file.format == Format::XPlane && !file.fallbacks.is_empty() && !file.is_in_archive() {
         let input = &inputs[file.input() as usize];
         if end_of_fields(input) == Some(input.size) {
-            file.backups.clear();
+            file.fallbacks.clear();
         }
     }
 }
@@ -72,12 +72,10 @@ fn end_of_fields(input: &Input) -> Option<u64> {
         }
         let mut head = Vec::new();
         file.seek(SeekFrom::Start(position))
-            .and_then(|_| (&mut file).take(20).read_to_end(&mut head))
+            .and_then(|_| (&mut file).take(MAX_HEADER_BYTES as u64).read_to_end(&mut head))
             .ok()?;
-        let mut rest = &head[..];
-        varint(&mut rest).filter(|tag| tag & 7 == 2)?;
-        let length = varint(&mut rest)?;
-        position = (position + (head.len() - rest.len()) as u64).checked_add(length)?;
+        let (_, size) = length_delimited(&head)?;
+        position = position.checked_add(size)?;
     }
     None
 }

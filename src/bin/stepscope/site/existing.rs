@@ -1,4 +1,4 @@
-//! What a site holds already, and which of it a new listing takes the place of.
+//! The runs that a site already has, and which of them a new listing replaces.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fs::{self, File};
@@ -7,7 +7,7 @@ use std::path::{Component, Path, PathBuf};
 
 use highway::{HighwayHash, PortableHash};
 use indicatif::ProgressBar;
-use stepscope::source::sharing::Selection;
+use stepscope::source::sharing::{Selection, Withheld};
 use stepscope::source::site::{CAPTURES, INDEX, Index, ListedFile, ListedRun};
 use stepscope::source::{self, CaptureFile, Format, Input, PassedOver, stable_hash};
 
@@ -17,7 +17,7 @@ use crate::find::{Found, FoundFile, Links, Root, with_slashes};
 
 pub const PAGE: &str = "index.html";
 
-pub struct Earlier {
+pub struct ExistingSite {
     captures: PathBuf,
     pub runs: Vec<ListedRun>,
 }
@@ -46,8 +46,8 @@ fn places<'a>(path: &'a str, file: &'a SiteFile) -> impl Iterator<Item = &'a str
     std::iter::once(path).chain(archive)
 }
 
-impl Earlier {
-    pub fn read(site: &Path) -> Result<Earlier, Failure> {
+impl ExistingSite {
+    pub fn read(site: &Path) -> Result<ExistingSite, Failure> {
         let refusal = |file: &str, why: &str| {
             Failure::Input(format!("{} {why}. Choose another folder for -o.", site.join(file).display()))
         };
@@ -59,10 +59,10 @@ impl Earlier {
             Err(error) if error.kind() == ErrorKind::NotFound => Vec::new(),
             Err(error) => return Err(refusal(INDEX, &format!("cannot be read ({error})"))),
         };
-        let mut earlier = Earlier { captures: site.join(CAPTURES), runs: Vec::new() };
-        earlier.runs =
-            runs.into_iter().filter(|run| run.files.iter().any(|file| earlier.has(file))).collect();
-        Ok(earlier)
+        let mut existing = ExistingSite { captures: site.join(CAPTURES), runs: Vec::new() };
+        existing.runs =
+            runs.into_iter().filter(|run| run.files.iter().any(|file| existing.has(file))).collect();
+        Ok(existing)
     }
 
     fn has(&self, file: &ListedFile) -> bool {
@@ -82,7 +82,7 @@ impl Earlier {
     }
 
     /// Whether the listing has a file of the site again, unchanged.
-    fn comes_again(&self, path: &str, listing: &Listing) -> bool {
+    fn is_unchanged(&self, path: &str, listing: &Listing) -> bool {
         let written_alike = |file: &SiteFile| {
             digest(|out| file.write(out))
                 .is_some_and(|new| Some(new) == digest_of_file(File::open(self.captures.join(path))))
@@ -95,28 +95,27 @@ impl Earlier {
     fn is_from(&self, run: &ListedRun, source: &str, listing: &Listing) -> bool {
         let mut files = run.files.iter().filter(|file| file.size_bytes > 0);
         match &run.source {
-            Some(own) => own == source || files.all(|file| self.comes_again(&file.path, listing)),
-            // Older releases noted no source. Logs and graphs go with many runs, and so do not tell.
-            None => files.any(|file| {
-                let is_log = |new: &SiteFile| matches!(new, SiteFile::Capture(shared, _) if shared.file.format == Format::MetricLog);
-                let is_telling = run.files.len() == 1 || !(listing.files.get(&file.path).is_some_and(is_log) || listing.withheld_files().any(|private| private.path == file.path));
-                is_telling && self.comes_again(&file.path, listing)
-            }),
+            Some(own) => own == source || files.all(|file| self.is_unchanged(&file.path, listing)),
+            // Older releases noted no source. Logs and graphs go with many runs, and so identify none.
+            None => files
+                .filter(|file| run.files.len() == 1 || !is_log_or_withheld(&file.path, listing))
+                .any(|file| self.is_unchanged(&file.path, listing)),
         }
     }
 
     /// The root of a listed run that would replace something from elsewhere.
     pub fn conflict(&self, listing: &Listing, sources: &[String]) -> Option<usize> {
         let is_in_the_way = |&(new, &root): &(&ListedRun, &usize)| {
+            let replaces = replaced_by(new, listing);
             let is_foreign = |old: &ListedRun| !self.is_from(old, &sources[root], listing);
             let overwrites_foreign = |path: &str| {
                 let mut owners =
                     self.runs.iter().filter(|old| old.files.iter().any(|file| file.path == path)).peekable();
                 self.captures.join(path).is_file()
                     && (owners.peek().is_none() || owners.any(is_foreign))
-                    && !self.comes_again(path, listing)
+                    && !self.is_unchanged(path, listing)
             };
-            self.runs.iter().any(|old| is_replaced_by(old, new, listing) && is_foreign(old))
+            self.runs.iter().any(|old| replaces(old) && is_foreign(old))
                 || new
                     .files
                     .iter()
@@ -127,8 +126,8 @@ impl Earlier {
 
     /// The runs that stay, without the files that the listing has found to be private.
     pub fn kept(&self, listing: &Listing, sources: &[String]) -> Vec<ListedRun> {
-        let is_replaced =
-            |old: &&ListedRun| listing.index.runs.iter().any(|new| is_replaced_by(old, new, listing));
+        let new_runs: Vec<_> = listing.index.runs.iter().map(|new| replaced_by(new, listing)).collect();
+        let is_replaced = |old: &&ListedRun| new_runs.iter().any(|replaces| replaces(old));
         // The folder can have another name in the site now, so paths are compared from below it.
         let below_top = |path: &str| path.split_once('/').map(|(_, rest)| rest.to_owned());
         let withheld: HashMap<_, _> =
@@ -173,11 +172,7 @@ impl Earlier {
         let catalogue = source::survey(&inputs);
         let selection =
             Selection::of(&catalogue, &catalogue.runs.iter().collect::<Vec<_>>(), &|file| file.is_picked);
-        let withheld = selection
-            .withheld
-            .iter()
-            .flat_map(|own| own.variables.iter().chain([&own.file]))
-            .map(CaptureFile::input);
+        let withheld = selection.withheld.iter().flat_map(Withheld::files).map(CaptureFile::input);
         let unread = catalogue.passed_over.iter().map(PassedOver::input);
         let paths: BTreeSet<&String> =
             withheld.chain(unread).map(|input| &inputs[input as usize].path).collect();
@@ -188,7 +183,7 @@ impl Earlier {
     pub fn remove_unlisted(&self, index: &Index) -> io::Result<Vec<String>> {
         let mut seen: HashSet<&String> =
             index.runs.iter().flat_map(|run| &run.files).map(|file| &file.path).collect();
-        let mut removed = Vec::new();
+        let (captures, mut removed) = (self.captures.canonicalize()?, Vec::new());
         for path in self
             .runs
             .iter()
@@ -197,7 +192,7 @@ impl Earlier {
             .filter(|path| seen.insert(path))
         {
             // The index is a file like any other, and must not lead out of the site.
-            let (place, captures) = (self.captures.join(path), self.captures.canonicalize()?);
+            let place = self.captures.join(path);
             let is_inside = Path::new(path).components().all(|part| matches!(part, Component::Normal(_)))
                 && place
                     .parent()
@@ -214,10 +209,16 @@ impl Earlier {
     }
 }
 
-/// A run's name can change when it gains or loses a file, so its captures tell too.
-fn is_replaced_by(old: &ListedRun, new: &ListedRun, listing: &Listing) -> bool {
-    let is_graph = |path: &String| matches!(&listing.files[path], SiteFile::Capture(shared, _) if shared.file.format == Format::Graph);
-    let own = new.files.iter().filter(|file| file.id.is_some() && !is_graph(&file.path));
+fn is_log_or_withheld(path: &str, listing: &Listing) -> bool {
+    listing.format_of(path) == Some(Format::MetricLog)
+        || listing.withheld_files().any(|file| file.path == path)
+}
+
+/// A test of whether `new` replaces an old run. A run's name can change when it gains or loses a file, so the
+/// paths of its captures are compared too.
+fn replaced_by<'a>(new: &'a ListedRun, listing: &'a Listing) -> impl Fn(&ListedRun) -> bool {
+    let is_graph = |file: &ListedFile| listing.format_of(&file.path) == Some(Format::Graph);
+    let own = new.files.iter().filter(|file| file.id.is_some() && !is_graph(file));
     let paths: HashSet<&str> = own.flat_map(|file| places(&file.path, &listing.files[&file.path])).collect();
-    old.name == new.name || old.files.iter().any(|file| paths.contains(file.path.as_str()))
+    move |old| old.name == new.name || old.files.iter().any(|file| paths.contains(file.path.as_str()))
 }

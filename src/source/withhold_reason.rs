@@ -8,7 +8,7 @@ use super::metric_log::Layout;
 use super::trace_head::value_of;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Privacy {
+pub enum WithholdReason {
     Table,
     /// The tables of `benchmark_model` can stand in the log of any script that ran it.
     ConsoleLog,
@@ -18,21 +18,22 @@ pub enum Privacy {
     Uncertain,
 }
 
-impl Privacy {
+impl WithholdReason {
     /// None for a capture. `head` is the start of the file.
-    pub(super) fn of(format: Format, head: &[u8]) -> Option<Privacy> {
+    pub(super) fn of(format: Format, head: &[u8]) -> Option<WithholdReason> {
         let has = |text: &str| memmem::find(head, text.as_bytes()).is_some();
         let (is_certain, otherwise) = match format {
-            Format::Graph => (false, Privacy::Weights),
-            Format::BenchmarkLog => (false, Privacy::ConsoleLog),
+            Format::Graph => (false, WithholdReason::Weights),
+            Format::BenchmarkLog => (false, WithholdReason::ConsoleLog),
             Format::MetricLog => {
-                (Layout::of(head).is_some_and(|layout| layout.is_only_of_gpus), Privacy::Table)
+                (Layout::of(head).is_some_and(|layout| layout.is_only_of_gpus), WithholdReason::Table)
             }
-            Format::SystemSamples => (has("\"NodeId\""), Privacy::Table),
-            Format::TraceEvents => (is_trace(head), Privacy::Uncertain),
-            Format::Snapshot => {
-                (["device_traces", "allocated_size", "segment_type"].into_iter().any(has), Privacy::Uncertain)
-            }
+            Format::SystemSamples => (has("\"NodeId\""), WithholdReason::Table),
+            Format::TraceEvents => (is_trace(head), WithholdReason::Uncertain),
+            Format::Snapshot => (
+                ["device_traces", "allocated_size", "segment_type"].into_iter().any(has),
+                WithholdReason::Uncertain,
+            ),
             Format::XPlane
             | Format::XPlaneSeries
             | Format::TraceProto
@@ -48,10 +49,10 @@ impl Privacy {
     /// Completes "it is ...".
     pub fn describe(self) -> &'static str {
         match self {
-            Privacy::Table => "a table that is not a known log of system metrics",
-            Privacy::ConsoleLog => "a console log, which can hold more than its benchmark",
-            Privacy::Weights => "a model, which can hold its weights",
-            Privacy::Uncertain => "a file that only resembles a capture",
+            WithholdReason::Table => "a table that is not a known log of system metrics",
+            WithholdReason::ConsoleLog => "a console log, which can hold more than its benchmark",
+            WithholdReason::Weights => "a model, which can hold its weights",
+            WithholdReason::Uncertain => "a file that only resembles a capture",
         }
     }
 }

@@ -6,7 +6,7 @@ use super::{Unusable, read};
 use crate::model::Code;
 use crate::source::{self, CaptureFile, Input};
 
-/// None unless the file is damaged and its backups hold more. Otherwise a sentence that says so, and the backups.
+/// None unless the file is damaged and its fallbacks hold more. Otherwise a sentence that says so, and the fallbacks.
 pub(super) fn read_if_better(
     inputs: &[Input],
     file: &CaptureFile,
@@ -18,23 +18,24 @@ pub(super) fn read_if_better(
         Ok(capture) => losses.into_iter().any(|code| capture.health.has(code)),
         Err(why) => !matches!(why, Unusable::TooLarge),
     };
-    if !is_damaged || file.backups.is_empty() {
+    if !is_damaged || file.fallbacks.is_empty() {
         return None;
     }
-    let mut backups = Vec::new();
-    source::read_files(inputs, &file.backups, |backup, mut stream| {
-        backups
-            .extend(read(backup, &mut stream, demand(backup)).ok().map(|capture| (backup.clone(), capture)));
+    let mut fallbacks = Vec::new();
+    source::read_files(inputs, &file.fallbacks, |fallback, mut stream| {
+        fallbacks.extend(
+            read(fallback, &mut stream, demand(fallback)).ok().map(|capture| (fallback.clone(), capture)),
+        );
     });
     // Traces repeat each other too, so only the fullest is kept.
     let events = |capture: &Capture| capture.events.start.len();
-    let traces = backups.extract_if(.., |(backup, _)| backup.is_trace());
+    let traces = fallbacks.extract_if(.., |(fallback, _)| fallback.is_trace());
     let trace = traces.max_by_key(|(_, capture)| events(capture));
     let own_events = own.as_ref().map_or(0, events);
     if own_events > 0 && trace.as_ref().is_none_or(|(_, capture)| events(capture) <= own_events) {
         return None;
     }
-    backups.splice(..0, trace);
-    let why = format!("{} was read in the place of {}.", backups.first()?.0.path, file.path);
-    Some((why, backups))
+    fallbacks.splice(..0, trace);
+    let why = format!("{} was read in the place of {}.", fallbacks.first()?.0.path, file.path);
+    Some((why, fallbacks))
 }
