@@ -14,6 +14,7 @@ use crate::statistics::median_and_p95;
 
 const MAX_GROUPS: usize = 1_000_000;
 const MAX_KEYS: usize = 8;
+const RECENT_COMBINATIONS: usize = 1 << 16;
 
 /// The lower edges of the histogram's bins: 0, and then 1, 2 and 5 times each power of ten from a nanosecond on.
 const EDGES: [Picos; 47] = {
@@ -138,14 +139,21 @@ pub async fn table<'run>(
                 (indices, (0..dimension.values.len() as u32).map(|index| vec![index]).collect());
         } else {
             let (mut split, earlier) = (Map::<(u32, u32), u32>::default(), std::mem::take(&mut combinations));
+            // A few combinations have nearly all slices, so a small cache saves most lookups.
+            let mut recent = vec![(NONE, NONE, NONE); RECENT_COMBINATIONS];
             for chunk in Yielder::chunks(0..indices.len() as u32) {
                 yielder.tick(chunk.len()).await;
                 for_each_chunked(chunk, |at| {
                     let (group, index) = (&mut group_of[at as usize], indices[at as usize]);
-                    *group = *split.entry((*group, index)).or_insert_with(|| {
-                        combinations.push([&earlier[*group as usize][..], &[index]].concat());
-                        combinations.len() as u32 - 1
-                    });
+                    let known = &mut recent[(group.wrapping_mul(97) ^ index) as usize % RECENT_COMBINATIONS];
+                    if known.0 != *group || known.1 != index {
+                        let combined = *split.entry((*group, index)).or_insert_with(|| {
+                            combinations.push([&earlier[*group as usize][..], &[index]].concat());
+                            combinations.len() as u32 - 1
+                        });
+                        *known = (*group, index, combined);
+                    }
+                    *group = known.2;
                 });
                 if combinations.len() > MAX_GROUPS {
                     return Err(too_many());

@@ -4,6 +4,7 @@
 //! any download, so a cancelled load can neither finish nor fail later.
 
 use std::rc::Rc;
+use std::time::Duration;
 
 use futures_util::future::{AbortHandle, abortable};
 use leptos::prelude::*;
@@ -23,6 +24,9 @@ use crate::opened_files::{FileSelection, OpenedFiles};
 use crate::site::RemoteFiles;
 use crate::worker_client::{Crash, WorkerClient, WorkerKind};
 use crate::worker_pool;
+
+/// A script gives its file sooner than this, and the warm-up would only compete with its load.
+const WARM_UP_DELAY: Duration = Duration::from_millis(400);
 
 /// The stage that a load has reached, as the progress dialog shows it.
 #[derive(Clone)]
@@ -104,7 +108,7 @@ impl RunLoader {
         self.task.set_value(Some(handle));
         spawn_local(async move {
             self.spare_worker.set_value(WorkerClient::start(WorkerKind::Run).await.ok());
-            warm_up.await.ok();
+            set_timeout(|| spawn_local(async { _ = warm_up.await }), WARM_UP_DELAY);
         });
     }
 
