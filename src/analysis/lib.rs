@@ -5,6 +5,7 @@
 //! between events and precomputed tables, and `AnalysisCache` holds the indexes that analyses share.
 
 pub mod activity;
+mod batch_size;
 mod breakdown;
 mod cache;
 pub mod calls;

@@ -1,48 +1,18 @@
 //! Summary figures for a whole scope: op placement, eager execution, precision and throughput.
 
 use model::units::{per_second, percent};
-use model::yielding::Yielder;
-use model::{ColumnSpec, LabelId, OpMetrics, OverviewMetric, Role, Run, Scope, Span, Table, Total, Unit};
+
+use model::{ColumnSpec, OpMetrics, OverviewMetric, Role, Scope, Table, Total, Unit};
 use protocol::columns;
 use protocol::options::Side;
 
+use crate::batch_size::{self, BatchSize};
 use crate::cache::AnalysisCache;
 use crate::flop_rates::{self, FlopRates};
 use crate::ops::{Grouping, OpRow, group_ops};
 
 use crate::rows::{self, Origin, Sourced};
 use crate::statistics;
-
-/// The batch size, and where it was found.
-async fn batch_size(run: &Run, scope: &Scope) -> Option<(f64, &'static str)> {
-    let sources = [
-        (Role::Step, "the step's marker"),
-        (Role::InputStage, "the pipeline's batching stage"),
-        (Role::Op, "the first dimension of the first layer's input"),
-    ];
-    let labels_with_size = |(role, source)| {
-        let has_size = |label: LabelId| {
-            run.labels[label].role == role && run.labels.attributes(label).op_metrics.batch_size.is_some()
-        };
-        Some((run.labels.select(&has_size), source)).filter(|(labels, _)| !labels.is_empty())
-    };
-    let Some((labels, source)) = sources.into_iter().find_map(labels_with_size) else {
-        return Some((
-            rows::overview_figure(run, scope, OverviewMetric::BatchSize, None)?,
-            "the precomputed files",
-        ));
-    };
-    let (mut earliest, mut yielder) = (None, Yielder::default());
-    for track in scope.by_track(run).into_iter().filter(|track| !track.is_device) {
-        let keep_earliest = |slice, span: Span| {
-            if earliest.is_none_or(|(start, _)| span.start < start) {
-                earliest = run.attributes(slice).op_metrics.batch_size.map(|size| (span.start, size));
-            }
-        };
-        track.visit_only(&labels, &mut yielder, keep_earliest).await;
-    }
-    earliest.filter(|(_, size)| *size > 0).map(|(_, size)| (size.into(), source))
-}
 
 /// Arrays are indexed by `Side`. A figure is `None` if the capture lacks the data for it.
 struct OverviewRow {
@@ -55,7 +25,7 @@ struct OverviewRow {
     tensor_core_percent: Option<f64>,
     matrix_unit_percent: Option<f64>,
     flop_rates: FlopRates,
-    batch_size: Option<(f64, &'static str)>,
+    batch_size: Option<BatchSize>,
     samples_per_second: Option<f64>,
     origin: Origin,
 }
@@ -97,7 +67,8 @@ async fn overview(cache: &AnalysisCache<'_>, scope: &Scope) -> OverviewRow {
         |is_counted: fn(&OpMetrics) -> bool| percent(kernel_time(is_counted), kernel_time(|_| true));
 
     let flop_rates = flop_rates::of(cache, scope).await;
-    let batch_size = batch_size(run, scope).await;
+    let batch_size = batch_size::of(cache, scope).await;
+    let samples = batch_size.as_ref().filter(|batch| batch.is_of_whole_step).map(|batch| batch.size);
     let step_time = statistics::mean(&rows::step_durations(run, scope));
     OverviewRow {
         device_ops_percent: figure(OverviewMetric::DeviceOps, device_ops),
@@ -115,7 +86,7 @@ async fn overview(cache: &AnalysisCache<'_>, scope: &Scope) -> OverviewRow {
         matrix_unit_percent: figure(OverviewMetric::MatrixUnit, None),
         flop_rates,
         batch_size,
-        samples_per_second: batch_size.zip(step_time).and_then(|((size, _), time)| per_second(size, time)),
+        samples_per_second: samples.zip(step_time).and_then(|(samples, time)| per_second(samples, time)),
         origin: rows::overview_origin(run, !ops.is_empty()),
     }
 }
@@ -200,7 +171,11 @@ pub async fn table<'run>(cache: &AnalysisCache<'run>, scope: &Scope) -> Table<'r
         Some(_) => ("The device's peak FLOP/s is not known.", NO_DEVICE_WORK),
         None => (NO_FLOPS, NO_FLOPS),
     };
-    let no_throughput = if row.batch_size.is_some() { "No step is in the scope." } else { NO_BATCH_SIZE };
+    let no_throughput = match &row.batch_size {
+        Some(batch) if batch.is_of_whole_step => "No step is in the scope.",
+        Some(_) => "A step has several passes, and the capture does not say whether they share a batch.",
+        None => NO_BATCH_SIZE,
+    };
     let complement = |percent: Option<f64>| percent.map(|percent| 100.0 - percent);
     let percentages = [
         (CPU_OPS, complement(row.device_ops_percent), no_placement),
@@ -227,11 +202,11 @@ pub async fn table<'run>(cache: &AnalysisCache<'run>, scope: &Scope) -> Table<'r
         .real(THROUGHPUT, Unit::Plain, |row| row.samples_per_second)
         .missing_because(no_throughput)
         .count(("batch_size", "Batch size", "Batch size on one host."), |row| {
-            row.batch_size.map(|(size, _)| size as u64)
+            row.batch_size.as_ref().map(|batch| batch.size as u64)
         })
         .missing_because(NO_BATCH_SIZE)
         .optional_text(("batch_basis", "Batch size from", "Where the batch size was found."), |row| {
-            row.batch_size.map_or("", |(_, source)| source)
+            row.batch_size.as_ref().map_or("", |batch| batch.basis)
         })
         .missing_because(NO_BATCH_SIZE)
         .build_record()

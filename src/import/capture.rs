@@ -10,7 +10,7 @@ use crate::allocations::AllocatorTotals;
 use crate::readings::Readings;
 
 /// A worker serializes a capture to hand it to another. The format and the arguments are sent beside it, and
-/// the other skipped fields keep their defaults for trace events, the only format that is sent.
+/// the other skipped fields keep their defaults in the formats that are sent.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Capture {
     #[serde(skip)]
@@ -18,7 +18,6 @@ pub struct Capture {
     pub host: Option<String>,
     #[serde(skip)]
     pub host_relation: HostRelation,
-    #[serde(skip)]
     pub sampling: Sampling,
     pub rank: Option<u32>,
     /// Whether the ranks of its processes count from 0 in each file of a job.
@@ -54,7 +53,6 @@ pub struct Capture {
     pub allocators: Vec<Allocator>,
     #[serde(skip)]
     pub flight_recorder: FlightRecorder,
-    #[serde(skip)]
     pub readings: Readings,
     /// Begin and end events whose other halves may be in the worker's other files.
     pub loose_edges: Vec<LooseEdge>,
@@ -82,7 +80,7 @@ pub enum HostRelation {
 }
 
 /// What sampled the system metrics in a file, which decides whose clock they follow.
-#[derive(Clone, Copy, Default, PartialEq)]
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 pub enum Sampling {
     #[default]
     None,

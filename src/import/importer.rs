@@ -210,6 +210,7 @@ pub enum IdSource {
 
 /// The parts of a `Capture` that are not serialized, which the receiving worker restores.
 pub struct Transfer {
-    pub format: &'static str,
+    /// The formats that the importer's captures can have.
+    pub formats: &'static [&'static str],
     pub argument_format: fn() -> Box<dyn ArgumentFormat>,
 }

@@ -1,13 +1,14 @@
 //! The samples of one file of metrics, on the file's own clock.
 
 use model::{Code, Health, Metric, MetricKind, OrderedMap, Span};
+use serde::{Deserialize, Serialize};
 
 use crate::timestamps::DAY_NANOS;
 
 /// A sample may be this far from the median time, as an event may, so that its time fits `Picos`.
 const MAX_DISTANCE_NANOS: u64 = 45 * DAY_NANOS as u64;
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Readings {
     /// Times are in nanoseconds until `settle`, and then in picoseconds from the capture's zero.
     pub series: OrderedMap<SeriesName, Vec<(i64, f64)>>,
@@ -18,7 +19,7 @@ pub struct Readings {
     pub assumptions: String,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct SeriesName {
     /// The node is empty if the file does not name it.
     pub node: String,
@@ -26,7 +27,7 @@ pub struct SeriesName {
     pub member: String,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub enum TimeBasis {
     #[default]
     Unix,

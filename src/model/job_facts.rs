@@ -35,4 +35,6 @@ pub enum JobFact {
     TensorRtLlm,
     /// Some matrix multiplication computes in 16 bits or fewer.
     MultipliesInHalf,
+    /// The model has a layer of PyTorch whose inputs have the sequence before the batch, unless it is told otherwise.
+    MayPutSequenceFirst,
 }

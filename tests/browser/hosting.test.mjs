@@ -1,10 +1,11 @@
 // Captures that come from the page's own origin: ?open=, a published site, and a live one.
 import assert from "node:assert/strict";
+import { spawnSync } from "node:child_process";
 import { once } from "node:events";
 import fs from "node:fs";
 import http from "node:http";
 import path from "node:path";
-import { after } from "node:test";
+import { after, test } from "node:test";
 import { pathToFileURL } from "node:url";
 import { PAGE, PROGRAM, PYTORCH, ROOT, TENSORFLOW, commandLine, inBrowsers, startServer, write } from "./harness.mjs";
 import { job, training } from "./traces.mjs";
@@ -132,4 +133,12 @@ inBrowsers("hosting", (it) => {
     assert.equal(await viewer.visit(address), "ready");
     assert.equal(fs.readFileSync(`${launcher}.url`, "utf8"), address);
   });
+});
+
+test("`stepscope open` refuses another user who has seen its address", { skip: process.getuid?.() !== 0 && "only root can be another user" }, async () => {
+  const address = await startServer(PROGRAM, ["open", PYTORCH], { env: { ...process.env, BROWSER: "true" } });
+  const { port, pathname } = new URL(address);
+  const request = `exec 3<>/dev/tcp/127.0.0.1/${port}; printf 'HEAD ${pathname} HTTP/1.0\r\nHost: localhost\r\n\r\n' >&3; head -1 <&3`;
+  const statusFor = (uid) => spawnSync("/bin/bash", ["-c", request], { uid, cwd: "/", encoding: "utf8" }).stdout.split(" ")[1];
+  assert.deepEqual([0, 65534].map(statusFor), ["200", "403"]);
 });

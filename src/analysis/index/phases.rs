@@ -192,6 +192,10 @@ impl Phases {
         [input, forward, backward, optimizer, time.length() - input - forward - backward - optimizer]
     }
 
+    pub fn time_in(&self, phase: Phase, span: Span) -> Picos {
+        self.times.get(phase as usize).map_or(0, |times| times.length_within(span))
+    }
+
     /// Returns the phase at a time, and when it ends.
     #[inline]
     fn at(&self, time: Picos) -> (Phase, Picos) {

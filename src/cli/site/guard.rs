@@ -1,14 +1,18 @@
-//! Access control for the server: a random token in the path, and a check of the `Host` header.
+//! Access control for the server: a random token in the path, and checks of the `Host` header and of the user.
 
 use std::fmt::Write;
 use std::io;
-use std::net::{Ipv4Addr, Ipv6Addr};
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+
+use super::peer;
 
 pub struct AccessGuard {
     /// Every request's path must begin with this token.
     pub token: String,
     /// The host names that are allowed besides `localhost` and IP addresses, in lower case.
     pub allowed_hosts: Vec<String>,
+    /// Whether other users of this machine can see the token, as they can in the arguments of a browser.
+    pub is_token_visible: bool,
 }
 
 pub fn new_token() -> io::Result<String> {
@@ -22,6 +26,10 @@ pub fn new_token() -> io::Result<String> {
 }
 
 impl AccessGuard {
+    pub fn allows_peer(&self, address: SocketAddr) -> bool {
+        !(self.is_token_visible && peer::is_other_user(address))
+    }
+
     /// Prevents DNS rebinding, in which another site points its own name at this machine and reads the
     /// responses. IP addresses cannot be rebound, so they are allowed. Any port is allowed, because tunnels
     /// change it.

@@ -3,6 +3,7 @@
 mod existing;
 mod guard;
 mod listing;
+mod peer;
 pub mod publish;
 pub mod serve;
 mod server;

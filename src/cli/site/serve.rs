@@ -72,7 +72,7 @@ pub fn serve(arguments: &ServeArguments) -> Result<(), Failure> {
     if !address.is_loopback() {
         names.extend(hostname.split('.').take(1).map(String::from).chain([hostname.clone()]));
     }
-    let guard = AccessGuard { token: guard::new_token()?, allowed_hosts: names };
+    let guard = AccessGuard { token: guard::new_token()?, allowed_hosts: names, is_token_visible: false };
     let (site, listing) = site(
         &[&arguments.logdir[..], &arguments.paths].concat(),
         Links::InsideOnly,
@@ -97,7 +97,7 @@ pub fn serve(arguments: &ServeArguments) -> Result<(), Failure> {
 
 /// A page cannot open a local path and a report has a size limit, so `open` serves the capture on loopback.
 pub fn open(arguments: &OpenArguments) -> Result<(), Failure> {
-    let guard = AccessGuard { token: guard::new_token()?, allowed_hosts: Vec::new() };
+    let guard = AccessGuard { token: guard::new_token()?, allowed_hosts: Vec::new(), is_token_visible: true };
     let (site, listing) = site(&arguments.paths, Links::FollowAll, &arguments.viewer, guard)?;
     listing.check_has_runs()?;
     server::print_summary(&listing, None);

@@ -2,12 +2,12 @@
 //! disk.
 
 use std::io::{self, BufWriter, Write};
-use std::net::TcpListener;
+use std::net::{SocketAddr, TcpListener};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use axum::Router;
 use axum::body::{Body, Bytes};
-use axum::extract::State;
+use axum::extract::{ConnectInfo, State};
 use axum::http::header::{self, HeaderMap, HeaderName};
 use axum::http::{Method, StatusCode, Uri};
 use axum::response::{IntoResponse, Redirect, Response};
@@ -50,20 +50,36 @@ pub fn print_summary(listing: &Listing, before: Option<&Listing>) {
 /// Serves until the process ends, and returns only on an error.
 pub fn run(listener: TcpListener, site: Site) -> io::Result<()> {
     listener.set_nonblocking(true)?;
-    let router = Router::new().fallback(respond).with_state(Arc::new(site));
+    let router = Router::new()
+        .fallback(respond)
+        .with_state(Arc::new(site))
+        .into_make_service_with_connect_info::<SocketAddr>();
     let runtime =
         tokio::runtime::Builder::new_current_thread().enable_all().max_blocking_threads(8).build()?;
     runtime.block_on(async { axum::serve(tokio::net::TcpListener::from_std(listener)?, router).await })
 }
 
-async fn respond(State(site): State<Arc<Site>>, method: Method, uri: Uri, headers: HeaderMap) -> Response {
-    let response = tokio::task::spawn_blocking(move || site.respond(&method, &uri, &headers)).await;
+async fn respond(
+    State(site): State<Arc<Site>>,
+    ConnectInfo(peer): ConnectInfo<SocketAddr>,
+    method: Method,
+    uri: Uri,
+    headers: HeaderMap,
+) -> Response {
+    let response = tokio::task::spawn_blocking(move || site.respond(peer, &method, &uri, &headers)).await;
     (COMMON_HEADERS, response.unwrap_or_else(|_| StatusCode::INTERNAL_SERVER_ERROR.into_response()))
         .into_response()
 }
 
 impl Site {
-    fn respond(&self, method: &Method, uri: &Uri, headers: &HeaderMap) -> Response {
+    fn respond(&self, peer: SocketAddr, method: &Method, uri: &Uri, headers: &HeaderMap) -> Response {
+        if !self.guard.allows_peer(peer) {
+            return (
+                StatusCode::FORBIDDEN,
+                "Only the user who ran stepscope open may see this. To share it, use stepscope serve.",
+            )
+                .into_response();
+        }
         let mut hosts = headers.get_all(header::HOST).iter().peekable();
         if hosts.peek().is_none()
             || !hosts.all(|host| host.to_str().is_ok_and(|host| self.guard.allows_host(host)))

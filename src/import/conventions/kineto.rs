@@ -220,7 +220,11 @@ pub fn describe(raw: &RawLabel, track_kind: TrackKind, class: &mut Classificatio
     );
     let batch = match short {
         "embedding" => shapes.get(1),
-        "linear" | "conv1d" | "conv2d" | "conv3d" => shapes.first(),
+        // An input with fewer dimensions is a single sample.
+        "linear" => shapes.first().filter(|shape| shape.len() >= 2),
+        "conv1d" | "conv2d" | "conv3d" => {
+            shapes.first().filter(|shape| Some(shape.len()) == shapes.get(1).map(|weights| weights.len()))
+        }
         _ => None,
     };
     op_metrics.batch_size = batch.and_then(|shape| u32::try_from(*shape.first()?).ok());

@@ -17,6 +17,7 @@ use crate::read_options::EventSelection;
 use crate::text::abbreviate;
 
 pub const FORMAT: &str = "trace events";
+pub const PHASES_FORMAT: &str = "timeline of phases";
 
 type Location<'a> = &'a dyn Fn() -> String;
 /// A slice's track, start, duration and raw label.
@@ -296,7 +297,7 @@ impl Collector {
     #[inline(never)]
     pub fn finish(mut self) -> Capture {
         let mut builder = self.builder;
-        builder.capture.format = if builder.worker.is_some() { "timeline of phases" } else { FORMAT };
+        builder.capture.format = if builder.worker.is_some() { PHASES_FORMAT } else { FORMAT };
         builder.capture.arguments.append(self.arguments, Box::new(JsonArguments));
         let with_tracks: foldhash::HashSet<String> = builder
             .tracks

@@ -7,7 +7,7 @@ use model::yielding::block_on;
 use protocol::file_properties::{FileKind, JobPlace, WithholdReason};
 use protocol::paths::file_name;
 
-use super::collector::FORMAT;
+use super::collector::{FORMAT, PHASES_FORMAT};
 use super::reader::read;
 use super::samples;
 use super::text::JsonArguments;
@@ -31,7 +31,10 @@ pub static TRACE_EVENTS: Importer = Importer {
     read_head: read_trace_head,
     id_source: IdSource::Head,
     withhold_reason: |head| (!is_certainly_a_trace(head)).then_some(WithholdReason::Uncertain),
-    transfer: Some(Transfer { format: FORMAT, argument_format: || Box::new(JsonArguments) }),
+    transfer: Some(Transfer {
+        formats: &[FORMAT, PHASES_FORMAT],
+        argument_format: || Box::new(JsonArguments),
+    }),
     read_chunks: Some(|chunks, options| Box::pin(read(chunks, None, options))),
     ..Importer::new(
         "trace-events",
@@ -48,6 +51,7 @@ pub static SYSTEM_SAMPLES: Importer = Importer {
         ..FileHead::default()
     },
     withhold_reason: |head| (!contains_quoted(head, "NodeId")).then_some(WithholdReason::Table),
+    transfer: Some(Transfer { formats: &[samples::FORMAT], argument_format: || Box::new(JsonArguments) }),
     ..Importer::new("system-samples", detect_samples, Reader::Capture(|stream, _| samples::read(stream)))
 };
 

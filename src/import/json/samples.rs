@@ -10,6 +10,8 @@ use crate::readings::{self, Readings, SeriesName};
 use crate::timestamps::{SECOND_NANOS, scaled_decimal};
 use crate::whole_file::read_whole;
 
+pub const FORMAT: &str = "SageMaker system metrics";
+
 /// The text of a series' latest sample, around its value and its time. A node writes its series in the same order each
 /// time, and comparing a sample with the expected text is several times faster than scanning it.
 #[derive(Default)]
@@ -62,8 +64,7 @@ struct Sample<'a> {
 
 pub fn read(stream: &mut Stream) -> Result<Capture, ImportError> {
     let bytes = read_whole(stream)?;
-    let mut capture =
-        Capture { format: "SageMaker system metrics", sampling: Sampling::Job, ..Capture::default() };
+    let mut capture = Capture { format: FORMAT, sampling: Sampling::Job, ..Capture::default() };
     let (mut indices, mut latest_time) = (Map::<[&[u8]; 4], usize>::default(), (&[][..], None));
     let (mut readings, mut at) = (Readings::default(), 0);
     let (mut patterns, mut previous) = (Vec::<Pattern>::new(), 0);

@@ -29,8 +29,8 @@ pub(super) enum Outcome {
     Failed,
 }
 
-/// A result's input, its importer's name and, if parsing succeeded, its capture.
-type SerializedResult = (u32, String, Option<(Box<Capture>, SerializedArguments)>);
+/// A result's input, its importer's name and, if parsing succeeded, its capture and the name of its format.
+type SerializedResult = (u32, String, Option<(Box<Capture>, String, SerializedArguments)>);
 type SerializedArguments = (Vec<ArgumentBlocks>, Vec<(EventNumber, EventNumber)>);
 
 impl ParseJob {
@@ -69,7 +69,8 @@ impl ParseResult {
         let capture = match self.outcome {
             Outcome::Parsed(mut capture) => {
                 let arguments = std::mem::take(&mut capture.arguments).into_parts();
-                Some((capture, arguments))
+                let format = capture.format.into();
+                Some((capture, format, arguments))
             }
             Outcome::TooManyEvents | Outcome::Failed => None,
         };
@@ -81,8 +82,8 @@ impl ParseResult {
         let (input, importer, capture): SerializedResult = postcard::from_bytes(bytes).ok()?;
         let transfer = registry::by_name(&importer).and_then(|importer| importer.transfer.as_ref());
         let outcome = match capture.zip(transfer) {
-            Some(((mut capture, (segments, pairs)), transfer)) => {
-                capture.format = transfer.format;
+            Some(((mut capture, format, (segments, pairs)), transfer)) => {
+                capture.format = transfer.formats.iter().find(|known| **known == format)?;
                 for blocks in segments {
                     capture.arguments.append(blocks, (transfer.argument_format)());
                 }

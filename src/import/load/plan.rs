@@ -15,9 +15,9 @@ const MIN_CHUNKED_FILE_BYTES: u64 = 4 << 20;
 
 pub fn plan_load(run: &RunFiles) -> LoadPlan {
     let files_with = |has_support: fn(&Importer) -> bool| {
-        run.files.iter().filter(move |file| {
-            file.job.is_none() && !file.is_in_archive() && registry::of_file(file).is_some_and(has_support)
-        })
+        run.files
+            .iter()
+            .filter(move |file| !file.is_in_archive() && registry::of_file(file).is_some_and(has_support))
     };
     let mut parallel: Vec<&CaptureFile> = files_with(|importer| importer.transfer.is_some())
         .filter(|file| file.size <= MAX_PARALLEL_FILE_BYTES)
@@ -25,8 +25,9 @@ pub fn plan_load(run: &RunFiles) -> LoadPlan {
     if parallel.iter().map(|file| file.size).sum::<u64>() < MIN_PARALLEL_BYTES {
         parallel.clear();
     }
+    // The reader of chunks is not told which worker of a job wrote the file.
     let chunked = files_with(|importer| importer.read_chunks.is_some())
-        .filter(|file| file.size >= MIN_CHUNKED_FILE_BYTES);
+        .filter(|file| file.job.is_none() && file.size >= MIN_CHUNKED_FILE_BYTES);
     LoadPlan {
         parallel_inputs: parallel.into_iter().map(CaptureFile::input).collect(),
         chunked_inputs: chunked.map(CaptureFile::input).collect(),

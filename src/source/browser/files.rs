@@ -70,7 +70,7 @@ impl FileReader {
         let previous =
             self.chunk.take().filter(|chunk| chunk.start + u64::from(chunk.length) == self.position);
         let length = previous.map_or(MIN_READ_BYTES, |chunk| {
-            chunk.length.saturating_mul(4).clamp(MIN_READ_BYTES, MAX_READ_BYTES)
+            chunk.length.saturating_mul(16).clamp(MIN_READ_BYTES, MAX_READ_BYTES)
         });
         let start = self.position as f64;
         let blob = self.file.slice_with_f64_and_f64(start, start + f64::from(length))?;

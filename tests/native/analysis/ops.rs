@@ -113,6 +113,25 @@ fn the_overview_gives_each_figure_or_the_reason_it_is_missing() {
 }
 
 #[test]
+fn there_is_no_throughput_if_the_samples_of_a_step_are_in_doubt() {
+    let linear = |at, input: &[u32]| {
+        with_args(host("cpu_op", "aten::linear", at, 5), json!({ "Input Dims": [input, [4, 4]] }))
+    };
+    let backward = |at| host("cpu_op", "autograd::engine::evaluate_function: MmBackward0", at, 5);
+    let figures = |events: Vec<Value>| {
+        let run = open_events(events.into_iter().chain([host("user_annotation", "ProfilerStep#1", 0, 100)]));
+        rows(&run, TableName::Overview, "batch_size examples_per_s").remove(0)
+    };
+    assert_eq!(figures(vec![linear(0, &[8, 4]), linear(10, &[8, 4]), backward(20)]), "8 | 80000");
+    assert_eq!(
+        figures(vec![linear(0, &[8, 4]), backward(10), linear(20, &[8, 4]), backward(30)]),
+        "8 | null"
+    );
+    assert_eq!(figures(vec![linear(0, &[35, 8, 4]), host("cpu_op", "aten::lstm", 10, 5)]), "null | null");
+    assert_eq!(figures(vec![linear(0, &[4])]), "null | null");
+}
+
+#[test]
 fn kernels_have_their_launch_details_and_a_short_name() {
     let run = open_events(matmuls());
     assert_eq!(

@@ -2,7 +2,10 @@
 
 use serde_json::{Value, json};
 
-use model::Run;
+use import::{Loading, ParseJob, ParseResult};
+use model::{Run, Scope};
+use protocol::export::ExportFormat;
+use protocol::load::Clocks;
 use protocol::tables::TableName;
 use source::Input;
 
@@ -142,6 +145,20 @@ fn every_kind_of_file_lands_on_one_clock() {
     assert_eq!(run.hosts.iter().map(|host| &host.name).collect::<Vec<_>>(), ["algo-1", "algo-2"]);
     assert_eq!(problems(&run), [""; 0]);
     assert!(note(&run, "passed-over").contains("merged_timeline"));
+
+    let run_files = &import::discovery::discover(&files).runs[0];
+    let mut loading = Loading::new(run_files, Clocks::Aligned);
+    loading.delegate_all();
+    for file in &run_files.files {
+        let bytes = ParseJob::new(file.clone()).run(&files).into_bytes();
+        loading.accept(&[], ParseResult::from_bytes(&bytes).unwrap());
+    }
+    let contents = |run: &Run| {
+        let tables = [TableName::Slices, TableName::System, TableName::Steps]
+            .map(|name| export(run, name, Scope::default(), ExportFormat::Csv));
+        (tables, Vec::from_iter(run.sources.iter().map(|source| source.format.clone())), run.health.notes())
+    };
+    assert!(contents(&loading.finish(&[]).unwrap()) == contents(&run), "workers must give the same run");
 }
 
 #[test]
