@@ -89,6 +89,8 @@ pub struct RuleContext<'run> {
     pub idle: Intervals,
     /// For each step, how much more the findings so far cost in it than in the median step.
     pub explained_excess: Vec<Picos>,
+    /// The assumed cost of the Python tracer in the mean step. It has no place in time, so it cannot be claimed.
+    pub tracer_cost: Picos,
     pub findings: Vec<Finding>,
     /// The findings of the steps that have stacks, if the analyzed steps have none.
     pub with_stacks: Vec<Finding>,
@@ -189,6 +191,7 @@ impl<'run> RuleContext<'run> {
             activity,
             waits,
             idle,
+            tracer_cost: 0,
             findings: Vec::new(),
             with_stacks: Vec::new(),
         };

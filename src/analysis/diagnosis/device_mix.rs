@@ -40,8 +40,9 @@ pub async fn utilization_and_layers(cache: &AnalysisCache<'_>, context: &RuleCon
     /// With less of the kernels' time in modules, their list would mislead.
     const MIN_COVERED_FRACTION: f64 = 0.5;
     let (run, rates) = (context.run, flop_rates::of(cache, &context.scope).await);
+    let when = if context.warm_up.is_empty() { "" } else { " after warm-up" };
     let mut sentences =
-        rates.utilization_percent.map_or(String::new(), |percent| format!(" MFU is {percent:.0}%."));
+        rates.utilization_percent.map_or(String::new(), |percent| format!(" MFU is {percent:.0}%{when}."));
     if run.labels.iter().any(|label| label.role == Role::Layer) {
         let classes = layer_classes::rows(cache, &context.scope, &Options::default()).await;
         let per_step =

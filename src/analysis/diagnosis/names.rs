@@ -51,7 +51,9 @@ pub fn user_callee(run: &Run, op: SliceId) -> Option<SliceId> {
 
 /// Returns the user's innermost frame among `callers`, and the frame or op that it calls. Either can be empty.
 pub fn source_location(run: &Run, callers: impl Iterator<Item = SliceId>) -> (String, String) {
-    let (mut callee, text) = ("", |frame: &str| truncated(frame.trim_start_matches('$')));
+    let (mut callee, text) = ("", |frame: &str| {
+        truncated(&builtin_name(frame).unwrap_or_else(|| frame.trim_start_matches('$').into()))
+    });
     for call in callers {
         match run.role(call) {
             Role::Python if run.tags_of(call).is_user_code => {
@@ -65,6 +67,15 @@ pub fn source_location(run: &Run, callers: impl Iterator<Item = SliceId>) -> (St
         }
     }
     Default::default()
+}
+
+/// Turns `<built-in method sort of Tensor object at 0x7f19>` into `Tensor.sort`. A function of `torch` is a method of `type`.
+fn builtin_name(frame: &str) -> Option<String> {
+    match frame.strip_prefix("<built-in ")?.strip_suffix('>')?.split(' ').collect::<Vec<_>>()[..] {
+        ["function", name] | ["method", name, "of", "type" | "PyCapsule", ..] => Some(name.into()),
+        ["method", name, "of", class, ..] => Some(format!("{class}.{name}")),
+        _ => None,
+    }
 }
 
 /// Turns a frame such as `/src/loss.py(21): entropy` into `loss.py:21`.

@@ -1,6 +1,6 @@
 //! Selects the steps that rules analyze, and separates them from the warm-up steps.
 
-use model::{DAY, HostId, OrderedSet, Picos, Run, Scope, StepBasis, StepKind, StepRange};
+use model::{DAY, HostId, OrderedSet, Picos, Run, Scope, StepBasis, StepKind, StepRange, Tag, Total};
 
 use super::analyzed_step::AnalyzedStep;
 use super::batches;
@@ -11,6 +11,8 @@ use crate::rows::{self, HostStep};
 const WARM_UP_FACTOR: f64 = 1.25;
 /// After the first step, at most one in this many can be warm-up. More slow steps are the job's steady state.
 const WARM_UP_ONE_IN: usize = 10;
+/// A prefill that keeps the device busy for over this fraction is representative, even if it loads a kernel.
+const MAX_COLD_BUSY_FRACTION: f64 = 0.25;
 /// Ranks that wait for each other differ only by noise, so a host counts as slower only from this multiple.
 const MIN_SLOWDOWN: f64 = 1.05;
 /// A first step is incomplete if it lacks a wait that takes this fraction of the other steps.
@@ -65,7 +67,10 @@ pub fn remove_warm_up(run: &Run, host: HostId, steps: &mut Vec<AnalyzedStep>) ->
             matches!(run.step_basis, StepBasis::Inferred(_))
                 && steps[1 + steps.len() / WARM_UP_ONE_IN..].iter().filter(is_alike).count() >= 2
         };
-        let first = steps.iter().take(1 + steps.len() / WARM_UP_ONE_IN);
+        // The first decode step after it has kernels of its own to load.
+        let (cold, later) = steps.split_at(usize::from(is_cold_prefill(run, host, &steps[0])));
+        warm_up.extend(cold.iter().map(|step| (step.number, step.index)));
+        let first = later.iter().take(1 + steps.len() / WARM_UP_ONE_IN);
         warm_up.extend(
             first.take_while(|step| is_slow(step) && !recurs(step)).map(|step| (step.number, step.index)),
         );
@@ -106,6 +111,21 @@ pub fn remove_warm_up(run: &Run, host: HostId, steps: &mut Vec<AnalyzedStep>) ->
         return Vec::new();
     }
     steps.extract_if(.., |step| is_warm_up(step)).collect()
+}
+
+/// Whether a prefill loads modules or tunes kernels, and leaves the device idle for most of its time.
+fn is_cold_prefill(run: &Run, host: HostId, step: &AnalyzedStep) -> bool {
+    if step.kind != StepKind::Prefill {
+        return false;
+    }
+    let (mut has_first_call, mut busy) = (false, 0);
+    for track in (Scope { hosts: vec![host], range: Some(step.span), ..Scope::default() }).by_track(run) {
+        for (slice, span) in track.candidates().filter_map(|slice| Some((slice, track.clip(slice)?))) {
+            has_first_call |= run.tags_of(slice).tag == Some(Tag::FirstCall);
+            busy += if run.role(slice).is_kernel() { Total::from(span.length()) } else { 0 };
+        }
+    }
+    has_first_call && busy < scaled(step.duration, MAX_COLD_BUSY_FRACTION).into()
 }
 
 /// Returns each host in scope that has steps, with its mean step time after warm-up.

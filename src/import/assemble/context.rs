@@ -9,6 +9,7 @@ use model::{Column, InputKind, Label, LabelId, Map, OpId, Precision, Role, Run, 
 pub fn complete(run: &mut Run) {
     mark_leaf_loops(run);
     mark_compiled(run);
+    super::wrapped_ops::keep_local_flops(run);
     inherit_from_launches(run);
     count_flops_once(run);
     mark_input_work(run);
@@ -38,9 +39,11 @@ fn mark_leaf_loops(run: &mut Run) {
 /// An op inside a compiled region is called by generated code, so it is not eager.
 fn mark_compiled(run: &mut Run) {
     let is_region = |run: &Run, label: LabelId| {
-        run.labels[label].role == Role::Program && !run.labels.attributes(label).op_metrics.is_eager
+        (run.labels[label].role == Role::Program && !run.labels.attributes(label).op_metrics.is_eager)
+            || conventions::is_compiled_function(run.labels.name(label))
     };
-    if !run.labels.ids().any(|label| is_region(run, label))
+    let regions_by_label = run.labels.select(&|label| is_region(run, label));
+    if regions_by_label.is_empty()
         || !run.labels.ids().any(|label| run.labels.attributes(label).op_metrics.is_eager)
     {
         return;
@@ -49,7 +52,7 @@ fn mark_compiled(run: &mut Run) {
     for_each_slice_on(run, false, |run, slice| {
         let (label, parent) = (run.slices.label[slice], run.slices.parent[slice].get());
         while regions.pop_if(|region| parent.is_none_or(|parent| parent < *region)).is_some() {}
-        if is_region(run, label) {
+        if regions_by_label.has(label) {
             regions.push(slice);
         } else if !regions.is_empty() && run.labels[label].op.is_some() {
             run.slices.label[slice] = *variants.entry(label).or_insert_with(|| {

@@ -144,9 +144,13 @@ fn find_repeated_calls(run: &Run, tracks: &[TrackId]) -> (Vec<RepeatedCalls>, To
         // What repeats within one call of a model is its blocks.
         let mut model_until = Picos::MIN;
         for slice in run.track(track).slices.clone().filter(|&slice| can_be_body(slice)) {
-            if run.slices.start[slice] < model_until
-                || (run.role(slice) == Role::Annotation && numbered_ranges::names_a_part(run.name(slice)))
-            {
+            if run.slices.start[slice] < model_until {
+                continue;
+            }
+            if run.role(slice) == Role::Annotation && numbered_ranges::names_a_part(run.name(slice)) {
+                if numbered_ranges::names_a_layer(run.name(slice)) {
+                    model_until = run.slices.span(slice).end;
+                }
                 continue;
             }
             if run.role(slice) == Role::Layer {

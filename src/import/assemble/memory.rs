@@ -1,7 +1,7 @@
 //! Turns the allocations and frees among a run's events into its allocators.
 
 use indexmap::IndexMap;
-use model::{Column, EventNumber, FailedAllocation, HostId, Map, MaybeIndex, Run, SliceId, TextId};
+use model::{Column, EventNumber, FailedAllocation, HostId, LabelSet, Map, MaybeIndex, Run, SliceId, TextId};
 
 use super::memory_origins::{self, Origins};
 use crate::allocations::{Address, AllocationChange, AllocationTracker};
@@ -30,7 +30,7 @@ pub fn build(run: &mut Run, slice_of: &Column<MaybeIndex>, events: Column<Memory
         *maxima = (maxima.0.max(capacity), maxima.1.max(peak));
     }
 
-    let (mut allocators, mut failures) = (Vec::new(), failures(run));
+    let (mut allocators, mut failures, is_failure) = (Vec::new(), failures(run), failure_labels(run));
     let clues = if by_allocator.is_empty() { Vec::new() } else { memory_origins::clues(run) };
     for (key @ (host, name), mut members) in by_allocator {
         members.sort_by_key(|(slice, _)| run.slices.start[*slice]);
@@ -38,6 +38,10 @@ pub fn build(run: &mut Run, slice_of: &Column<MaybeIndex>, events: Column<Memory
             (AllocationTracker::new(&run.labels[name]), Origins::new(run, &clues));
         for (slice, index) in members {
             let MemoryEvent { change, requested, address, totals, .. } = events[index];
+            if is_failure.has(run.slices.label[slice]) {
+                tracker.sample(run.slices.start[slice], totals);
+                continue;
+            }
             let (bytes, is_free) =
                 (change.unsigned_abs(), change < 0 || run.attributes(slice).op_metrics.frees);
             let origin = origins.of(slice, is_free, &mut tracker);
@@ -72,9 +76,13 @@ pub fn add_capacities(run: &mut Run, recorded: &[(HostId, String, u64)]) {
     }
 }
 
+fn failure_labels(run: &Run) -> LabelSet {
+    run.labels.select(&|label| run.labels.name(label) == "[OutOfMemory]")
+}
+
 /// Returns each event of a failed allocation, with the size that was asked for.
 pub fn failures(run: &Run) -> Vec<(SliceId, u64)> {
-    let failures = run.labels.select(&|label| run.labels.name(label) == "[OutOfMemory]");
+    let failures = failure_labels(run);
     let mut arguments = run.arguments.reader();
     let with_size = |slice: SliceId| {
         let size = arguments

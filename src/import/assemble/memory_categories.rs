@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use model::{Allocator, Block, LabelId, Map, MemoryCategory, MemoryPhase, Role, Run};
+use model::{Allocator, Block, FailedAllocation, LabelId, Map, MemoryCategory, MemoryPhase, Role, Run};
 
 /// Outside of training, a block that lasts for fewer allocations and frees is a temporary.
 const MIN_LASTING_SAMPLES: u32 = 32;
@@ -35,6 +35,8 @@ struct History {
     samples: u32,
     /// Whether the history ends in a failure, so that its latest blocks had no time to be freed.
     is_interrupted: bool,
+    /// The samples from each failure to the next allocation, in which the exception frees what the pass still needed.
+    unwindings: Vec<Range<u32>>,
 }
 
 impl History {
@@ -43,6 +45,13 @@ impl History {
         for (made, block) in allocator.blocks.iter().filter_map(|block| Some((block.made.get()?, block))) {
             phases[made as usize] = Some(allocator.origins[block.origin as usize].phase);
         }
+        let allocations =
+            Vec::from_iter((0..).zip(&phases).filter_map(|(sample, phase)| phase.map(|_| sample)));
+        let unwinding = |failure: &FailedAllocation| {
+            let next = allocations.get(allocations.partition_point(|made| *made <= failure.sample));
+            failure.sample..next.copied().unwrap_or(u32::MAX)
+        };
+        let unwindings = allocator.failures.iter().map(unwinding).collect();
         let mut runs = Vec::<(Range<u32>, MemoryPhase)>::new();
         for (sample, phase) in (0..).zip(phases).filter_map(|(sample, phase)| Some((sample, phase?))) {
             match runs.last_mut() {
@@ -61,7 +70,7 @@ impl History {
             .collect();
         let last = runs.last().map_or(0, |(run, _)| run.end);
         let is_interrupted = allocator.failures.last().is_some_and(|failure| failure.sample + 1 >= last);
-        History { runs, backward_passes, samples: allocator.samples.len(), is_interrupted }
+        History { runs, backward_passes, samples: allocator.samples.len(), is_interrupted, unwindings }
     }
 
     /// Returns the position of the backward pass that a sample is in, or else of the next.
@@ -119,7 +128,14 @@ impl History {
                 let follows_forward = run > 0
                     && self.runs[run - 1].1 == In::Forward
                     && made - self.runs[run - 1].0.end < MIN_LASTING_SAMPLES;
+                let unwinding =
+                    self.unwindings.get(self.unwindings.partition_point(|samples| samples.end <= freed));
                 match passes {
+                    _ if phase == In::Forward
+                        && unwinding.is_some_and(|samples| samples.contains(&freed)) =>
+                    {
+                        Activations
+                    }
                     [next, ..] if freed <= next.start => Temporary,
                     [_, later, ..] if phase != In::Forward && freed > later.start => Unknown,
                     [_, ..] if phase == In::Forward || freed < u32::MAX => Activations,

@@ -39,6 +39,7 @@ mod step_work;
 mod steps;
 mod tracks;
 mod transfers;
+mod wrapped_ops;
 
 pub use assembly::Assembly;
 pub use order::nest;

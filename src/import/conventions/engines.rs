@@ -3,7 +3,7 @@
 
 use model::{EngineBatch, EnginePhase, EngineStage, JobFact, Role};
 
-use super::names::{contains_any, starts_with_any};
+use super::names::{contains_any, starts_with_any, with_slashes};
 
 /// Reads the batch from the rest of a marker's name.
 type ReadBatch = fn(&str) -> Option<EngineBatch>;
@@ -141,7 +141,7 @@ pub fn phase_of_frame(frame: &str) -> Option<EnginePhase> {
 
 /// Tells whether a frame is the loop of Hugging Face's `generate`.
 pub fn is_generate_frame(frame: &str) -> bool {
-    frame.ends_with(": generate") && frame.contains("generation/utils.py")
+    frame.ends_with(": generate") && with_slashes(frame).contains("generation/utils.py")
 }
 
 /// A row has the stage's functions, which TensorRT-LLM also uses as the names of its ranges, and how other ranges begin.

@@ -32,6 +32,11 @@ pub fn is_device_category(category: &str) -> bool {
     DEVICE_CATEGORIES.iter().any(|known| known.eq_ignore_ascii_case(category))
 }
 
+/// Autograd records these ops around the forward and the backward graph of `torch.compile`.
+pub fn is_compiled_function(name: &str) -> bool {
+    name.starts_with("CompiledFunction")
+}
+
 pub fn is_kineto_category(category: &str) -> bool {
     HOST_CATEGORIES.iter().any(|known| known.eq_ignore_ascii_case(category))
 }
@@ -189,7 +194,8 @@ pub fn describe(raw: &RawLabel, track_kind: TrackKind, class: &mut Classificatio
     let is_convolution =
         starts_with_any(short, &["conv1d", "conv2d", "conv3d", "conv_t"]) || short.contains("convolution");
     op_metrics.is_eager = matches!(track_kind, TrackKind::KinetoHost | TrackKind::AutogradHost)
-        && !starts_with_any(name, &["triton_", "CompiledFunction"]);
+        && !name.starts_with("triton_")
+        && !is_compiled_function(name);
     op_metrics.is_backward = name.starts_with("autograd::engine::evaluate_function");
     let types = raw.text(ArgKey::Types).unwrap_or_default();
     op_metrics.precision =

@@ -23,6 +23,10 @@ const PARTS: &[&[&str]] = &[
         "cutlass_3x",
         "SM80_16x8",
         "SM100_MMA",
+        "SM120_16x8",
+        "MainloopSm100",
+        "MainloopSm103",
+        "MainloopSm120",
     ],
     // The quantized and grouped GEMMs of vLLM, DeepSeek, OpenAI's Triton kernels and TensorRT-LLM.
     &["Marlin", "MacheteKernel", "fused_moe_kernel", "w8a8_block_fp8_matmul", "_matmul_ogs"],
@@ -87,6 +91,7 @@ mod tests {
             "nvjet_sm100_tst_128x256_64x6_2x1_2cta_v_bz_TNT",
             "cutlass3x_sm100_tensorop_s256x256x16gemm_bf16_bf16_f32",
             "void cutlass::device_kernel<GemmUniversal<MainloopSm90TmaGmmaWarpSpecialized<4>>>(P)",
+            "_ZN7cutlass13device_kernelINS1_42MainloopSm120TmaWarpSpecializedBlockScaledILi2E",
             "void marlin::Marlin<__half, 256>(int4 const*)",
             "void deep_gemm::sm90_fp8_gemm_1d2d_impl<0u>(float*)",
             "fmhaSm100aKernel_QkvE4m3OBfloat16H64PagedKvCausal",

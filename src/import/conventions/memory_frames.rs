@@ -3,7 +3,7 @@
 
 use model::{MemoryCategory, MemoryPhase, Origin};
 
-use super::names::{contains_any, starts_with_any};
+use super::names::{contains_any, starts_with_any, with_slashes};
 
 const BACKWARD_FUNCTIONS: [&str; 7] = [
     "backward",
@@ -54,13 +54,16 @@ pub fn phase_of_frame(frame: &str) -> Option<MemoryPhase> {
         _ if BACKWARD_FUNCTIONS.contains(&function) => MemoryPhase::Backward,
         "forward" | "_call_impl" => MemoryPhase::Forward,
         "zero_grad" => MemoryPhase::Other,
-        _ if file.contains("/optim/") => MemoryPhase::Optimizer,
+        _ if with_slashes(file).contains("/optim/") => MemoryPhase::Optimizer,
         _ => return None,
     })
 }
 
 pub fn category_of_frame(frame: &str) -> Option<MemoryCategory> {
-    CATEGORIES.iter().find(|(_, parts)| contains_any(frame, parts)).map(|(category, _)| *category)
+    CATEGORIES
+        .iter()
+        .find(|(_, parts)| contains_any(&with_slashes(frame), parts))
+        .map(|(category, _)| *category)
 }
 
 /// Takes the phases of the callers, innermost first. The flag says that a forward pass is recomputed in the backward pass.

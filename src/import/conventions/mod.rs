@@ -39,7 +39,7 @@ mod work;
 pub use device_calls::graph_capture_change;
 pub use flops::read_lists as read_shapes;
 pub use job_facts::{engine, framework, job_facts};
-pub use kineto::{is_device_category, is_kineto_category};
+pub use kineto::{is_compiled_function, is_device_category, is_kineto_category};
 pub use merged_ranks::{merged_ranks, rank_in_name};
 pub use precision::of_kernel as kernel_precision;
 pub use ray::names_a_worker;

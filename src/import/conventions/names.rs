@@ -1,5 +1,7 @@
 //! Rules on event names that several profilers share.
 
+use std::borrow::Cow;
+
 /// Returns the number at the end of a step marker's name.
 pub fn step_number(name: &str) -> Option<i64> {
     name.rsplit(['#', ' ']).next()?.parse().ok()
@@ -14,4 +16,9 @@ pub fn contains_any(text: &str, parts: &[&str]) -> bool {
     parts.iter().any(|part| {
         part.len() <= text.len() && memchr::memmem::find(text.as_bytes(), part.as_bytes()).is_some()
     })
+}
+
+/// A frame that was recorded on Windows has backslashes, whereas the tables of frames have slashes.
+pub fn with_slashes(path: &str) -> Cow<'_, str> {
+    if path.contains('\\') { path.replace('\\', "/").into() } else { path.into() }
 }

@@ -1,5 +1,7 @@
 //! Tells which annotations are one kind of step although their names have different numbers.
 
+use super::names::contains_any;
+
 use model::{LabelId, Labels, OrderedMap, Role, Run, SliceId, Span, TextId};
 
 /// Ranges with one of these words are the parts of a model or of a batch.
@@ -21,6 +23,12 @@ pub fn names_a_part(name: &str) -> bool {
     let lower = name.to_ascii_lowercase();
     let words = || lower.split(|c: char| !c.is_ascii_alphabetic());
     words().any(|word| PART_WORDS.iter().any(|part| word.starts_with(part) || word.ends_with(part)))
+}
+
+/// Tells whether a range is one of a model's numbered layers, such as `TransformerLayer_0`.
+pub fn names_a_layer(name: &str) -> bool {
+    name.ends_with(|c: char| c.is_ascii_digit())
+        && contains_any(&name.to_ascii_lowercase(), &["layer", "block"])
 }
 
 /// Tells whether the names go through the same sequence again and again, as those of a model's parts do.

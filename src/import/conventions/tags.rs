@@ -4,7 +4,7 @@ use model::{
     KernelClass, LEVEL_SEPARATOR, LabelId, Labels, Map, OpId, OrderedMap, Role, Run, Tag, Tags, TextId,
 };
 
-use super::names::{contains_any, starts_with_any};
+use super::names::{contains_any, starts_with_any, with_slashes};
 use super::{engines, kernel_classes, numbered_ranges, user_code};
 
 /// An annotation names a phase if it has one of that phase's words, and otherwise only `FILLER_WORDS`.
@@ -202,9 +202,9 @@ fn of_call(name: &str, role: Role, is_user_code: bool) -> Option<Tag> {
         Role::Annotation => of_op(name),
         Role::Python => {
             let (file, function) = name.rsplit_once(' ')?;
-            let library = LIBRARY_FRAMES
-                .iter()
-                .find(|(_, part, functions)| functions.contains(&function) && file.contains(part));
+            let library = LIBRARY_FRAMES.iter().find(|(_, part, functions)| {
+                functions.contains(&function) && with_slashes(file).contains(part)
+            });
             // A function called `forward` or `backward` is a module's, and not the whole pass.
             library
                 .map(|(tag, ..)| *tag)

@@ -3,7 +3,7 @@
 use model::yielding::for_each_chunked;
 use model::{OrderedSet, Role, Run};
 
-use super::names::{contains_any, starts_with_any};
+use super::names::{contains_any, starts_with_any, with_slashes};
 
 /// A file in one of these folders is installed or generated.
 const LIBRARY_FOLDERS: [&str; 11] = [
@@ -120,7 +120,7 @@ pub fn is_user_frame(frame: &str, bare_user_files: &OrderedSet<&str>) -> bool {
     if frame.starts_with('$') {
         return bare_file(frame).is_some_and(|file| bare_user_files.contains(file));
     }
-    let path = frame.split_once(".py(").map(|(path, _)| path.replace('\\', "/"));
+    let path = frame.split_once(".py(").map(|(path, _)| with_slashes(path));
     let is_library = |path: &str| {
         let package = path.split('/').next().unwrap_or(path);
         contains_any(path, &LIBRARY_FOLDERS) || is_in(PACKAGES, package) || is_in(STANDARD_LIBRARY, package)
@@ -132,7 +132,7 @@ pub fn is_user_frame(frame: &str, bare_user_files: &OrderedSet<&str>) -> bool {
 pub fn is_outside_framework(frame: &str) -> bool {
     const FRAMEWORKS: &str = "torch functorch triton tensorflow jax jaxlib typing_extensions";
     frame.split_once(".py(").is_some_and(|(path, _)| {
-        let path = path.replace('\\', "/");
+        let path = with_slashes(path);
         let in_package = path.rsplit_once("-packages/").map_or(&*path, |(_, rest)| rest);
         let package = in_package.split('/').next().unwrap_or_default();
         !is_in(FRAMEWORKS, package)
@@ -147,10 +147,11 @@ pub fn is_outside_framework(frame: &str) -> bool {
 /// Returns the innermost frame of a stack that is not in a known library. The job itself can be an installed package.
 pub fn user_line(innermost_first: &[String]) -> &str {
     let is_users = |frame: &&String| {
-        let in_package = frame.rsplit_once("-packages/").map_or(frame.as_str(), |(_, rest)| rest);
+        let frame = with_slashes(frame);
+        let in_package = frame.rsplit_once("-packages/").map_or(&*frame, |(_, rest)| rest);
         is_user_frame(in_package, &OrderedSet::default())
     };
-    let is_outside_torch = |frame: &&String| !frame.contains("torch/");
+    let is_outside_torch = |frame: &&String| !with_slashes(frame).contains("torch/");
     innermost_first
         .iter()
         .find(is_users)

@@ -136,6 +136,51 @@ fn a_failure_in_a_trace_names_the_users_function() {
     );
 }
 
+/// The sample's last forward pass fails, and the exception then frees its activations.
+#[test]
+fn at_a_failure_the_forward_pass_holds_activations_and_the_failed_block_is_not_live() {
+    let path = "tests/fixtures/samples/memory.json.zst";
+    let [categories, lines, savings] =
+        ["memory-categories", "memory-lines", "memory-savings"].map(|name| table(name, path));
+    assert!(cell(&categories, ["name", "activations", "total_percent"]) > 85.0, "{categories:?}");
+    assert!(
+        lines.iter().map(|line| line["total_percent"].as_f64().unwrap()).sum::<f64>() <= 100.001,
+        "{lines:?}"
+    );
+    assert_eq!(savings[0]["change"], "activation-checkpointing");
+}
+
+/// Returns a snapshot in which each of these frames has allocated a block of so many MiB.
+fn allocated_by(frames: &[(&str, &str, u64)]) -> Run {
+    let (mut blocks, mut history, mut address) = (Vec::new(), Vec::new(), 0);
+    for (file, function, size) in frames {
+        let (frames, size) = (json!([{ "filename": file, "line": 7, "name": function }]), size * MIB);
+        blocks
+            .push(json!({ "address": address, "size": size, "state": "active_allocated", "frames": frames }));
+        history.push(json!({ "action": "alloc", "addr": address, "size": size, "frames": frames }));
+        address += size;
+    }
+    open(pickle(
+        &json!({ "segments": [{ "total_size": address, "blocks": blocks }], "device_traces": [history] }),
+    ))
+}
+
+#[test]
+fn frames_from_windows_have_their_phases() {
+    let run = allocated_by(&[(r"C:\env\site-packages\torch\optim\adam.py", "step", 8)]);
+    assert_eq!(rows(&run, TableName::MemoryCategories, "name"), ["optimizer"]);
+}
+
+#[test]
+fn the_advice_for_a_peak_fits_what_it_consists_of() {
+    let layers = [("model.py", "forward", 8), ("attention.py", "forward", 30)].repeat(12);
+    let advice = first_finding(&allocated_by(&layers)).advice;
+    assert!(advice.contains("no_grad"), "{advice}");
+    let advice =
+        first_finding(&allocated_by(&[("model.py", "__init__", 900), ("model.py", "forward", 2)])).advice;
+    assert!(advice.starts_with("A smaller batch would save little"), "{advice}");
+}
+
 #[test]
 fn snapshots_of_ranks_are_one_run_and_two_can_be_compared() {
     let (small, large) = (failed(20, 600), failed(20, 1000));

@@ -132,6 +132,34 @@ fn there_is_no_throughput_if_the_samples_of_a_step_are_in_doubt() {
 }
 
 #[test]
+fn an_op_on_a_dtensor_has_the_flops_of_its_shard_once() {
+    let op = |name, start, length, shapes: Value| {
+        with_args(host("cpu_op", name, start, length), json!({ "Input Dims": shapes }))
+    };
+    let (global, shard) = (json!([[8, 4], [4, 16]]), json!([[8, 4], [4, 2]]));
+    let ops = [
+        op("aten::matmul", 0, 100, global.clone()),
+        op("aten::mm", 1, 90, global.clone()),
+        op("aten::mm", 5, 20, global.clone()),
+        op("aten::mm", 6, 10, global),
+        op("aten::mm", 50, 20, shard),
+    ];
+    let run = open_events(ops.into_iter().chain(launch("gemm", 55, 60, 40)));
+    assert_eq!(rows(&run, TableName::Ops, "name flops"), ["aten::mm | 128", "aten::matmul | null"]);
+}
+
+#[test]
+fn an_op_in_a_compiled_backward_graph_is_not_eager() {
+    let ops = [
+        host("cpu_op", "CompiledFunctionBackward", 0, 50),
+        host("cpu_op", "aten::mm", 1, 20),
+        host("cpu_op", "aten::add", 60, 20),
+    ];
+    let run = open_events([&ops[..], &launch("gemm", 2, 10, 30), &launch("add", 62, 70, 10)].concat());
+    assert_eq!(rows(&run, TableName::Overview, "device_eager_percent"), ["25.0"]);
+}
+
+#[test]
 fn kernels_have_their_launch_details_and_a_short_name() {
     let run = open_events(matmuls());
     assert_eq!(

@@ -167,3 +167,13 @@ fn repeated_blocks_collectives_and_a_pools_tasks_are_no_steps() {
     let tasks = (0..8).map(task);
     assert!(open_events(tasks).steps.is_empty());
 }
+
+#[test]
+fn what_repeats_inside_numbered_layers_is_no_step() {
+    let pass = job(&[0, 1, 2, 3], |job, layer| {
+        job.around("user_annotation", &format!("TransformerLayer_{layer}"), |job| {
+            job.around("user_annotation", "FeedForward", |job| _ = job.kernel("aten::mm", "k", 5.0));
+        });
+    });
+    assert_eq!(pass.run().steps.len(), 0);
+}

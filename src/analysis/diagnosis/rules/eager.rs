@@ -40,6 +40,10 @@ const ADVICE: Advice = Advice {
 };
 
 pub async fn check(context: &mut RuleContext<'_>) -> Option<FindingBuilder> {
+    // A job that is being compiled runs ops eagerly for the compiler's sake.
+    if context.is_without_first_calls && !context.activity[ActivityKind::Compiling].is_empty() {
+        return None;
+    }
     let cpu_ops = || context.ops.data.iter().filter(|op| op.side == Side::Host);
     let eager_ops = cpu_ops().filter(|op| context.run.labels.attributes(op.label).op_metrics.is_eager);
     let eager_calls: f64 = eager_ops.map(|op| op.calls as f64).sum();

@@ -108,7 +108,10 @@ pub async fn check(context: &mut RuleContext<'_>) -> Option<FindingBuilder> {
         culprit.is_specific || run.role(*call) == Role::Annotation || cpu_op.or(slow_call).is_none()
     };
     let user_call = culprit.call.filter(is_exact);
+    let is_device_op =
+        |call: SliceId| is_on_device && run.role(call) == Role::Op && run.tags_of(call).class.is_matrix();
     let (slice, advice) = match (cpu_op, slow_call) {
+        (None, None) if call.is_some_and(is_device_op) => (call, SLOW_CALL),
         (None, None) if user_call.is_some() => (user_call, ADVICE),
         _ if call.is_some_and(|call| run.role(call) == Role::Annotation) => (call, ADVICE),
         (Some(op), _) => (Some(op), CPU_OP),

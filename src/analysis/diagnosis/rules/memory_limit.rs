@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use model::{Code, FailedAllocation, MemoryCategory, Sample, units};
+use model::{Code, FailedAllocation, JobFact, MemoryCategory, MemoryPhase, Origin, Sample, units};
 use protocol::finding::{FindingKind, Severity};
 use protocol::snippets::Snippet;
 
@@ -23,6 +23,13 @@ const SMALLER_BATCH: Advice =
     Advice::general("Use a smaller batch. In training, accumulate gradients to keep the batch's effect.");
 const SMALLER_MODEL: Advice =
     Advice::general("Use a smaller batch or a lower precision, or split the model over more devices.");
+const SMALLER_WEIGHTS: Advice = Advice::general(
+    "A smaller batch would save little. Keep the weights in a lower precision, train fewer of them, or split the model over more devices.",
+);
+const NO_GRADIENTS: Advice = Advice::general(
+    "The forward pass keeps its activations, but no backward pass was recorded. If the job does not train, run it under \
+`torch.no_grad()`, which frees them. If it does, checkpoint each repeated block with `torch.utils.checkpoint`.",
+);
 const CHECKPOINTING: Advice = Advice {
     general: "Checkpoint each repeated block with `torch.utils.checkpoint`, or in transformers call `gradient_checkpointing_enable()`. That \
               costs one more forward pass. The Memory page has what other changes would save.",
@@ -98,7 +105,7 @@ pub fn check(context: &RuleContext) -> Option<FindingBuilder> {
         view.name,
         holders(view, view.peak)
     );
-    let source = memory::largest_line(view.allocator, view.peak).map_or("", |(line, _)| line);
+    let source = large_line(view, view.peak).map_or("", |(line, _)| line);
     Some(finish(FindingBuilder::new(kind, Severity::Note, &view.name, summary, advice), view, source))
 }
 
@@ -156,6 +163,11 @@ fn explain_failure(
     )
 }
 
+fn large_line<'a>(view: &AllocatorView<'a>, sample: u32) -> Option<(&'a str, u64)> {
+    memory::largest_line(view.allocator, sample)
+        .filter(|(_, bytes)| *bytes > view.sample(sample).used / NAMED_ONE_IN)
+}
+
 /// Returns a sentence on the categories and one on the line that holds the most, each after a space.
 fn holders(view: &AllocatorView, sample: u32) -> String {
     let (bytes, total) = (memory::by_category(view.allocator, sample), view.sample(sample).used);
@@ -167,9 +179,7 @@ fn holders(view: &AllocatorView, sample: u32) -> String {
         categories.iter().map(|(category, bytes)| format!("{} {}", category.names().1, units::bytes(*bytes))),
     );
     let is_known = categories.iter().any(|(category, _)| *category != MemoryCategory::Unknown);
-    let line =
-        memory::largest_line(view.allocator, sample).filter(|(_, bytes)| *bytes > total / NAMED_ONE_IN);
-    let line = line.map(|(line, bytes)| {
+    let line = large_line(view, sample).map(|(line, bytes)| {
         format!(" {} holds the most, {}.", names::file_and_line(line), units::bytes(bytes))
     });
     is_known.then(|| format!(" By category: {}.", words.join(", "))).into_iter().chain(line).collect()
@@ -177,7 +187,12 @@ fn holders(view: &AllocatorView, sample: u32) -> String {
 
 /// Returns a sentence on the change that saves the most, and the advice for it.
 fn best_change(context: &RuleContext, view: &AllocatorView) -> (String, Advice) {
+    let is_backward = |origin: &Origin| origin.phase == MemoryPhase::Backward;
+    let may_only_infer = view.last_failure().is_none()
+        && !context.run.has_fact(JobFact::Trains)
+        && !view.allocator.origins.iter().any(is_backward);
     let advice = |change| match change {
+        Change::Checkpointing if may_only_infer => Some(NO_GRADIENTS),
         Change::Checkpointing => Some(CHECKPOINTING),
         Change::HalfBatch => Some(SMALLER_BATCH),
         Change::EightBitOptimizer => Some(SMALLER_STATE),
@@ -187,7 +202,11 @@ fn best_change(context: &RuleContext, view: &AllocatorView) -> (String, Advice) 
     let mut worthwhile =
         savings.iter().filter(|saving| saving.saved > Some(view.peak_bytes() / NAMED_ONE_IN));
     let Some((saving, advice)) = worthwhile.find_map(|saving| Some((saving, advice(saving.change)?))) else {
-        return (String::new(), SMALLER_MODEL);
+        let bytes = memory::by_category(view.allocator, view.peak);
+        let weights =
+            [MemoryCategory::Parameters, MemoryCategory::Gradients].map(|category| bytes[category as usize]);
+        let is_mostly_weights = weights[0].saturating_add(weights[1]) > view.peak_bytes() / 2;
+        return (String::new(), if is_mostly_weights { SMALLER_WEIGHTS } else { SMALLER_MODEL });
     };
     let until = if view.last_failure().is_some() { " up to there" } else { "" };
     (

@@ -133,6 +133,7 @@ async fn apply_all<'run>(cache: &AnalysisCache<'run>, mut context: RuleContext<'
     if let Some(finding) = elementwise::check(cache, &context).await {
         context.record(finding);
     }
+    profiler::deduct_tracer_cost(&mut context);
     merging::add_causes_from_stacks(&mut context.findings, &context.with_stacks);
     promotion::promote_largest_note(&mut context);
     apply_each(OTHER_RULES, &mut context).await;

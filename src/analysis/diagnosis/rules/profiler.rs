@@ -8,6 +8,7 @@ use crate::activity::ActivityKind;
 use crate::diagnosis::advice::{Advice, JAX, PYTORCH, TENSORFLOW};
 use crate::diagnosis::builder::FindingBuilder;
 use crate::diagnosis::context::RuleContext;
+use crate::diagnosis::statistics::mean;
 use crate::diagnosis::thresholds::Thresholds;
 use crate::rows::Origin;
 
@@ -59,6 +60,7 @@ pub async fn check(context: &mut RuleContext<'_>) -> Option<FindingBuilder> {
     let costs: Vec<Picos> =
         recorded.iter().zip(idle).map(|(recorded, idle)| idle.min(recorded + assumed)).collect();
     let severity = context.severity(&costs, THRESHOLDS)?;
+    context.tracer_cost = mean(&costs) - mean(&recorded);
     let (advice, subject, work, slice) =
         match 2.0 * context.step_fraction(&recorded) >= context.step_fraction(&costs) {
             true => (
@@ -77,4 +79,14 @@ pub async fn check(context: &mut RuleContext<'_>) -> Option<FindingBuilder> {
     let summary = format!("{work} takes about {}.", context.describe_cost(&costs));
     let finding = FindingBuilder::new(FindingKind::ProfilerOverhead, severity, subject, summary, advice);
     Some(finding.with_costs(costs).with_evidence(context.evidence("timeline")).at_slice(run, slice))
+}
+
+/// The tracer's cost is a part of the gaps between ops, so a finding about those gaps saves that much less.
+pub fn deduct_tracer_cost(context: &mut RuleContext) {
+    let claimed_twice = (context.tracer_cost - mean(&context.by_step(&context.idle))).max(0);
+    let is_about_gaps = |kind| matches!(kind, FindingKind::LaunchBound | FindingKind::EagerExecution);
+    let findings = context.findings.iter_mut().filter(|finding| is_about_gaps(finding.kind));
+    if let Some(finding) = findings.max_by_key(|finding| finding.saving) {
+        finding.saving = (finding.saving - claimed_twice).max(0);
+    }
 }

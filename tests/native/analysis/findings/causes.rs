@@ -2,7 +2,8 @@
 
 use serde_json::json;
 
-use protocol::finding::Confidence;
+use model::MICROSECOND;
+use protocol::finding::{Confidence, FindingKind};
 
 use super::loops::*;
 use crate::support::*;
@@ -211,4 +212,54 @@ fn unfused_attention_takes_its_elementwise_kernels() {
     };
     assert_eq!(job("aten::bmm").verdict(), ["!unfused-attention: attention 60"]);
     assert_eq!(job("aten::mm").verdict(), ["!unfused-elementwise: elementwise kernels 30"]);
+}
+
+#[test]
+fn a_cold_prefill_and_the_first_decode_step_are_warm_up() {
+    let warm_up = |first_call: &str| {
+        let job = Loop::of(8, |job, number| {
+            let ids = json!({ "Input Dims": [[1000, 64], [2, if number == 1 { 9 } else { 1 }]] });
+            job.events.push(with_args(host("cpu_op", "aten::embedding", job.now, 100), ids));
+            job.pause(0.1).call("cuda_driver", first_call, if number <= 2 { 70.0 } else { 0.0 });
+            job.kernel("aten::mm", "gemm", 2.0);
+        });
+        job.findings()
+            .into_iter()
+            .find(|finding| finding.kind == FindingKind::WarmUp)
+            .map(|finding| finding.steps)
+    };
+    assert_eq!([warm_up("cuModuleLoadData"), warm_up("cuOtherCall")], [Some(vec![1, 2]), None]);
+}
+
+#[test]
+fn the_tracer_and_the_launches_do_not_save_the_same_idle_time() {
+    let job = Loop::of(4, |job, _| {
+        for _ in 0..20 {
+            job.kernel("aten::mul", "k", 0.01);
+            (0..20).for_each(|_| _ = job.call("python_function", "model.py(3): scale", 0.002));
+        }
+    });
+    let saving =
+        |kind| job.findings().iter().find(|finding| finding.kind == kind).unwrap().saving / MICROSECOND;
+    assert_eq!([FindingKind::LaunchBound, FindingKind::ProfilerOverhead].map(saving), [600, 200]);
+}
+
+#[test]
+fn a_built_in_callee_has_no_address() {
+    let finding = &findings(&open_path("tests/fixtures/samples/kernels.json.zst"))[0];
+    assert_eq!([&finding.subject, &finding.callee], ["aten::sort", "Tensor.sort"]);
+}
+
+#[test]
+fn a_job_that_is_being_compiled_is_not_told_to_compile() {
+    let is_told = |first_call: (&str, &str)| {
+        let job = Loop::of(1, |job, _| {
+            job.call(first_call.0, first_call.1, 500.0);
+            (0..80).for_each(|_| _ = job.kernel("aten::mul", "k", 0.02).pause(0.1));
+        });
+        job.findings().iter().any(|finding| finding.kind == FindingKind::EagerExecution)
+    };
+    let first_calls =
+        [("cuda_driver", "cuModuleLoadData"), ("user_annotation", "_compile.compile_inner (dynamo_timed)")];
+    assert_eq!(first_calls.map(is_told), [true, false]);
 }
