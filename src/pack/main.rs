@@ -14,7 +14,7 @@ use sha2::{Digest, Sha256};
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
-const SAMPLE: &str = "tests/fixtures/sample.pt.trace.json.zst";
+const SAMPLES: &str = "tests/fixtures/samples";
 
 fn main() -> Result<()> {
     let folder =
@@ -29,10 +29,8 @@ fn main() -> Result<()> {
 }
 
 fn page(staging: &Path, source: &Path) -> Result<String> {
-    let mut sheets: Vec<PathBuf> =
-        fs::read_dir(source.join("style"))?.map(|entry| Ok(entry?.path())).collect::<Result<_>>()?;
-    sheets.sort();
-    let style: String = sheets.iter().map(|sheet| text(sheet)).collect::<Result<_>>()?;
+    let style: String =
+        sorted_files(&source.join("style"))?.iter().map(|sheet| text(sheet)).collect::<Result<_>>()?;
     // Run as a script of its own, the glue would ask for the page's URL, and a srcdoc frame has none.
     let glue = format!(
         "function loadGlue() {{\n{}\nreturn wasm_bindgen;\n}}\n",
@@ -50,9 +48,16 @@ fn page(staging: &Path, source: &Path) -> Result<String> {
         ("worker-script", worker_script("worker.js")?),
         ("graph-worker-wasm", gzip(&module(&staging.join("graph-worker_bg.wasm"))?)?),
         ("graph-worker-script", worker_script("graph-worker.js")?),
-        ("sample", fs::read(source.join(SAMPLE))?),
     ];
-    let block = |(id, bytes): &(&str, Vec<u8>)| {
+    let mut blocks = Vec::from(blocks.map(|(id, bytes)| (id.to_owned(), bytes)));
+    for file in sorted_files(&source.join(SAMPLES))? {
+        if let Some(stem) =
+            file.file_prefix().filter(|_| file.extension().is_some_and(|end| end == "zst" || end == "zip"))
+        {
+            blocks.push((format!("sample-{}", stem.display()), fs::read(&file)?));
+        }
+    }
+    let block = |(id, bytes): &(String, Vec<u8>)| {
         format!("<script type=\"application/octet-stream\" id=\"{id}\">{}</script>\n", BASE64.encode(bytes))
     };
     let policy = format!(
@@ -75,6 +80,13 @@ fn page(staging: &Path, source: &Path) -> Result<String> {
         _ => format!("{line}\n"),
     };
     Ok(lines.map(fill).collect())
+}
+
+fn sorted_files(folder: &Path) -> Result<Vec<PathBuf>> {
+    let mut files: Vec<PathBuf> =
+        fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<Result<_>>()?;
+    files.sort();
+    Ok(files)
 }
 
 /// Reads a file with LF line ends, since a browser normalizes them before it checks the policy's hashes.

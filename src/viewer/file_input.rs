@@ -1,4 +1,4 @@
-//! The ways to open files: the pickers, drag and drop, the sample, and `postMessage` from an embedding page.
+//! The ways to open files: the pickers, drag and drop, and `postMessage` from an embedding page.
 
 use js_sys::{Array, Reflect};
 use leptos::prelude::*;
@@ -38,10 +38,6 @@ fn with_path(file: File) -> (File, ChosenFile) {
     let path = field(&file, "webkitRelativePath").as_string().filter(|path| !path.is_empty());
     let (is_picked, name) = (path.is_none(), file.name());
     (file, ChosenFile::new(path.unwrap_or(name), is_picked))
-}
-
-pub fn open_sample(session: Session) {
-    FileSelection::sample().into_iter().for_each(|sample| session.open(sample));
 }
 
 pub fn pick_files() {

@@ -14,6 +14,7 @@ mod route;
 mod router;
 mod run_loader;
 mod run_name;
+mod samples;
 mod session;
 mod sharing;
 mod shell;

@@ -12,12 +12,6 @@ use protocol::run_index::{RunIndex, SenderNotes};
 
 use crate::run_name::RunCandidate;
 
-#[wasm_bindgen(js_namespace = stepscopeHost)]
-extern "C" {
-    #[wasm_bindgen(js_name = embeddedFile)]
-    fn embedded_file(id: &str, name: &str) -> Option<File>;
-}
-
 #[derive(Clone, Default)]
 pub struct FileSelection {
     pub files: Vec<ChosenFile>,
@@ -63,11 +57,6 @@ impl FromIterator<(File, ChosenFile)> for FileSelection {
 }
 
 impl FileSelection {
-    pub fn sample() -> Option<FileSelection> {
-        const NAME: &str = "Sample - PyTorch with a slow data loader";
-        Some([(embedded_file("sample", NAME)?, ChosenFile::new(NAME.into(), true))].into_iter().collect())
-    }
-
     /// Returns the site's name for the run that these files were downloaded for.
     pub fn site_run_name(&self) -> Option<&String> {
         if let Origin::Site(sender_notes) = &self.origin { Some(&sender_notes.name) } else { None }

@@ -21,6 +21,7 @@ use protocol::tables::{TableName, TableView};
 
 use crate::loaded_run::{LoadTarget, LoadedRun};
 use crate::opened_files::{FileSelection, OpenedFiles};
+use crate::samples::SAMPLES;
 use crate::site::RemoteFiles;
 use crate::worker_client::{Crash, WorkerClient, WorkerKind};
 use crate::worker_pool;
@@ -113,10 +114,10 @@ impl RunLoader {
     }
 
     /// A browser compiles each wasm function when it is first called, which is most of the time that a small capture
-    /// takes to open. All workers share the compiled code, so another one opens the sample while the user chooses a file.
+    /// takes to open. All workers share the compiled code, so another one opens a sample while the user chooses a file.
     async fn warm_up(self) -> Option<()> {
         let worker = WorkerClient::start(WorkerKind::Run).await.ok()?;
-        let files = self.discover(&worker, FileSelection::sample()?).await.ok()?;
+        let files = self.discover(&worker, SAMPLES[0].selection()?).await.ok()?;
         let options = (Clocks::Aligned, LoadFilter::default());
         import(&worker, &files.selection, files.run_index.runs.first()?, options, drop).await.ok()?.ok()?;
         worker.request(GetActivity { hosts: Vec::new() }).await?;

@@ -49,9 +49,9 @@ fn start() {
     let (mut chunk_parser, mut unpacker) = (ChunkParser::default(), Unpacker::default());
     link::listen(move |message, rest, handles| {
         match (message, &scheduler) {
-            (ToWorker::Discover(files), _) => {
-                post(&ToPage::Discovered(import::discovery::discover(&files::inputs(files, &handles))))
-            }
+            (ToWorker::Discover(files), _) => post(&ToPage::Discovered(import::discovery::discover(
+                &files::inputs_to_probe(files, &handles),
+            ))),
             (ToWorker::Load { files, run, clocks, load_filter }, _) => {
                 reserve_heap();
                 inputs = files::inputs(files, &handles);

@@ -13,7 +13,6 @@ import { markdown, quantile } from './lib/report.mjs';
 import { runOnce } from './lib/run.mjs';
 
 const USAGE = 'usage: node job.mjs --cache DIR --stepscope PAGE [--runs N] [--shots DIR] FOLDER';
-const FRAME_MS = 1000 / 60;
 // Each entry has a name, the start positions of its drags and their length, as fractions of the chart's
 // width. All drags differ, so no response comes from a cache.
 const SELECTIONS = [
@@ -106,4 +105,3 @@ for (let round = 0; round < Number(values.runs); round++) {
 }
 const row = (name) => [name, ...[0.5, 0, 1].map((share) => quantile(runs.flatMap((run) => run[name]), share).toFixed(1))];
 console.log(['', ...markdown([['figure', 'median', 'min', 'max'], ...Object.keys(runs[0]).map(row)]), ''].join('\n'));
-console.log(`The targets are 500 MiB, and three frames (${(3 * FRAME_MS).toFixed(0)} ms) for a selection.`);

@@ -23,6 +23,7 @@ const USAGE = `usage: node peers.mjs --cache DIR [options] FILE...
   --only a,b        of: ${CONTENDERS.map((c) => c.name).join(', ')}
   --stepscope PAGE  the built index.html; without it only the peers run
   --runs N          runs of each contender on each file (3)
+  --pause S         seconds between the start of a page and the choice of the file (0)
   --timeout S       seconds allowed for one run (300)
   --max-memory GB   memory allowed for one run (three quarters of the machine's)
   --shots DIR       save a screenshot of each page at the end of its run
@@ -36,6 +37,7 @@ function readOptions() {
       only: { type: 'string' },
       stepscope: { type: 'string' },
       runs: { type: 'string', default: '3' },
+      pause: { type: 'string', default: '0' },
       timeout: { type: 'string', default: '300' },
       'max-memory': { type: 'string', default: String((os.totalmem() * 0.75) / 1e9) },
       shots: { type: 'string' },

@@ -11,10 +11,12 @@ use web_sys::{File, FileReaderSync};
 use crate::input::{Input, ReadSeek};
 use protocol::messages::{ChosenFile, ToPage};
 
-/// Each read is a round trip to another process. Reads start small, since most files are only probed, and
+/// Each read is a round trip to another process. Reads start small if most files are only probed, and
 /// grow while a file is read sequentially.
 const MIN_READ_BYTES: u32 = 16 << 10;
 const MAX_READ_BYTES: u32 = 2 << 20;
+/// A read takes in the end of the file too, if no more than this or its own length would be left.
+const MIN_REST_BYTES: u32 = 128 << 10;
 /// Chromium keeps what a `FileReaderSync` has read until it collects garbage, and a worker that is busy in
 /// wasm gives it no reason to, so the whole file would pile up. An untouched buffer that is this many times
 /// as large as the read costs no memory, and triggers a collection every few reads.
@@ -27,7 +29,16 @@ struct Progress {
     posted_at: Cell<f64>,
 }
 
+/// Returns inputs that are to be read to their end.
 pub fn inputs(files: Vec<ChosenFile>, handles: &Array) -> Vec<Input> {
+    inputs_with(MAX_READ_BYTES, files, handles)
+}
+
+pub fn inputs_to_probe(files: Vec<ChosenFile>, handles: &Array) -> Vec<Input> {
+    inputs_with(MIN_READ_BYTES, files, handles)
+}
+
+fn inputs_with(first_read_bytes: u32, files: Vec<ChosenFile>, handles: &Array) -> Vec<Input> {
     let progress = Rc::new(Progress::default());
     let input = |(ChosenFile { path, is_picked, is_readable }, handle): (ChosenFile, JsValue)| {
         let (file, progress): (File, _) = (handle.unchecked_into(), Rc::clone(&progress));
@@ -39,7 +50,7 @@ pub fn inputs(files: Vec<ChosenFile>, handles: &Array) -> Vec<Input> {
             let (file, progress) = (file.clone(), Rc::clone(&progress));
             let mut reader = FileReader { file, size, position: 0, chunk: None, progress };
             // A file that no longer exists must fail here, so that it is not mistaken for a damaged one.
-            reader.chunk = Some(reader.fetch().map_err(unreadable)?);
+            reader.chunk = Some(reader.fetch(first_read_bytes).map_err(unreadable)?);
             Ok(Box::new(reader))
         };
         Input { path, size, is_picked, open: Box::new(open) }
@@ -66,12 +77,13 @@ struct Chunk {
 }
 
 impl FileReader {
-    fn fetch(&mut self) -> Result<Chunk, JsValue> {
+    fn fetch(&mut self, min_bytes: u32) -> Result<Chunk, JsValue> {
         let previous =
             self.chunk.take().filter(|chunk| chunk.start + u64::from(chunk.length) == self.position);
-        let length = previous.map_or(MIN_READ_BYTES, |chunk| {
-            chunk.length.saturating_mul(16).clamp(MIN_READ_BYTES, MAX_READ_BYTES)
-        });
+        let length = previous
+            .map_or(min_bytes, |chunk| chunk.length.saturating_mul(16).clamp(MIN_READ_BYTES, MAX_READ_BYTES));
+        let rest = u32::try_from(self.size.saturating_sub(self.position)).unwrap_or(u32::MAX);
+        let length = if rest <= length + length.max(MIN_REST_BYTES) { rest.max(length) } else { length };
         let start = self.position as f64;
         let blob = self.file.slice_with_f64_and_f64(start, start + f64::from(length))?;
         let buffer = FileReaderSync::new()?.read_as_array_buffer(&blob)?;
@@ -98,7 +110,7 @@ impl Read for FileReader {
             .take_if(|chunk| (chunk.start..chunk.start + u64::from(chunk.length)).contains(&position))
         {
             Some(chunk) => chunk,
-            None => self.fetch().map_err(unreadable)?,
+            None => self.fetch(MIN_READ_BYTES).map_err(unreadable)?,
         };
         let offset = (position - chunk.start) as u32;
         let length = out.len().min((chunk.length - offset) as usize);

@@ -7,6 +7,7 @@ use protocol::site::ListedRun;
 
 use super::brand::Brand;
 use crate::file_input;
+use crate::samples::{SAMPLES, Sample};
 use crate::session::Session;
 use crate::site::{self, Site};
 use crate::widgets::{EngineRecipes, Recipes};
@@ -16,6 +17,7 @@ const MAX_UNFILTERED: usize = 8;
 #[component]
 pub fn Start() -> impl IntoView {
     let (session, site): (Session, Site) = (expect_context(), expect_context());
+    let sample_button = move |sample: Sample| view! { <button on:click=move |_| sample.open(session)>{sample.title}</button> };
     view! {
         <main class="start">
             <h1><Brand /></h1>
@@ -27,9 +29,10 @@ pub fn Start() -> impl IntoView {
                 <div>
                     <button class="primary" on:click=|_| file_input::pick_files()>"Open files"</button>
                     <button on:click=|_| file_input::pick_folder()>"Open folder"</button>
-                    <button on:click=move |_| file_input::open_sample(session)>"Try a sample"</button>
+                    <button on:click=move |_| SAMPLES[0].open(session)>"Try a sample"</button>
                 </div>
             </section>
+            <div id="samples" role="group" aria-label="Samples"><span>"All samples"</span>{SAMPLES.map(sample_button)}</div>
             <h2>"No capture yet? Put this before your command, with no edit to the script"</h2>
             <pre id="record-command" tabindex="0">"stepscope record -- python train.py"</pre>
             <h2>"Or record a few steps by hand, then open the folder " <code>"logs"</code> " or the " <code>".nsys-rep"</code></h2>
