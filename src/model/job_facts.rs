@@ -37,4 +37,6 @@ pub enum JobFact {
     MultipliesInHalf,
     /// The model has a layer of PyTorch whose inputs have the sequence before the batch, unless it is told otherwise.
     MayPutSequenceFirst,
+    /// The model is an engine that TensorRT has built, which no other compiler can change.
+    TensorRtEngine,
 }

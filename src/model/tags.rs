@@ -118,6 +118,8 @@ pub enum Tag {
     StartUp,
     /// A call that reads how long device work took. Inside an op, that is autotuning.
     Timing,
+    /// A range that the user has named as a warm-up.
+    WarmUp,
     /// A kernel that only converts between NCHW and NHWC.
     LayoutConversion,
     Softmax,

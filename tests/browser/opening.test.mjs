@@ -64,6 +64,16 @@ inBrowsers("opening", (it, browser) => {
     assert.match(await viewer.text("#largest-part"), /Input/);
   });
 
+  it("has a sample for each question of the guide", async (viewer) => {
+    const answers = [/Steps wait for input/, /One op dominates/, /ran out of memory/, /Rank 2 never arrived/, /Time per output token/, /beyond the noise.*fixed/s];
+    for (const [index, answer] of answers.entries()) {
+      await viewer.visit(pathToFileURL(PAGE).href);
+      assert.equal(await viewer.loading(() => viewer.page.click(`#samples button:nth-of-type(${index + 1})`)), "ready");
+      await viewer.idle();
+      assert.match(await viewer.text("main"), answer);
+    }
+  });
+
   it("reads real captures as the command line does", async (viewer) => {
     for (const file of [PYTORCH, TENSORFLOW]) {
       assert.equal(await viewer.choose(file), "ready");

@@ -380,8 +380,10 @@ impl<'run> RuleContext<'run> {
                 .map(|(step, cost)| (step, (*cost).min(step.duration).max(0)))
         };
         let costs: Vec<Picos> = steps_with_costs().map(|(_, cost)| cost).collect();
+        // A step that is slow for another reason is affected as much as the usual one.
+        let usual = median(self.steps.iter().map(|step| step.duration));
         let affected: Vec<i64> = steps_with_costs()
-            .filter(|(step, cost)| ratio(*cost, step.duration) >= MIN_AFFECTED_FRACTION)
+            .filter(|(step, cost)| ratio(*cost, step.duration.min(usual)) >= MIN_AFFECTED_FRACTION)
             .filter_map(|(step, _)| step.number)
             .collect();
         let median_cost = median(costs.iter().copied());

@@ -1,6 +1,6 @@
 //! Divides idle time into short gaps, which come from dispatching ops, and long gaps, which have other causes.
 
-use model::{Intervals, MILLISECOND, Picos};
+use model::{Intervals, MILLISECOND, Picos, Span, StepSpan};
 use protocol::options::Side;
 
 use super::context::RuleContext;
@@ -25,4 +25,15 @@ fn min_long_gap(context: &RuleContext) -> Picos {
     // Dispatching one program to several devices takes a few milliseconds.
     let min = if context.side == Side::Device { 5 * MILLISECOND } else { MILLISECOND };
     scaled(context.step_time, LONG_GAP_FRACTION).clamp(min, SCHEDULING_JITTER)
+}
+
+/// Returns the time that belongs to the analyzed steps, but lies outside of their markers.
+pub fn between_markers(context: &RuleContext) -> Intervals {
+    let spans =
+        context.steps.iter().filter_map(|step| context.run.steps[step.index? as usize].on_host(context.host));
+    let outside = |step: &StepSpan| {
+        let Span { start, end } = step.marked;
+        [Span::new(start, start + step.lead), Span::new(end - step.trail, end)]
+    };
+    spans.flat_map(outside).collect()
 }

@@ -1,6 +1,6 @@
 //! Reduces a run to the few lists that a comparison needs, so that the run does not have to stay open.
 
-use model::{JobFact, LogClock, OrderedMap, Part, Picos, Role, Scope, Total};
+use model::{JobFact, KernelClass, LogClock, OrderedMap, Part, Picos, Role, Scope, Total};
 use protocol::comparison::{Recorded, RunSummary, SummaryItem};
 use protocol::finding::{Finding, FindingKind, Severity};
 use protocol::options::{Options, Side};
@@ -40,8 +40,6 @@ pub async fn of(cache: &AnalysisCache<'_>, scope: &Scope, clock: LogClock) -> Ru
     // Every kernel is on a device, so its side needs no mention.
     let kernels = kernels.into_iter().map(|kernel| SummaryItem { side: None, ..kernel }).collect();
 
-    let with_side =
-        |(op_type, time): (&str, Total)| (format!("{} {op_type}", context.side.name()), time as f64);
     let durations: Vec<Picos> = context.steps.iter().map(|step| step.duration).collect();
     // The rules judge a short capture without its first calls, but its tables have them.
     let is_set_apart =
@@ -54,7 +52,7 @@ pub async fn of(cache: &AnalysisCache<'_>, scope: &Scope, clock: LogClock) -> Ru
         step_time: mean(&durations) + first_calls,
         variance: unexplained_variance(&context, &durations),
         items: [parts, ops, kernels, layers],
-        types: context.time_by_op_type().into_iter().map(with_side).collect(),
+        types: op_types(&context),
         health: run.health.notes(),
         hosts: super::steps::mean_by_host(run, &timed)
             .into_iter()
@@ -67,6 +65,23 @@ pub async fn of(cache: &AnalysisCache<'_>, scope: &Scope, clock: LogClock) -> Ru
         batches: super::batches::by_kind(&context.engine_steps),
         findings: context.findings,
     }
+}
+
+/// A kernel that has no op stands under its class, since its name changes with its precision and its shapes.
+fn op_types(context: &RuleContext) -> Vec<(String, f64)> {
+    let (run, mut times) = (context.run, OrderedMap::<&str, f64>::default());
+    for op in context.ops.data.iter().filter(|op| op.side == context.side && op.is_compute) {
+        let (label, class) = (run.labels[op.label], run.tags(op.label).class);
+        let op_type = match op.op_type {
+            _ if label.role.is_kernel() && label.op.is_none() && class != KernelClass::Other => {
+                class.names().0
+            }
+            "" => op.name,
+            op_type => op_type,
+        };
+        *times.entry(op_type).or_default() += op.time as f64;
+    }
+    times.into_iter().map(|(op_type, time)| (format!("{} {op_type}", context.side.name()), time)).collect()
 }
 
 fn recorded(context: &RuleContext) -> Vec<Recorded> {

@@ -125,7 +125,13 @@ impl Phases {
         let forward_ops = ops.union(&matrix_ops).without(&backward_ops);
         let interruptions = forward_ops.union(&input).union(&optimizer);
         let between_ops = backward_ops.gaps().filter(|gap| interruptions.length_within(*gap) == 0).collect();
-        let backward = backward_ops.union(&between_ops).union(&named_backward).without(&input);
+        // A range for the backward pass often takes in the optimizer's call.
+        let is_inside = |update: Span| named_backward.length_within(update) == update.length();
+        let named_backward = named_backward.without(&optimizer.filtered(is_inside));
+        let mut backward = backward_ops.union(&between_ops).union(&named_backward).without(&input);
+        if backward.is_empty() {
+            backward = between(&named_forward, &optimizer).without(&input);
+        }
         let optimizer = optimizer.without(&backward).without(&named_forward);
         let others = input.union(&backward).union(&optimizer);
 
@@ -237,6 +243,15 @@ fn hull_within(intervals: &Intervals, window: Span) -> Option<Span> {
     let first = spans.partition_point(|span| span.end <= window.start);
     let inside = spans.get(first..spans.partition_point(|span| span.start < window.end))?;
     inside.first()?.hull(*inside.last()?).clip(window)
+}
+
+/// Returns the time from each forward pass to the optimizer's call, where that is what comes next.
+fn between(forward: &Intervals, optimizer: &Intervals) -> Intervals {
+    let is_between = |gap: &Span| {
+        forward.length_within(Span::new(gap.start - 1, gap.start)) > 0
+            && optimizer.length_within(Span::new(gap.end, gap.end + 1)) > 0
+    };
+    forward.union(optimizer).gaps().filter(is_between).collect()
 }
 
 /// Cuts a span at each of the sorted `times`.

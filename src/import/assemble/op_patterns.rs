@@ -2,6 +2,8 @@
 
 use model::{OrderedMap, Picos, Role, Run, SliceId, Span, Tag, TrackId};
 
+use crate::conventions::read_shapes;
+
 /// Two repeats at the end of a longer sequence can be chance.
 const MIN_REPEATS: usize = 3;
 
@@ -10,13 +12,27 @@ pub fn find(run: &Run, tracks: &[TrackId]) -> impl Iterator<Item = (SliceId, Vec
     let threads = tracks.iter().copied().filter(|&track| !run.process_of(track).is_device);
     let busiest = threads.max_by_key(|&track| outermost_ops(run, track).count());
     let ops: Vec<SliceId> = busiest.into_iter().flat_map(|track| outermost_ops(run, track)).collect();
-    // What repeats within one call of a model is its blocks.
+    // What repeats within one call of a model is its blocks, and within one call of an optimizer its parameters.
     let is_loop = move |(first, spans): &(SliceId, Vec<Span>)| {
-        let spans_two =
-            |outer: SliceId| run.role(outer) == Role::Layer && run.slices.span(outer).end > spans[1].start;
+        let spans_two = |outer: SliceId| {
+            matches!(run.role(outer), Role::Layer | Role::Optimizer)
+                && run.slices.span(outer).end > spans[1].start
+        };
         spans.len() > 1 && !run.slices.ancestors(*first).any(spans_two)
     };
-    [same_tail, same_passes].into_iter().filter_map(move |find| find(run, &ops)).filter(is_loop)
+    let passes = same_passes(run, &ops);
+    // Whole calls of `generate` repeat too, but a step is a token.
+    let tail = same_tail(run, &ops).filter(|_| passes.is_none() || !mostly_decodes(run, &ops));
+    tail.into_iter().chain(passes).filter(is_loop)
+}
+
+/// Tells whether most embeddings look up one token for each request.
+fn mostly_decodes(run: &Run, ops: &[SliceId]) -> bool {
+    let embeddings = || ops.iter().filter(|&&op| run.tags_of(op).tag == Some(Tag::Embedding));
+    let decodes = |&&op: &&SliceId| {
+        matches!(read_shapes(&run.labels[run.attributes(op).shapes]).get(1).map(|ids| &ids[..]), Some([_, 1]))
+    };
+    2 * embeddings().filter(decodes).count() > embeddings().count()
 }
 
 fn outermost_ops(run: &Run, track: TrackId) -> impl Iterator<Item = SliceId> {

@@ -6,12 +6,13 @@ use super::engines::ENGINES;
 use super::names::{contains_any, starts_with_any};
 
 /// A fact holds if the name of any slice contains one of its parts.
-const NAMES: [(JobFact, &[&str]); 6] = [
+const NAMES: [(JobFact, &[&str]); 7] = [
     (JobFact::Ddp, &["DistributedDataParallel.forward", "distributed::reducer::", "ddp.reducer::"]),
     (JobFact::Fsdp1, &["FullyShardedDataParallel."]),
     (JobFact::Fsdp2, &["FSDP::"]),
     (JobFact::DistributedCheckpoint, &["state_dict_saver.py"]),
     (JobFact::CheckpointManager, &["checkpoint_management.py"]),
+    (JobFact::TensorRtEngine, &["TRTModule", "TensorRTModule", "tensorrt::execute_engine"]),
     (
         JobFact::MayPutSequenceFirst,
         &["aten::lstm", "aten::gru", "aten::rnn_", "multi_head_attention", "nn.Module: MultiheadAttention"],

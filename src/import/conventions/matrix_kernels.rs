@@ -33,6 +33,7 @@ const PARTS: &[&[&str]] = &[
     &["fp8_gemm_kernel", "fp8_gemm_1d", "bf16_gemm_impl", "c::GemmKernel", "c_acc::GemmKernel"],
     // FlashAttention 2 and 3, xFormers, FlashInfer, TensorRT-LLM and vLLM.
     &["flash_fwd", "flash_bwd", "FlashAttnFwd", "FlashAttnBwd", "compute_attn_ws", "fmha_cutlass", "fmhaSm1"],
+    &["fmha_bwd_q_dk_dv", "fmha_bwd_dq_dk_dv", "fmha_dgrad"],
     &["fmha_v2_", "BatchPrefillWith", "SinglePrefillWith", "kernel_unified_attention"],
     // XLA's GEMMs in Triton.
     &["gemm_fusion"],
@@ -97,6 +98,7 @@ mod tests {
             "fmhaSm100aKernel_QkvE4m3OBfloat16H64PagedKvCausal",
             "attn_fwd",
             "bwd_kernel_dk_dv",
+            "void pytorch_fmha::fmha_bwd_q_dk_dv_loop_seqparallel_kernel<T>(P)",
             "_ZN7ck_tile6kentryILi2ENS_38FmhaBatchPrefillWithPagedKVCacheKernelI",
             "Cijk_Alik_Bljk_BBS_BH_MT256x256x32_MI16x16x1",
         ] {

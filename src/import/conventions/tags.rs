@@ -197,6 +197,7 @@ fn of_call(name: &str, role: Role, is_user_code: bool) -> Option<Tag> {
             DEVICE_CALLS.iter().find(|(_, calls)| starts_with_any(call, calls)).map(|(tag, _)| *tag)
         }
         Role::Optimizer => contains_any(name, &FUSABLE_OPTIMIZERS).then_some(Tag::FusableOptimizer),
+        Role::Annotation if is_user_code && is_warm_up(name) => Some(Tag::WarmUp),
         Role::Annotation if is_user_code => phase(name),
         Role::Annotation if name == "DistributedDataParallel.forward" => Some(Tag::ReplicaForward),
         Role::Annotation => of_op(name),
@@ -212,6 +213,10 @@ fn of_call(name: &str, role: Role, is_user_code: bool) -> Option<Tag> {
         }
         _ => None,
     }
+}
+
+fn is_warm_up(name: &str) -> bool {
+    name.to_ascii_lowercase().replace([' ', '_', '-'], "").starts_with("warmup")
 }
 
 fn phase(name: &str) -> Option<Tag> {

@@ -196,3 +196,14 @@ fn a_finding_is_not_fixed_by_recording_less() {
     let single = capture("one-step", 1, 0.0, |_, _| {});
     assert_eq!(rows(&compare(&[&waiting, &single]), "findings", "status kind"), ["unknown input-bound"]);
 }
+
+#[test]
+fn kernels_without_ops_that_change_their_precision_are_of_the_same_job() {
+    let job =
+        |kernel: &str| Loop::of(4, |job, _| _ = job.device("kernel", kernel, 5.0).pause(5.0)).file(json!({}));
+    let (before, after) = (
+        write("fp32.json", job("ampere_sgemm_128x64_nn")),
+        write("bf16.json", job("ampere_bf16_s16816gemm_bf16_128x128")),
+    );
+    assert_eq!(stepscope_json(&["compare", &before, &after, "--json"])["are_related"], true);
+}

@@ -177,3 +177,13 @@ fn what_repeats_inside_numbered_layers_is_no_step() {
     });
     assert_eq!(pass.run().steps.len(), 0);
 }
+
+#[test]
+fn what_repeats_inside_one_call_of_an_optimizer_is_no_step() {
+    let update = job(&[1], |job, _| {
+        job.around("user_annotation", "Optimizer.step#Muon.step", |job| {
+            (0..9).for_each(|_| _ = job.compute(1.0))
+        });
+    });
+    assert_eq!(update.run().steps.len(), 0);
+}

@@ -45,6 +45,10 @@ pub async fn check(context: &mut RuleContext<'_>) -> Option<FindingBuilder> {
         let allocations = context.tagged(Tag::Malloc).chain(context.tagged(Tag::Free));
         let churns = super::allocator::churns(context);
         calls.extend(allocations.filter(|_| !churns).map(|call| ("first allocations", call)));
+        calls.extend(context.tagged(Tag::WarmUp).map(|range| ("your warm-up", range)));
+        calls.extend(
+            weight_copies(context).await.into_iter().map(|copy| ("copying the model to the device", copy)),
+        );
         let mut add = |call, _| match run.role(call) {
             Role::Compile => calls.push(("compilation", call)),
             _ if run.slices.duration[call] >= MIN_LOADING_LAUNCH
@@ -102,6 +106,18 @@ pub async fn check(context: &mut RuleContext<'_>) -> Option<FindingBuilder> {
         if context.recurs(&costs) { (severity, RECURRING) } else { (Severity::Note, ONCE) };
     let finding = FindingBuilder::new(FindingKind::FirstCall, severity, subject, summary, advice);
     Some(finding.with_costs(costs).at_slice(run, Some(call)))
+}
+
+/// Returns the copies to the device before its first kernel, if they are too many to be a batch.
+async fn weight_copies(context: &RuleContext<'_>) -> Vec<SliceId> {
+    const MIN_COPIES: usize = 32;
+    let (run, mut copies) = (context.run, Vec::new());
+    let Some(compute) = context.activity[ActivityKind::DeviceCompute].hull() else { return copies };
+    let mut add = |copy, _| copies.extend((run.slices.span(copy).end <= compute.start).then_some(copy));
+    context
+        .visit(&|label, is_device| is_device && run.labels[label].role == Role::CopyToDevice, &mut add)
+        .await;
+    if copies.len() >= MIN_COPIES { copies } else { Vec::new() }
 }
 
 /// A recording of a whole program begins long before the device has anything to do.

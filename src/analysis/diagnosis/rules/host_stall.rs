@@ -1,8 +1,8 @@
 //! `host-stall`: long gaps in which nothing is computed, and which no earlier rule explains.
 
 use model::{
-    Intervals, JobFact, LabelId, MILLISECOND, OrderedMap, Picos, Purpose, Role, SliceId, Span, StepSpan, Tag,
-    TextId, units,
+    Intervals, JobFact, LabelId, MILLISECOND, OrderedMap, Picos, Purpose, Role, SliceId, Span, Tag, TextId,
+    units,
 };
 use protocol::finding::FindingKind;
 use protocol::options::Side;
@@ -13,7 +13,7 @@ use crate::diagnosis::advice::{Advice, PYTORCH, TENSORFLOW, When};
 use crate::diagnosis::builder::{Basis, FindingBuilder};
 use crate::diagnosis::context::RuleContext;
 use crate::diagnosis::culprit;
-use crate::diagnosis::gaps::long_gaps;
+use crate::diagnosis::gaps::{between_markers, long_gaps};
 use crate::diagnosis::names;
 use crate::diagnosis::thresholds::Thresholds;
 use crate::index::phases::Phase;
@@ -145,7 +145,11 @@ pub async fn check(context: &mut RuleContext<'_>) -> Option<FindingBuilder> {
         } else {
             format!("the longest gap, of {},", units::duration(longest.length()))
         },
-        if is_between_markers(context, longest) { "between two step markers, " } else { "" },
+        if between_markers(context).length_within(longest) > longest.length() / 2 {
+            "between two step markers, "
+        } else {
+            ""
+        },
         file.map_or(String::new(), |(file, _)| format!(
             ", at {}",
             names::truncated(file.trim_end_matches(':'))
@@ -232,16 +236,6 @@ async fn long_cpu_ops(context: &RuleContext<'_>) -> Vec<SliceId> {
     context.visit(&is_op, &mut add).await;
     // Where launches are not recorded as calls, any op may be one.
     if run.labels.iter().any(|label| label.role == Role::Launch) { ops } else { Vec::new() }
-}
-
-fn is_between_markers(context: &RuleContext, gap: Span) -> bool {
-    let spans =
-        context.steps.iter().filter_map(|step| context.run.steps[step.index? as usize].on_host(context.host));
-    let outside = |step: &StepSpan| {
-        let Span { start, end } = step.marked;
-        [Span::new(start, start + step.lead), Span::new(end - step.trail, end)]
-    };
-    Intervals::from_iter(spans.flat_map(outside)).length_within(gap) > gap.length() / 2
 }
 
 /// Returns the shortest CPU slice that covers the middle half of a gap, preferring the user's annotations.

@@ -27,6 +27,11 @@ const ADVICE: Advice = Advice {
     specific: &[
         (&[PYTORCH, When::Has(JobFact::Generates)], GENERATE, None),
         (
+            &[When::Has(JobFact::TensorRtEngine)],
+            "Raise the batch size, or capture the call of the TensorRT engine in a CUDA graph and replay that.",
+            None,
+        ),
+        (
             &[PYTORCH, When::Has(JobFact::CudaDevice), When::Has(JobFact::Trains)],
             "Launch fewer and larger kernels: raise the batch size, use a fused optimizer, or fuse ops \
              and replay them as a CUDA graph:",

@@ -8,7 +8,7 @@ use crate::contrast;
 use crate::diagnosis::advice::{Advice, When};
 use crate::diagnosis::builder::FindingBuilder;
 use crate::diagnosis::context::RuleContext;
-use crate::diagnosis::gaps::{SCHEDULING_JITTER, long_gaps};
+use crate::diagnosis::gaps::{SCHEDULING_JITTER, between_markers, long_gaps};
 use crate::diagnosis::names;
 use crate::diagnosis::statistics::{mean, median, scaled};
 use crate::diagnosis::thresholds::Thresholds;
@@ -42,6 +42,11 @@ const UNKNOWN_CAUSE: Advice = Advice {
         None,
     )],
 };
+
+const BETWEEN_MARKERS: Advice = Advice::general(
+    "Between two steps a loop usually waits for its next batch. Give the loader more workers, and prefetch more batches. To be \
+sure, put a range around the fetch of the batch.",
+);
 
 pub async fn check(context: &mut RuleContext<'_>) -> Option<FindingBuilder> {
     let run = context.run;
@@ -83,6 +88,9 @@ pub async fn check(context: &mut RuleContext<'_>) -> Option<FindingBuilder> {
     let (slow_time, extra) = (mean_of_slow(&|at| context.steps[at].duration), mean_of_slow(&|at| costs[at]));
     let min_explained = MIN_EXPLAINED_FRACTION * extra as f64;
     let is_stall = !context.activity[ActivityKind::HostOp].is_empty() && extra_idle as f64 >= min_explained;
+
+    let outside_of_markers = context.by_step(&gaps.intersection(&between_markers(context)));
+    let is_between_markers = is_stall && mean_of_slow(&|at| outside_of_markers[at]) as f64 >= min_explained;
     // A single slow step can be noise, unless the user's own code names a long piece of work in it.
     let is_certain = match cause {
         Some(slice) => slow.len() > 1 || (extra > SCHEDULING_JITTER && run.role(slice) != Role::Op),
@@ -104,6 +112,9 @@ pub async fn check(context: &mut RuleContext<'_>) -> Option<FindingBuilder> {
         (None, Some(call)) => {
             format!("{} takes {} longer", name(call.slice), units::duration(call.excess as Picos))
         }
+        (None, None) if is_between_markers => {
+            format!("nothing is computed for {} more, between two step markers", units::duration(extra_idle))
+        }
         (None, None) if is_stall => format!("nothing is computed for {} more", units::duration(extra_idle)),
         (None, None) => "no single recorded call explains it".into(),
     };
@@ -118,7 +129,11 @@ pub async fn check(context: &mut RuleContext<'_>) -> Option<FindingBuilder> {
     let worst = slow.iter().max_by_key(|&&at| costs[at]).and_then(|&at| context.steps[at].number)?;
     let slice = cause.or(slower_call.map(|call| call.slice));
     let subject = slice.map_or(format!("step {worst}"), name);
-    let advice = if cause.is_some() { KNOWN_CAUSE } else { UNKNOWN_CAUSE };
+    let advice = match (cause, slice) {
+        (Some(_), _) => KNOWN_CAUSE,
+        (None, None) if is_between_markers => BETWEEN_MARKERS,
+        _ => UNKNOWN_CAUSE,
+    };
     let finding = FindingBuilder::new(FindingKind::StepOutliers, severity, subject, summary, advice);
     Some(finding.with_costs(costs).with_evidence(context.step_evidence(Some(worst))).at_slice(run, slice))
 }

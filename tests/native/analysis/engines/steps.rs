@@ -62,6 +62,15 @@ fn generate_has_one_prefill_and_then_decodes() {
 }
 
 #[test]
+fn the_steps_of_two_calls_of_generate_are_their_tokens() {
+    let run = open_path("tests/fixtures/samples/server.json.zst");
+    assert_eq!(
+        rows(&run, TableName::IterationSizes, "phase requests steps"),
+        ["prefill | 2 | 1", "prefill | 16 | 1", "decode | 2 | 3", "decode | 16 | 3"]
+    );
+}
+
+#[test]
 fn a_scope_takes_one_phase_and_size_and_by_default_all() {
     let run = steps(&[
         (decode(4), 2, 10.0),

@@ -1,5 +1,6 @@
 //! The rules that look for a cause behind idle or busy time, each on its fault and just short of it.
 
+use protocol::tables::TableName;
 use serde_json::json;
 
 use model::MICROSECOND;
@@ -262,4 +263,59 @@ fn a_job_that_is_being_compiled_is_not_told_to_compile() {
     let first_calls =
         [("cuda_driver", "cuModuleLoadData"), ("user_annotation", "_compile.compile_inner (dynamo_timed)")];
     assert_eq!(first_calls.map(is_told), [true, false]);
+}
+
+#[test]
+fn a_warm_up_range_and_the_copies_of_the_weights_are_first_calls() {
+    let job = Loop::of(1, |job, _| {
+        (0..40)
+            .for_each(|_| _ = job.device("gpu_memcpy", "Memcpy HtoD (Pageable -> Device)", 5.0).pause(5.0));
+        job.around("user_annotation", "warm up", |job| _ = job.kernel("aten::mm", "k", 1.0).pause(300.0));
+        job.kernel("aten::add", "k", 20.0);
+    });
+    assert_eq!(job.verdict()[0], "first-call: warm up 500");
+}
+
+#[test]
+fn slow_steps_that_wait_between_their_markers_point_to_the_loader() {
+    let mut job = Loop::of(0, |_, _| {});
+    for number in 1..=12 {
+        job.pause(every(3, number, 900.0));
+        job.around("user_annotation", &format!("ProfilerStep#{number}"), |job| {
+            _ = job.kernel("aten::mm", "k", 100.0)
+        });
+    }
+    let finding =
+        job.findings().into_iter().find(|finding| finding.kind == FindingKind::StepOutliers).unwrap();
+    assert!(
+        finding.summary.ends_with("between two step markers.") && finding.advice.contains("loader"),
+        "{finding:?}"
+    );
+}
+
+#[test]
+fn a_tensorrt_engine_is_not_told_to_compile() {
+    let job = Loop::of(4, |job, _| {
+        job.around("python_function", "nn.Module: TRTModule_0", |job| {
+            (0..20).for_each(|_| _ = job.device("kernel", "k", 0.01).pause(0.05))
+        });
+    });
+    let finding = &job.findings()[0];
+    assert!(finding.advice.contains("TensorRT") && finding.code.is_empty(), "{finding:?}");
+}
+
+#[test]
+fn named_ranges_that_lack_a_backward_pass_or_take_in_the_optimizer_give_the_right_phases() {
+    let phases = |backward: &str| {
+        let job = Loop::of(1, |job, _| {
+            job.range("forward", 1.0).around("user_annotation", backward, |job| {
+                _ = job.pause(2.0).range("Optimizer.step#SGD.step", 4.0)
+            });
+        });
+        rows(&job.run(), TableName::Phases, "phase wall_us")[1..4].join(", ")
+    };
+    assert_eq!(
+        ["Backward pass", "rest"].map(phases),
+        ["forward | 1000, backward | 2000, optimizer | 4000"; 2]
+    );
 }
