@@ -1,7 +1,6 @@
 //! Summary figures for a whole scope: op placement, eager execution, precision and throughput.
 
 use model::units::{per_second, percent};
-
 use model::{ColumnSpec, OpMetrics, OverviewMetric, Role, Scope, Table, Total, Unit};
 use protocol::columns;
 use protocol::options::Side;

@@ -28,7 +28,7 @@ const SMALLER_WEIGHTS: Advice = Advice::general(
 );
 const NO_GRADIENTS: Advice = Advice::general(
     "The forward pass keeps its activations, but no backward pass was recorded. If the job does not train, run it under \
-`torch.no_grad()`, which frees them. If it does, checkpoint each repeated block with `torch.utils.checkpoint`.",
+     `torch.no_grad()`, which frees them. If it does, checkpoint each repeated block with `torch.utils.checkpoint`.",
 );
 const CHECKPOINTING: Advice = Advice {
     general: "Checkpoint each repeated block with `torch.utils.checkpoint`, or in transformers call `gradient_checkpointing_enable()`. That \

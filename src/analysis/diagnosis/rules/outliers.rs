@@ -45,7 +45,7 @@ const UNKNOWN_CAUSE: Advice = Advice {
 
 const BETWEEN_MARKERS: Advice = Advice::general(
     "Between two steps a loop usually waits for its next batch. Give the loader more workers, and prefetch more batches. To be \
-sure, put a range around the fetch of the batch.",
+     sure, put a range around the fetch of the batch.",
 );
 
 pub async fn check(context: &mut RuleContext<'_>) -> Option<FindingBuilder> {
