@@ -6,7 +6,6 @@ use web_sys::File;
 use protocol::messages::ChosenFile;
 
 use crate::opened_files::FileSelection;
-use crate::session::Session;
 
 #[wasm_bindgen(js_namespace = stepscopeHost)]
 extern "C" {
@@ -19,7 +18,8 @@ pub struct Sample {
     pub title: &'static str,
     /// Each file's name in `tests/fixtures/samples`, without its extensions, and the name of its run.
     files: &'static [(&'static str, &'static str)],
-    route: &'static str,
+    /// The view that it opens in, or an empty string for the usual one.
+    pub route: &'static str,
 }
 
 pub const SAMPLES: [Sample; 6] = [
@@ -45,13 +45,5 @@ impl Sample {
             Some((embedded_file(&format!("sample-{stem}"), name)?, ChosenFile::new(name.into(), true)))
         };
         self.files.iter().map(file).collect()
-    }
-
-    pub fn open(self, session: Session) {
-        match (self.selection(), self.route) {
-            (Some(selection), "") => session.open(selection),
-            (Some(selection), route) => session.open_at(selection, route.into()),
-            (None, _) => {}
-        }
     }
 }

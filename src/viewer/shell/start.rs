@@ -17,7 +17,7 @@ const MAX_UNFILTERED: usize = 8;
 #[component]
 pub fn Start() -> impl IntoView {
     let (session, site): (Session, Site) = (expect_context(), expect_context());
-    let sample_button = move |sample: Sample| view! { <button on:click=move |_| sample.open(session)>{sample.title}</button> };
+    let sample_button = move |sample: Sample| view! { <button on:click=move |_| open_sample(session, sample)>{sample.title}</button> };
     view! {
         <main class="start">
             <h1><Brand /></h1>
@@ -29,7 +29,7 @@ pub fn Start() -> impl IntoView {
                 <div>
                     <button class="primary" on:click=|_| file_input::pick_files()>"Open files"</button>
                     <button on:click=|_| file_input::pick_folder()>"Open folder"</button>
-                    <button on:click=move |_| SAMPLES[0].open(session)>"Try a sample"</button>
+                    <button on:click=move |_| open_sample(session, SAMPLES[0])>"Try a sample"</button>
                 </div>
             </section>
             <div id="samples" role="group" aria-label="Samples"><span>"All samples"</span>{SAMPLES.map(sample_button)}</div>
@@ -40,6 +40,14 @@ pub fn Start() -> impl IntoView {
             <h2>"Serving an LLM? Record while requests arrive"</h2>
             <EngineRecipes />
         </main>
+    }
+}
+
+fn open_sample(session: Session, sample: Sample) {
+    match (sample.selection(), sample.route) {
+        (Some(selection), "") => session.open(selection),
+        (Some(selection), route) => session.open_at(selection, route.into()),
+        (None, _) => {}
     }
 }
 
