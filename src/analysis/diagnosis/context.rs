@@ -89,7 +89,7 @@ pub struct RuleContext<'run> {
     pub idle: Intervals,
     /// For each step, how much more the findings so far cost in it than in the median step.
     pub explained_excess: Vec<Picos>,
-    /// The assumed cost of the Python tracer in the mean step. It has no place in time, so it cannot be claimed.
+    /// The assumed cost of the Python tracer in the mean step. It is an estimate with no span, so no rule can claim it.
     pub tracer_cost: Picos,
     pub findings: Vec<Finding>,
     /// The findings of the steps that have stacks, if the analyzed steps have none.

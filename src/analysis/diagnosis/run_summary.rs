@@ -67,7 +67,7 @@ pub async fn of(cache: &AnalysisCache<'_>, scope: &Scope, clock: LogClock) -> Ru
     }
 }
 
-/// A kernel that has no op stands under its class, since its name changes with its precision and its shapes.
+/// A kernel that has no op is grouped by its class, since its name changes with its precision and its shapes.
 fn op_types(context: &RuleContext) -> Vec<(String, f64)> {
     let (run, mut times) = (context.run, OrderedMap::<&str, f64>::default());
     for op in context.ops.data.iter().filter(|op| op.side == context.side && op.is_compute) {

@@ -67,7 +67,7 @@ pub fn remove_warm_up(run: &Run, host: HostId, steps: &mut Vec<AnalyzedStep>) ->
             matches!(run.step_basis, StepBasis::Inferred(_))
                 && steps[1 + steps.len() / WARM_UP_ONE_IN..].iter().filter(is_alike).count() >= 2
         };
-        // The first decode step after it has kernels of its own to load.
+        // A cold prefill does not count against the limit, since the first decode step loads its own kernels too.
         let (cold, later) = steps.split_at(usize::from(is_cold_prefill(run, host, &steps[0])));
         warm_up.extend(cold.iter().map(|step| (step.number, step.index)));
         let first = later.iter().take(1 + steps.len() / WARM_UP_ONE_IN);

@@ -125,7 +125,7 @@ impl Phases {
         let forward_ops = ops.union(&matrix_ops).without(&backward_ops);
         let interruptions = forward_ops.union(&input).union(&optimizer);
         let between_ops = backward_ops.gaps().filter(|gap| interruptions.length_within(*gap) == 0).collect();
-        // A range for the backward pass often takes in the optimizer's call.
+        // A range for the backward pass often encloses the optimizer's call.
         let is_inside = |update: Span| named_backward.length_within(update) == update.length();
         let named_backward = named_backward.without(&optimizer.filtered(is_inside));
         let mut backward = backward_ops.union(&between_ops).union(&named_backward).without(&input);

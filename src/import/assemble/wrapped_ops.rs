@@ -6,7 +6,7 @@
 use model::yielding::for_each_chunked;
 use model::{Map, Role, Run, SliceId};
 
-/// A file can nest without end.
+/// Walks over callers and callees stop after this many slices, since a file can nest them to any depth.
 const MAX_DEPTH: usize = 32;
 
 pub fn keep_local_flops(run: &mut Run) {

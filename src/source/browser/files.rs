@@ -15,7 +15,7 @@ use protocol::messages::{ChosenFile, ToPage};
 /// grow while a file is read sequentially.
 const MIN_READ_BYTES: u32 = 16 << 10;
 const MAX_READ_BYTES: u32 = 2 << 20;
-/// A read takes in the end of the file too, if no more than this or its own length would be left.
+/// A read is extended to the end of the file if the rest is at most this long, or at most as long as the read.
 const MIN_REST_BYTES: u32 = 128 << 10;
 /// Chromium keeps what a `FileReaderSync` has read until it collects garbage, and a worker that is busy in
 /// wasm gives it no reason to, so the whole file would pile up. An untouched buffer that is this many times

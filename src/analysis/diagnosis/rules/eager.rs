@@ -40,7 +40,7 @@ const ADVICE: Advice = Advice {
 };
 
 pub async fn check(context: &mut RuleContext<'_>) -> Option<FindingBuilder> {
-    // A job that is being compiled runs ops eagerly for the compiler's sake.
+    // The compiler runs ops eagerly while it traces, and the job is compiled already.
     if context.is_without_first_calls && !context.activity[ActivityKind::Compiling].is_empty() {
         return None;
     }
