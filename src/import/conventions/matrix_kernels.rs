@@ -24,8 +24,6 @@ const PARTS: &[&[&str]] = &[
         "SM80_16x8",
         "SM100_MMA",
         "SM120_16x8",
-        "MainloopSm100",
-        "MainloopSm103",
         "MainloopSm120",
     ],
     // The quantized and grouped GEMMs of vLLM, DeepSeek, OpenAI's Triton kernels and TensorRT-LLM.
@@ -33,7 +31,7 @@ const PARTS: &[&[&str]] = &[
     &["fp8_gemm_kernel", "fp8_gemm_1d", "bf16_gemm_impl", "c::GemmKernel", "c_acc::GemmKernel"],
     // FlashAttention 2 and 3, xFormers, FlashInfer, TensorRT-LLM and vLLM.
     &["flash_fwd", "flash_bwd", "FlashAttnFwd", "FlashAttnBwd", "compute_attn_ws", "fmha_cutlass", "fmhaSm1"],
-    &["fmha_bwd_q_dk_dv", "fmha_bwd_dq_dk_dv", "fmha_dgrad"],
+    &["fmha_bwd_q_dk_dv", "fmha_bwd_dq_dk_dv", "fmha_dgrad_"],
     &["fmha_v2_", "BatchPrefillWith", "SinglePrefillWith", "kernel_unified_attention"],
     // XLA's GEMMs in Triton.
     &["gemm_fusion"],
@@ -99,6 +97,9 @@ mod tests {
             "attn_fwd",
             "bwd_kernel_dk_dv",
             "void pytorch_fmha::fmha_bwd_q_dk_dv_loop_seqparallel_kernel<T>(P)",
+            "void pytorch_fmha::fmha_bwd_dq_dk_dv_loop_kernel<T>(P)",
+            "void fmha_dgrad_fp16_sm80_dq_dk_dv_loop_kernel<T>(P)",
+            "void kernel<cute::MMA_Atom<cute::SM120_16x8x32_TN<E, E, float>>>(P)",
             "_ZN7ck_tile6kentryILi2ENS_38FmhaBatchPrefillWithPagedKVCacheKernelI",
             "Cijk_Alik_Bljk_BBS_BH_MT256x256x32_MI16x16x1",
         ] {

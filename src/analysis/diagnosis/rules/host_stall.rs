@@ -100,7 +100,11 @@ pub async fn check(context: &mut RuleContext<'_>) -> Option<FindingBuilder> {
     let cpu_op =
         cpu_ops.into_iter().filter(|op| time_in_gap(op) > longest.length() / 2).max_by_key(time_in_gap);
     let call = call_during(context, longest).await;
-    let slow_call = call.filter(|&call| matches!(run.role(call), Role::Launch | Role::DeviceCall));
+    let slow_call = call.filter(|&call| match run.role(call) {
+        // A library loads or tunes the kernels of a matrix op in calls that are not recorded.
+        Role::Op => is_on_device && run.tags_of(call).class.is_matrix(),
+        role => matches!(role, Role::Launch | Role::DeviceCall),
+    });
     let calling_op =
         slow_call.and_then(|call| run.slices.ancestors(call).find(|&outer| run.role(outer) == Role::Op));
     let culprit = culprit::of(context, &gaps).await;
@@ -108,10 +112,7 @@ pub async fn check(context: &mut RuleContext<'_>) -> Option<FindingBuilder> {
         culprit.is_specific || run.role(*call) == Role::Annotation || cpu_op.or(slow_call).is_none()
     };
     let user_call = culprit.call.filter(is_exact);
-    let is_device_op =
-        |call: SliceId| is_on_device && run.role(call) == Role::Op && run.tags_of(call).class.is_matrix();
     let (slice, advice) = match (cpu_op, slow_call) {
-        (None, None) if call.is_some_and(is_device_op) => (call, SLOW_CALL),
         (None, None) if user_call.is_some() => (user_call, ADVICE),
         _ if call.is_some_and(|call| run.role(call) == Role::Annotation) => (call, ADVICE),
         (Some(op), _) => (Some(op), CPU_OP),

@@ -295,13 +295,31 @@ fn slow_steps_that_wait_between_their_markers_point_to_the_loader() {
 
 #[test]
 fn a_tensorrt_engine_is_not_told_to_compile() {
+    for (category, call) in [
+        ("python_function", "nn.Module: TRTModule_0"),
+        ("python_function", "nn.Module: TorchTensorRTModule_0"),
+        ("cpu_op", "tensorrt::execute_engine"),
+    ] {
+        let job = Loop::of(4, |job, _| {
+            job.around(category, call, |job| {
+                (0..20).for_each(|_| _ = job.device("kernel", "k", 0.01).pause(0.05))
+            });
+        });
+        let finding = &job.findings()[0];
+        assert!(finding.advice.contains("TensorRT") && finding.code.is_empty(), "{finding:?}");
+    }
+}
+
+#[test]
+fn a_pause_in_a_matrix_op_before_its_launch_is_a_slow_call() {
     let job = Loop::of(4, |job, _| {
-        job.around("python_function", "nn.Module: TRTModule_0", |job| {
-            (0..20).for_each(|_| _ = job.device("kernel", "k", 0.01).pause(0.05))
+        job.around("cpu_op", "aten::cudnn_convolution", |job| {
+            _ = job.pause(50.0).device("kernel", "k", 10.0).pause(10.0)
         });
     });
     let finding = &job.findings()[0];
-    assert!(finding.advice.contains("TensorRT") && finding.code.is_empty(), "{finding:?}");
+    assert_eq!((finding.kind, &*finding.subject), (FindingKind::HostStall, "aten::cudnn_convolution"));
+    assert!(finding.advice.contains("try out algorithms"), "{finding:?}");
 }
 
 #[test]
