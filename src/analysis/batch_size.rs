@@ -1,7 +1,7 @@
 //! Finds the batch size, and whether a step has one batch.
 
 use model::yielding::Yielder;
-use model::{JobFact, KernelClass, LabelId, OverviewMetric, Picos, Role, Scope, SliceId, Span, TrackId};
+use model::{JobFact, KernelClass, LabelId, OverviewMetric, Picos, Role, Scope, SliceId, Span, TrackScope};
 
 use crate::cache::AnalysisCache;
 use crate::index::phases::Phase;
@@ -32,11 +32,12 @@ pub async fn of(cache: &AnalysisCache<'_>, scope: &Scope) -> Option<BatchSize> {
         let size = rows::overview_figure(run, scope, OverviewMetric::BatchSize, None)?;
         return Some(BatchSize { size, basis: "the precomputed files", is_of_whole_step: true });
     };
-    let (mut earliest, mut yielder) = (None::<(Picos, SliceId, TrackId)>, Yielder::default());
-    for track in scope.by_track(run).into_iter().filter(|track| !track.is_device) {
+    let (mut earliest, mut yielder) = (None::<(Picos, SliceId, &TrackScope)>, Yielder::default());
+    let tracks = scope.by_track(run);
+    for track in tracks.iter().filter(|track| !track.is_device) {
         let keep_earliest = |slice: SliceId, span: Span| {
             if earliest.is_none_or(|(start, ..)| span.start < start) {
-                earliest = Some((span.start, slice, track.id));
+                earliest = Some((span.start, slice, track));
             }
         };
         track.visit_only(&labels, &mut yielder, keep_earliest).await;
@@ -50,9 +51,8 @@ pub async fn of(cache: &AnalysisCache<'_>, scope: &Scope) -> Option<BatchSize> {
     if run.has_fact(JobFact::MayPutSequenceFirst) && run.tags(label).class != KernelClass::Convolution {
         return None;
     }
-    let phases = cache.phases(run.process_of(track).host).await;
+    let phases = cache.phases(run.process_of(track.id).host).await;
     let (mut latest, mut is_of_whole_step) = (first, true);
-    let track = scope.by_track(run).into_iter().find(|other| other.id == track)?;
     let check_pass = |slice: SliceId, span: Span| {
         let between = Span::new(run.slices.start[latest].min(span.start), span.start);
         let is_same_step =

@@ -21,6 +21,12 @@ pub struct OpTime<'run> {
     pub time: Total,
 }
 
+impl<'run> OpTime<'run> {
+    pub fn type_or_name(&self) -> &'run str {
+        if self.op_type.is_empty() { self.name } else { self.op_type }
+    }
+}
+
 /// The ops that the steps ran. The work of input pipelines is omitted, and a wait for it counts in full.
 pub async fn by_op<'run>(cache: &AnalysisCache<'run>, scope: &Scope) -> Sourced<Vec<OpTime<'run>>> {
     let (run, Sourced { data: totals, origin }) = (cache.run, rows::ops(cache, scope).await);

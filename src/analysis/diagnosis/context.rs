@@ -292,18 +292,18 @@ impl<'run> RuleContext<'run> {
         self.side == Side::Device && self.step_fraction(&unrecorded) >= MIN_UNRECORDED_FRACTION
     }
 
-    /// Returns the self time of the compute ops, by op type.
-    pub fn time_by_op_type(&self) -> OrderedMap<&'run str, Total> {
+    /// Returns the self time of the compute ops, grouped by `key`.
+    pub fn compute_time_by(&self, key: impl Fn(&OpTime<'run>) -> &'run str) -> OrderedMap<&'run str, Total> {
         let mut times = OrderedMap::default();
         for op in self.ops.data.iter().filter(|op| op.side == self.side && op.is_compute) {
-            *times.entry(if op.op_type.is_empty() { op.name } else { op.op_type }).or_default() += op.time;
+            *times.entry(key(op)).or_default() += op.time;
         }
         times
     }
 
     /// Returns a clause such as `; MatMul takes 4.50 ms, 45% of the op time`, or `None` if no op computes.
     pub fn describe_top_op_type(&self) -> Option<String> {
-        let times = self.time_by_op_type();
+        let times = self.compute_time_by(OpTime::type_or_name);
         let (name, time) = times.iter().max_by_key(|(_, time)| **time)?;
         let percent = units::percent(*time, times.values().sum())?;
         let devices = if self.side == Side::Device { self.device_count } else { 1 };

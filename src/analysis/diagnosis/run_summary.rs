@@ -69,19 +69,15 @@ pub async fn of(cache: &AnalysisCache<'_>, scope: &Scope, clock: LogClock) -> Ru
 
 /// A kernel that has no op is grouped by its class, since its name changes with its precision and its shapes.
 fn op_types(context: &RuleContext) -> Vec<(String, f64)> {
-    let (run, mut times) = (context.run, OrderedMap::<&str, f64>::default());
-    for op in context.ops.data.iter().filter(|op| op.side == context.side && op.is_compute) {
-        let (label, class) = (run.labels[op.label], run.tags(op.label).class);
-        let op_type = match op.op_type {
-            _ if label.role.is_kernel() && label.op.is_none() && class != KernelClass::Other => {
-                class.names().0
-            }
-            "" => op.name,
-            op_type => op_type,
-        };
-        *times.entry(op_type).or_default() += op.time as f64;
-    }
-    times.into_iter().map(|(op_type, time)| (format!("{} {op_type}", context.side.name()), time)).collect()
+    let times = context.compute_time_by(|op| {
+        let (label, class) = (context.run.labels[op.label], context.run.tags(op.label).class);
+        let is_by_class = label.role.is_kernel() && label.op.is_none() && class != KernelClass::Other;
+        if is_by_class { class.names().0 } else { op.type_or_name() }
+    });
+    times
+        .into_iter()
+        .map(|(op_type, time)| (format!("{} {op_type}", context.side.name()), time as f64))
+        .collect()
 }
 
 fn recorded(context: &RuleContext) -> Vec<Recorded> {

@@ -130,7 +130,7 @@ impl Phases {
         let named_backward = named_backward.without(&optimizer.filtered(is_inside));
         let mut backward = backward_ops.union(&between_ops).union(&named_backward).without(&input);
         if backward.is_empty() {
-            backward = between(&named_forward, &optimizer).without(&input);
+            backward = inferred_backward(&named_forward, &optimizer).without(&input);
         }
         let optimizer = optimizer.without(&backward).without(&named_forward);
         let others = input.union(&backward).union(&optimizer);
@@ -246,7 +246,7 @@ fn hull_within(intervals: &Intervals, window: Span) -> Option<Span> {
 }
 
 /// Returns the time from each forward pass to the optimizer's call, where that is what comes next.
-fn between(forward: &Intervals, optimizer: &Intervals) -> Intervals {
+fn inferred_backward(forward: &Intervals, optimizer: &Intervals) -> Intervals {
     let is_between = |gap: &Span| {
         forward.length_within(Span::new(gap.start - 1, gap.start)) > 0
             && optimizer.length_within(Span::new(gap.end, gap.end + 1)) > 0

@@ -68,13 +68,18 @@ fn clue(run: &Run, label: LabelId) -> Option<Clue> {
         }
         (_, Some(Tag::GraphLaunch)) => Some(Clue::GraphLaunch),
         (Role::Op, Some(Tag::Embedding)) => {
-            let size = |size: u64| u32::try_from(size).ok();
-            match read_shapes(&run.labels[attributes.shapes]).get(1)?[..] {
-                [tokens] => Some(Clue::Ids(size(tokens)?, None)),
-                [requests, length] => Some(Clue::Ids(size(requests)?, Some(size(length)?))),
-                _ => None,
-            }
+            shape_of_ids(run, label).map(|(first, second)| Clue::Ids(first, second))
         }
+        _ => None,
+    }
+}
+
+/// Returns the shape of the ids that an embedding looks up: the tokens, or the requests and the tokens of each.
+pub fn shape_of_ids(run: &Run, embedding: LabelId) -> Option<(u32, Option<u32>)> {
+    let size = |size: u64| u32::try_from(size).ok();
+    match read_shapes(&run.labels[run.labels.attributes(embedding).shapes]).get(1)?[..] {
+        [tokens] => Some((size(tokens)?, None)),
+        [requests, length] => Some((size(requests)?, Some(size(length)?))),
         _ => None,
     }
 }

@@ -2,7 +2,7 @@
 
 use model::{OrderedMap, Picos, Role, Run, SliceId, Span, Tag, TrackId};
 
-use crate::conventions::read_shapes;
+use super::engine_steps::shape_of_ids;
 
 /// Two repeats at the end of a longer sequence can be chance.
 const MIN_REPEATS: usize = 3;
@@ -29,9 +29,7 @@ pub fn find(run: &Run, tracks: &[TrackId]) -> impl Iterator<Item = (SliceId, Vec
 /// Tells whether most embeddings look up one token for each request.
 fn mostly_decodes(run: &Run, ops: &[SliceId]) -> bool {
     let embeddings = || ops.iter().filter(|&&op| run.tags_of(op).tag == Some(Tag::Embedding));
-    let decodes = |&&op: &&SliceId| {
-        matches!(read_shapes(&run.labels[run.attributes(op).shapes]).get(1).map(|ids| &ids[..]), Some([_, 1]))
-    };
+    let decodes = |&&op: &&SliceId| matches!(shape_of_ids(run, run.slices.label[op]), Some((_, Some(1))));
     2 * embeddings().filter(decodes).count() > embeddings().count()
 }
 

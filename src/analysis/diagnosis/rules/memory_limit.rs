@@ -105,7 +105,7 @@ pub fn check(context: &RuleContext) -> Option<FindingBuilder> {
         view.name,
         holders(view, view.peak)
     );
-    let source = large_line(view, view.peak).map_or("", |(line, _)| line);
+    let source = line_worth_naming(view, view.peak).map_or("", |(line, _)| line);
     Some(finish(FindingBuilder::new(kind, Severity::Note, &view.name, summary, advice), view, source))
 }
 
@@ -163,7 +163,8 @@ fn explain_failure(
     )
 }
 
-fn large_line<'a>(view: &AllocatorView<'a>, sample: u32) -> Option<(&'a str, u64)> {
+/// Returns the line that holds the most memory, unless that is a small part of it.
+fn line_worth_naming<'a>(view: &AllocatorView<'a>, sample: u32) -> Option<(&'a str, u64)> {
     memory::largest_line(view.allocator, sample)
         .filter(|(_, bytes)| *bytes > view.sample(sample).used / NAMED_ONE_IN)
 }
@@ -179,7 +180,7 @@ fn holders(view: &AllocatorView, sample: u32) -> String {
         categories.iter().map(|(category, bytes)| format!("{} {}", category.names().1, units::bytes(*bytes))),
     );
     let is_known = categories.iter().any(|(category, _)| *category != MemoryCategory::Unknown);
-    let line = large_line(view, sample).map(|(line, bytes)| {
+    let line = line_worth_naming(view, sample).map(|(line, bytes)| {
         format!(" {} holds the most, {}.", names::file_and_line(line), units::bytes(bytes))
     });
     is_known.then(|| format!(" By category: {}.", words.join(", "))).into_iter().chain(line).collect()
