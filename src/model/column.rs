@@ -6,25 +6,26 @@ use std::ops::{Index, IndexMut, Range};
 use serde::de::{SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-const CHUNK_BITS: u32 = 13;
-const CHUNK_LEN: usize = 1 << CHUNK_BITS;
+pub type Column<T> = ChunkedVec<T, 8192>;
+/// A column of which a file can ask for any number, so that a short one must cost little.
+pub type SmallColumn<T> = ChunkedVec<T, 64>;
 
 #[derive(Clone, Debug)]
-pub struct Column<T> {
+pub struct ChunkedVec<T, const CHUNK_LEN: usize> {
     /// The chunks have a fixed size, which saves a bounds check on every access.
     chunks: Vec<Box<[T; CHUNK_LEN]>>,
     len: u32,
 }
 
-impl<T> Default for Column<T> {
+impl<T, const CHUNK_LEN: usize> Default for ChunkedVec<T, CHUNK_LEN> {
     fn default() -> Self {
-        Column { chunks: Vec::new(), len: 0 }
+        Self { chunks: Vec::new(), len: 0 }
     }
 }
 
-impl<T: Copy> Column<T> {
+impl<T: Copy, const CHUNK_LEN: usize> ChunkedVec<T, CHUNK_LEN> {
     pub fn filled(value: T, len: u32) -> Self {
-        Column { chunks: (0..len.div_ceil(CHUNK_LEN as u32)).map(|_| filled_chunk(value)).collect(), len }
+        Self { chunks: (0..len.div_ceil(CHUNK_LEN as u32)).map(|_| filled_chunk(value)).collect(), len }
     }
 
     #[inline]
@@ -38,7 +39,7 @@ impl<T: Copy> Column<T> {
 
     #[inline(always)]
     pub fn push(&mut self, value: T) {
-        match self.chunks.get_mut((self.len >> CHUNK_BITS) as usize) {
+        match self.chunks.get_mut(self.len as usize / CHUNK_LEN) {
             Some(chunk) => chunk[self.len as usize % CHUNK_LEN] = value,
             None => self.chunks.push(filled_chunk(value)),
         }
@@ -77,7 +78,7 @@ impl<T: Copy> Column<T> {
 
     /// Moves another column's values to the end. An empty column takes over the other's chunks without
     /// copying.
-    pub fn append(&mut self, other: Column<T>) {
+    pub fn append(&mut self, other: Self) {
         if self.is_empty() { *self = other } else { other.drain_each(|value| self.push(value)) }
     }
 
@@ -115,58 +116,58 @@ impl<T: Copy> Column<T> {
 
 #[cold]
 #[inline(never)]
-fn filled_chunk<T: Copy>(value: T) -> Box<[T; CHUNK_LEN]> {
+fn filled_chunk<T: Copy, const CHUNK_LEN: usize>(value: T) -> Box<[T; CHUNK_LEN]> {
     // Allocating through a `Vec` keeps the chunk off the stack.
-    vec![value; CHUNK_LEN].try_into().unwrap_or_else(|_| unreachable!("the length is CHUNK"))
+    vec![value; CHUNK_LEN].try_into().unwrap_or_else(|_| unreachable!("the length is CHUNK_LEN"))
 }
 
-impl<T> Index<u32> for Column<T> {
+impl<T, const CHUNK_LEN: usize> Index<u32> for ChunkedVec<T, CHUNK_LEN> {
     type Output = T;
 
     #[inline(always)]
     fn index(&self, index: u32) -> &T {
         debug_assert!(index < self.len);
-        &self.chunks[(index >> CHUNK_BITS) as usize][index as usize % CHUNK_LEN]
+        &self.chunks[index as usize / CHUNK_LEN][index as usize % CHUNK_LEN]
     }
 }
 
-impl<T> IndexMut<u32> for Column<T> {
+impl<T, const CHUNK_LEN: usize> IndexMut<u32> for ChunkedVec<T, CHUNK_LEN> {
     #[inline(always)]
     fn index_mut(&mut self, index: u32) -> &mut T {
         debug_assert!(index < self.len);
-        &mut self.chunks[(index >> CHUNK_BITS) as usize][index as usize % CHUNK_LEN]
+        &mut self.chunks[index as usize / CHUNK_LEN][index as usize % CHUNK_LEN]
     }
 }
 
-impl<T: Copy> Extend<T> for Column<T> {
+impl<T: Copy, const CHUNK_LEN: usize> Extend<T> for ChunkedVec<T, CHUNK_LEN> {
     #[inline]
     fn extend<I: IntoIterator<Item = T>>(&mut self, values: I) {
         values.into_iter().for_each(|value| self.push(value));
     }
 }
 
-impl<T: Copy> FromIterator<T> for Column<T> {
+impl<T: Copy, const CHUNK_LEN: usize> FromIterator<T> for ChunkedVec<T, CHUNK_LEN> {
     fn from_iter<I: IntoIterator<Item = T>>(values: I) -> Self {
-        let mut column = Column::default();
+        let mut column = Self::default();
         column.extend(values);
         column
     }
 }
 
-impl<T: Copy + Serialize> Serialize for Column<T> {
+impl<T: Copy + Serialize, const CHUNK_LEN: usize> Serialize for ChunkedVec<T, CHUNK_LEN> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_seq(self.iter())
     }
 }
 
-impl<'de, T: Copy + Deserialize<'de>> Deserialize<'de> for Column<T> {
+impl<'de, T: Copy + Deserialize<'de>, const CHUNK_LEN: usize> Deserialize<'de> for ChunkedVec<T, CHUNK_LEN> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_seq(Column::default())
+        deserializer.deserialize_seq(Self::default())
     }
 }
 
 /// A column is its own visitor, so that deserializing needs no intermediate `Vec`.
-impl<'de, T: Copy + Deserialize<'de>> Visitor<'de> for Column<T> {
+impl<'de, T: Copy + Deserialize<'de>, const CHUNK_LEN: usize> Visitor<'de> for ChunkedVec<T, CHUNK_LEN> {
     type Value = Self;
 
     fn expecting(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {

@@ -45,7 +45,7 @@ pub use attributes::{Attributes, InputKind, LEVEL_SEPARATOR, OpMetrics, Precisio
 pub use cell::{Cell, Unit};
 pub use collections::{Map, OrderedMap, OrderedSet};
 pub use collective::{ClockOffset, Collective, Direction, Member, Message, Pattern, Rank, RankId, Transfer};
-pub use column::Column;
+pub use column::{Column, SmallColumn};
 pub use engine_step::{BatchFilter, EngineBatch, EnginePhase, EngineStage, REPEATED_LAYER};
 pub use event_link::{FileId, FileRange, locate_event};
 pub use flight_recorder::{Dump, DumpEntry, EntryState, FlightRecorder, ProcessGroup, RecordedCall};

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Column, HostId, MaybeIndex, Picos};
+use crate::{HostId, MaybeIndex, Picos, SmallColumn};
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Allocator {
@@ -10,10 +10,10 @@ pub struct Allocator {
     /// The owning host, or `None` for a snapshot that was opened with a trace and does not name its host.
     pub host: Option<HostId>,
     /// The totals after each allocation or free, in order.
-    pub samples: Column<Sample>,
+    pub samples: SmallColumn<Sample>,
     /// The number of earlier samples that a saved scope omits.
     pub skipped_samples: u32,
-    pub blocks: Column<Block>,
+    pub blocks: SmallColumn<Block>,
     pub origins: Vec<Origin>,
     pub reserve: ReservedKind,
     pub coverage: Coverage,

@@ -122,9 +122,10 @@ impl Phases {
         }
 
         let optimizer = named_update.union(&updates.iter().map(|(_, span)| *span).collect()).without(&input);
-        let forward_ops = ops.union(&matrix_ops).without(&backward_ops);
-        let interruptions = forward_ops.union(&input).union(&optimizer);
-        let between_ops = backward_ops.gaps().filter(|gap| interruptions.length_within(*gap) == 0).collect();
+        let forward_ops = Intervals::union_of(vec![ops, matrix_ops.clone()]).without(&backward_ops);
+        let is_quiet =
+            |gap: &Span| [&forward_ops, &input, &optimizer].iter().all(|it| it.length_within(*gap) == 0);
+        let between_ops = backward_ops.gaps().filter(is_quiet).collect();
         // A range for the backward pass often encloses the optimizer's call.
         let is_inside = |update: Span| named_backward.length_within(update) == update.length();
         let named_backward = named_backward.without(&optimizer.filtered(is_inside));

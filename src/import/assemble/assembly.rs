@@ -1,6 +1,6 @@
 //! Accumulates the captures of a run, and then calls each stage in order.
 
-use model::yielding::for_each_chunked;
+use model::yielding::{for_each_chunked, for_each_item_chunked};
 use model::{Column, EventNumber, MaybeIndex, Picos, Role, Run, Span};
 use protocol::file_properties::FileKind;
 use protocol::load::Clocks;
@@ -177,7 +177,7 @@ impl Assembly {
             };
             let arrow =
                 |arrow: Arrow| Some(Arrow { from: anchor(arrow.from)?, to: anchor(arrow.to)?, ..arrow });
-            arrows.extend(part.arrows.into_iter().filter_map(arrow));
+            for_each_item_chunked(&part.arrows, |in_part| arrows.extend(arrow(in_part)));
             marks.extend(part.marks.into_iter().map(|mark| {
                 let event = mark.event.map(|event| part.events.start + event);
                 let track = event.and_then(|event| self.events.track[event].get());
@@ -204,8 +204,7 @@ impl Assembly {
             .collect();
         context::complete(&mut run);
         conventions::tag(&mut run);
-        memory::build(&mut run, &slice_of, self.memory_events, self.memory_limits);
-        drop(slice_of);
+        memory::build(&mut run, slice_of, self.memory_events, self.memory_limits);
         memory::add_capacities(&mut run, &capacities);
         memory_categories::assign(&mut run);
         steps::build(&mut run, marks, self.is_outline);

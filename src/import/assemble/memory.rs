@@ -1,7 +1,9 @@
 //! Turns the allocations and frees among a run's events into its allocators.
 
-use indexmap::IndexMap;
-use model::{Column, EventNumber, FailedAllocation, HostId, LabelSet, Map, MaybeIndex, Run, SliceId, TextId};
+use model::{
+    Column, EventNumber, FailedAllocation, HostId, LabelSet, MaybeIndex, OrderedMap, Run, SliceId, TextId,
+    merge_runs,
+};
 
 use super::memory_origins::{self, Origins};
 use crate::allocations::{Address, AllocationChange, AllocationTracker};
@@ -9,63 +11,76 @@ use crate::capture::MemoryEvent;
 
 pub type Limits = Column<(EventNumber, (u64, Option<u64>))>;
 
+/// An allocator's host and name.
+type Key = (HostId, TextId);
+
+fn key_of(run: &Run, slice: SliceId) -> Key {
+    (run.host_of(slice), run.attributes(slice).allocator)
+}
+
+/// The events are consumed as the allocators grow, so that the two are not in memory together.
 #[inline(never)]
-pub fn build(run: &mut Run, slice_of: &Column<MaybeIndex>, events: Column<MemoryEvent>, limits: Limits) {
+pub fn build(run: &mut Run, slice_of: Column<MaybeIndex>, events: Column<MemoryEvent>, limits: Limits) {
     let locate = |event: EventNumber| {
-        let slice = slice_of[event].get()?;
-        let name = Some(run.attributes(slice).allocator).filter(|name| !name.is_empty())?;
-        Some((slice, (run.process_of(run.track_of(slice)).host, name)))
+        slice_of[event].get().filter(|&slice| !run.attributes(slice).allocator.is_empty())
     };
-    let mut by_allocator: IndexMap<(HostId, TextId), Vec<(SliceId, u32)>> = IndexMap::new();
-    for (index, event) in (0..).zip(events.iter()) {
-        if let Some((slice, key)) = locate(event.event) {
-            by_allocator.entry(key).or_default().push((slice, index));
+    let clues = if events.is_empty() { Vec::new() } else { memory_origins::clues(run) };
+    let (mut trackers, mut located) = (OrderedMap::default(), Column::default());
+    events.drain_each(|event| {
+        if let Some(slice) = locate(event.event) {
+            trackers.entry(key_of(run, slice)).or_insert_with_key(|&(host, name)| {
+                let mut tracker = AllocationTracker::new(&run.labels[name]);
+                tracker.allocator.host = Some(host);
+                (tracker, Origins::new(run, &clues))
+            });
+            located.push(MemoryEvent { event: slice, ..event });
+        }
+    });
+    for (event, (capacity, peak)) in limits.drain() {
+        if let Some((tracker, _)) = locate(event).and_then(|slice| trackers.get_mut(&key_of(run, slice))) {
+            let allocator = &mut tracker.allocator;
+            allocator.capacity = allocator.capacity.max(Some(capacity));
+            allocator.lifetime_peak = allocator.lifetime_peak.max(peak);
         }
     }
-    let mut maxima: Map<(HostId, TextId), (u64, Option<u64>)> = Map::default();
-    for (key, (capacity, peak)) in
-        limits.drain().filter_map(|(event, limits)| Some((locate(event)?.1, limits)))
-    {
-        let maxima = maxima.entry(key).or_default();
-        *maxima = (maxima.0.max(capacity), maxima.1.max(peak));
-    }
+    drop(slice_of);
 
-    let (mut allocators, mut failures, is_failure) = (Vec::new(), failures(run), failure_labels(run));
-    let clues = if by_allocator.is_empty() { Vec::new() } else { memory_origins::clues(run) };
-    for (key @ (host, name), mut members) in by_allocator {
-        members.sort_by_key(|(slice, _)| run.slices.start[*slice]);
-        let (mut tracker, mut origins) =
-            (AllocationTracker::new(&run.labels[name]), Origins::new(run, &clues));
-        for (slice, index) in members {
-            let MemoryEvent { change, requested, address, totals, .. } = events[index];
+    let is_failure = failure_labels(run);
+    in_time_order(run, located).drain_each(
+        |MemoryEvent { event: slice, change, requested, address, totals }| {
+            let ((tracker, origins), time) = (&mut trackers[&key_of(run, slice)], run.slices.start[slice]);
             if is_failure.has(run.slices.label[slice]) {
-                tracker.sample(run.slices.start[slice], totals);
-                continue;
+                return tracker.sample(time, totals);
             }
             let (bytes, is_free) =
                 (change.unsigned_abs(), change < 0 || run.attributes(slice).op_metrics.frees);
-            let origin = origins.of(slice, is_free, &mut tracker);
-            let (time, address) = (run.slices.start[slice], Address::or_by_size(address, bytes));
+            let (origin, address) =
+                (origins.of(slice, is_free, tracker), Address::or_by_size(address, bytes));
             tracker.record(AllocationChange { time, is_free, bytes, requested, address, origin, totals });
-        }
-        let is_its = |(slice, _): &mut (SliceId, u64)| {
-            run.host_of(*slice) == host && run.attributes(*slice).allocator == name
-        };
-        for (slice, bytes) in failures.extract_if(.., is_its) {
-            let samples = &tracker.allocator.samples;
-            let sample = samples
-                .partition_point(0..samples.len(), |sample| sample.time <= run.slices.start[slice])
-                .saturating_sub(1);
-            let origin = origins.of(slice, false, &mut tracker);
-            tracker.allocator.failures.push(FailedAllocation { sample, bytes, device_free: None, origin });
-        }
-        let mut allocator = tracker.finish();
-        allocator.host = Some(host);
-        (allocator.capacity, allocator.lifetime_peak) =
-            maxima.get(&key).map_or((None, None), |(capacity, peak)| (Some(*capacity), *peak));
-        allocators.push(allocator);
+        },
+    );
+    for (slice, bytes) in failures(run) {
+        let Some((tracker, origins)) = trackers.get_mut(&key_of(run, slice)) else { continue };
+        let samples = &tracker.allocator.samples;
+        let sample = samples
+            .partition_point(0..samples.len(), |sample| sample.time <= run.slices.start[slice])
+            .saturating_sub(1);
+        let origin = origins.of(slice, false, tracker);
+        tracker.allocator.failures.push(FailedAllocation { sample, bytes, device_free: None, origin });
     }
+    let allocators = Vec::from_iter(trackers.into_values().map(|(tracker, _)| tracker.finish()));
     run.allocators.extend(allocators);
+}
+
+/// Sorts each host's events, whose `event` is their slice. PyTorch writes them in this order.
+fn in_time_order(run: &Run, events: Column<MemoryEvent>) -> Column<MemoryEvent> {
+    let key = |at: u32| (run.host_of(events[at].event), run.slices.start[events[at].event]);
+    if (0..events.len()).is_sorted_by_key(key) {
+        return events;
+    }
+    let mut order = Vec::from_iter(0..events.len());
+    merge_runs(&mut order, |a, b| key(a) < key(b));
+    order.into_iter().map(|at| events[at]).collect()
 }
 
 pub fn add_capacities(run: &mut Run, recorded: &[(HostId, String, u64)]) {

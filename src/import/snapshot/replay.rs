@@ -3,8 +3,8 @@
 //! The history is capped and can start late, so it is replayed backwards from the allocator's final state.
 
 use model::{
-    Allocator, Block, Column, FailedAllocation, MICROSECOND, Map, MaybeIndex, MemoryPhase, Picos,
-    ReservedKind, Sample,
+    Allocator, Block, FailedAllocation, MICROSECOND, Map, MaybeIndex, MemoryPhase, Picos, ReservedKind,
+    Sample, SmallColumn,
 };
 
 use super::free_ranges::FreeRanges;
@@ -101,7 +101,7 @@ impl<'a> Replay<'a> {
     ) {
         segments.iter().for_each(|segment| self.add_segment(*segment));
         // Sample 0 is the state before the history.
-        let (mut samples, mut time) = (Column::filled(Sample::default(), count + 1), 0);
+        let (mut samples, mut time) = (SmallColumn::filled(Sample::default(), count + 1), 0);
         for (index, entry) in (1..=count).rev().zip(history.rev()) {
             time = self.time(entry);
             samples[index] = self.sample(time);

@@ -32,6 +32,34 @@ fn events() -> Vec<Value> {
 }
 
 #[test]
+fn the_order_of_events_in_the_file_changes_nothing() {
+    let curve = |events| {
+        let samples = open_events(events).allocators[0].samples.clone();
+        Vec::from_iter(samples.iter().map(|sample| (sample.time / MICROSECOND, sample.used)))
+    };
+    let expected = [(2, 500), (21, 1500), (22, 500), (95, 400)];
+    assert_eq!([events(), events().into_iter().rev().collect()].map(curve), [expected; 2]);
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn thousands_of_allocators_fit_in_little_memory() {
+    let on_device = |device: i64| {
+        let mut event = memory_event(device + 1, 16, 400, 400);
+        event["args"]["Device Id"] = device.into();
+        event
+    };
+    let path = write("memory/allocators.json", trace(events().into_iter().chain((1..5000).map(on_device))));
+    let limited = r#"ulimit -d 300000 && exec "$0" table memory --format json "$1""#;
+    let output = std::process::Command::new("sh")
+        .args(["-c", limited, env!("CARGO_BIN_EXE_stepscope"), &path])
+        .output()
+        .unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    assert_eq!(serde_json::from_slice::<Vec<Value>>(&output.stdout).unwrap().len(), 5000);
+}
+
+#[test]
 fn live_blocks_add_up_to_the_allocated_memory() {
     let run = open_events(events());
     assert_eq!(
