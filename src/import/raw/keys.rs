@@ -1,5 +1,9 @@
 //! The event arguments that import interprets. To interpret another, add a row to the table.
 
+use std::sync::LazyLock;
+
+use model::Map;
+
 use super::bit_set::BitSet;
 
 /// What a key's value is, which decides how it is parsed and whether it is part of the event's label.
@@ -36,13 +40,7 @@ macro_rules! arg_keys {
         impl ArgKey {
             pub const COUNT: usize = [$(ArgKey::$key),+].len();
             pub const ALL: [ArgKey; ArgKey::COUNT] = [$(ArgKey::$key),+];
-
-            pub fn named(name: &[u8]) -> Option<ArgKey> {
-                match name {
-                    $($($name)|+ => Some(ArgKey::$key),)+
-                    _ => None,
-                }
-            }
+            const NAMES: &[(&[u8], ArgKey)] = &[$($(($name, ArgKey::$key)),+),+];
 
             #[inline]
             pub const fn kind(self) -> ArgKind {
@@ -138,6 +136,12 @@ impl ArgKey {
     pub const FLAGS: KeySet = keys_of(&[ArgKind::Flag]);
     /// The keys from which links, steps and allocations are found.
     pub const NUMBERS: KeySet = keys_of(&[ArgKind::RoleInteger, ArgKind::Integer, ArgKind::Float]);
+
+    pub fn named(name: &[u8]) -> Option<ArgKey> {
+        static BY_NAME: LazyLock<Map<&[u8], ArgKey>> =
+            LazyLock::new(|| ArgKey::NAMES.iter().copied().collect());
+        BY_NAME.get(name).copied()
+    }
 
     #[inline]
     pub const fn index(self) -> usize {
