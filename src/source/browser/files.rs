@@ -14,14 +14,16 @@ use protocol::messages::{ChosenFile, ToPage};
 /// Each read is a round trip to another process. Reads start small if most files are only probed, and
 /// grow while a file is read sequentially.
 const MIN_READ_BYTES: u32 = 16 << 10;
-const MAX_READ_BYTES: u32 = 2 << 20;
+const USUAL_READ_BYTES: u32 = 2 << 20;
+/// Chromium reads a large file twice as fast in pieces of this size as in those of the usual size.
+const MAX_READ_BYTES: u32 = 16 << 20;
 /// A read is extended to the end of the file if the rest is at most this long, or at most as long as the read.
 const MIN_REST_BYTES: u32 = 128 << 10;
 /// Chromium keeps what a `FileReaderSync` has read until it collects garbage, and a worker that is busy in
 /// wasm gives it no reason to, so the whole file would pile up. An untouched buffer that is this many times
 /// as large as the read costs no memory, and triggers a collection every few reads.
 const GC_PRESSURE_FACTOR: u32 = 8;
-const PROGRESS_INTERVAL_MILLIS: f64 = 50.0;
+const PROGRESS_INTERVAL_MILLIS: f64 = 100.0;
 
 #[derive(Default)]
 struct Progress {
@@ -29,9 +31,19 @@ struct Progress {
     posted_at: Cell<f64>,
 }
 
+impl Progress {
+    fn add(&self, bytes: u64) {
+        self.bytes.update(|total| total + bytes);
+        if Date::now() - self.posted_at.get() > PROGRESS_INTERVAL_MILLIS {
+            self.posted_at.set(Date::now());
+            super::link::post(&ToPage::Progress(self.bytes.get()));
+        }
+    }
+}
+
 /// Returns inputs that are to be read to their end.
 pub fn inputs(files: Vec<ChosenFile>, handles: &Array) -> Vec<Input> {
-    inputs_with(MAX_READ_BYTES, files, handles)
+    inputs_with(USUAL_READ_BYTES, files, handles)
 }
 
 pub fn inputs_to_probe(files: Vec<ChosenFile>, handles: &Array) -> Vec<Input> {
@@ -80,8 +92,10 @@ impl FileReader {
     fn fetch(&mut self, min_bytes: u32) -> Result<Chunk, JsValue> {
         let previous =
             self.chunk.take().filter(|chunk| chunk.start + u64::from(chunk.length) == self.position);
-        let length = previous
-            .map_or(min_bytes, |chunk| chunk.length.saturating_mul(16).clamp(MIN_READ_BYTES, MAX_READ_BYTES));
+        let length = previous.map_or(min_bytes, |chunk| match chunk.length {
+            ..USUAL_READ_BYTES => (16 * chunk.length).clamp(MIN_READ_BYTES, USUAL_READ_BYTES),
+            length => (2 * length).min(MAX_READ_BYTES),
+        });
         let rest = u32::try_from(self.size.saturating_sub(self.position)).unwrap_or(u32::MAX);
         let length = if rest <= length + length.max(MIN_REST_BYTES) { rest.max(length) } else { length };
         let start = self.position as f64;
@@ -89,12 +103,6 @@ impl FileReader {
         let buffer = FileReaderSync::new()?.read_as_array_buffer(&blob)?;
         let chunk = Chunk { start: self.position, length: buffer.byte_length(), buffer };
         drop(ArrayBuffer::new(GC_PRESSURE_FACTOR * chunk.length));
-        let Progress { bytes, posted_at } = &*self.progress;
-        bytes.set(bytes.get() + u64::from(chunk.length));
-        if Date::now() - posted_at.get() > PROGRESS_INTERVAL_MILLIS {
-            posted_at.set(Date::now());
-            super::link::post(&ToPage::Progress(bytes.get()));
-        }
         Ok(chunk)
     }
 }
@@ -117,6 +125,7 @@ impl Read for FileReader {
         Uint8Array::new_with_byte_offset_and_length(&chunk.buffer, offset, length as u32)
             .copy_to(&mut out[..length]);
         self.position += length as u64;
+        self.progress.add(length as u64);
         self.chunk = Some(chunk);
         Ok(length)
     }
