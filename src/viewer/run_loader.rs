@@ -6,6 +6,7 @@
 use std::rc::Rc;
 use std::time::Duration;
 
+use futures_channel::oneshot;
 use futures_util::future::{AbortHandle, abortable};
 use leptos::prelude::*;
 use leptos::task::spawn_local;
@@ -28,6 +29,8 @@ use crate::worker_pool;
 
 /// A script gives its file sooner than this, and the warm-up would only compete with its load.
 const WARM_UP_DELAY: Duration = Duration::from_millis(400);
+
+type StartedWorker = Result<Rc<WorkerClient>, String>;
 
 /// The stage that a load has reached, as the progress dialog shows it.
 #[derive(Clone)]
@@ -54,7 +57,8 @@ pub struct RunLoader {
     pub bytes_read: RwSignal<u64>,
     pub total_bytes: RwSignal<u64>,
     task: StoredValue<Option<AbortHandle>>,
-    spare_worker: StoredValue<Option<Rc<WorkerClient>>, LocalStorage>,
+    /// The worker may still be starting when a load takes it.
+    spare_worker: StoredValue<Option<oneshot::Receiver<StartedWorker>>, LocalStorage>,
     last_run_id: StoredValue<u32>,
 }
 
@@ -107,8 +111,10 @@ impl RunLoader {
     pub fn prestart_worker(self) {
         let (warm_up, handle) = abortable(self.warm_up());
         self.task.set_value(Some(handle));
+        let (sender, receiver) = oneshot::channel();
+        self.spare_worker.set_value(Some(receiver));
         spawn_local(async move {
-            self.spare_worker.set_value(WorkerClient::start(WorkerKind::Run).await.ok());
+            _ = sender.send(WorkerClient::start(WorkerKind::Run).await);
             set_timeout(|| spawn_local(async { _ = warm_up.await }), WARM_UP_DELAY);
         });
     }
@@ -178,14 +184,15 @@ impl RunLoader {
     }
 
     pub async fn start_worker(self) -> Result<Rc<WorkerClient>, LoadFailure> {
-        match self.spare_worker.try_update_value(Option::take).flatten() {
-            Some(worker) => Ok(worker),
-            None => WorkerClient::start(WorkerKind::Run).await.map_err(|cause| {
-                LoadFailure::Other(format!(
-                    "The browser would not start a worker ({cause}). Try Chrome or Firefox."
-                ))
-            }),
-        }
+        let started = match self.spare_worker.try_update_value(Option::take).flatten() {
+            Some(spare) => spare.await.unwrap_or_else(|cancelled| Err(cancelled.to_string())),
+            None => WorkerClient::start(WorkerKind::Run).await,
+        };
+        started.map_err(|cause| {
+            LoadFailure::Other(format!(
+                "The browser would not start a worker ({cause}). Try Chrome or Firefox."
+            ))
+        })
     }
 
     /// Finds the runs in the selected files.
