@@ -32,14 +32,16 @@ pub fn frames(run: &Run, tracks: &[TrackId]) -> Option<(SliceId, Vec<Span>)> {
     Some((*calls.first()?, calls.iter().map(|&call| run.slices.span(call)).collect()))
 }
 
+/// The shape of the ids that an embedding looks up: the tokens, or the requests and the tokens of each.
+type IdsShape = (u32, Option<u32>);
+
 /// What a label says about the batch of the step that it is in.
 #[derive(Clone, Copy)]
 enum Clue {
     Marker(EngineBatch),
     Phase(EnginePhase),
     Blocks(u32),
-    /// The shape of the ids that an embedding looks up: the tokens, or the requests and the tokens of each.
-    Ids(u32, Option<u32>),
+    Ids(IdsShape),
     GraphLaunch,
     Generate,
 }
@@ -51,7 +53,7 @@ struct Evidence {
     /// The grids of kernels that have a block for each token, outside of graphs and in them.
     eager_blocks: Option<u32>,
     replayed_blocks: Option<u32>,
-    ids: Option<(u32, Option<u32>)>,
+    ids: Option<IdsShape>,
     graph_launches: u32,
 }
 
@@ -67,15 +69,12 @@ fn clue(run: &Run, label: LabelId) -> Option<Clue> {
             run.labels[attributes.grid].split(',').next()?.parse().ok().map(Clue::Blocks)
         }
         (_, Some(Tag::GraphLaunch)) => Some(Clue::GraphLaunch),
-        (Role::Op, Some(Tag::Embedding)) => {
-            shape_of_ids(run, label).map(|(first, second)| Clue::Ids(first, second))
-        }
+        (Role::Op, Some(Tag::Embedding)) => shape_of_ids(run, label).map(Clue::Ids),
         _ => None,
     }
 }
 
-/// Returns the shape of the ids that an embedding looks up: the tokens, or the requests and the tokens of each.
-pub fn shape_of_ids(run: &Run, embedding: LabelId) -> Option<(u32, Option<u32>)> {
+pub fn shape_of_ids(run: &Run, embedding: LabelId) -> Option<IdsShape> {
     let size = |size: u64| u32::try_from(size).ok();
     match read_shapes(&run.labels[run.labels.attributes(embedding).shapes]).get(1)?[..] {
         [tokens] => Some((size(tokens)?, None)),
@@ -152,7 +151,7 @@ impl Evidence {
             Clue::Phase(phase) => _ = self.phase.get_or_insert(phase),
             Clue::Blocks(blocks) if is_replayed() => _ = self.replayed_blocks.get_or_insert(blocks),
             Clue::Blocks(blocks) => _ = self.eager_blocks.get_or_insert(blocks),
-            Clue::Ids(first, second) => _ = self.ids.get_or_insert((first, second)),
+            Clue::Ids(shape) => _ = self.ids.get_or_insert(shape),
             Clue::GraphLaunch => self.graph_launches += 1,
             Clue::Generate => {}
         }

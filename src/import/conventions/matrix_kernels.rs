@@ -31,7 +31,7 @@ const PARTS: &[&[&str]] = &[
     &["fp8_gemm_kernel", "fp8_gemm_1d", "bf16_gemm_impl", "c::GemmKernel", "c_acc::GemmKernel"],
     // FlashAttention 2 and 3, xFormers, FlashInfer, TensorRT-LLM and vLLM.
     &["flash_fwd", "flash_bwd", "FlashAttnFwd", "FlashAttnBwd", "compute_attn_ws", "fmha_cutlass", "fmhaSm1"],
-    &["fmha_bwd_q_dk_dv", "fmha_bwd_dq_dk_dv", "fmha_dgrad_"],
+    &["fmha_bwd_q_dk_dv", "fmha_bwd_dq_dk_dv", "fmha_dgrad"],
     &["fmha_v2_", "BatchPrefillWith", "SinglePrefillWith", "kernel_unified_attention"],
     // XLA's GEMMs in Triton.
     &["gemm_fusion"],

@@ -53,7 +53,7 @@ pub async fn check(context: &mut RuleContext<'_>) -> Option<FindingBuilder> {
             .iter()
             .filter(|kernel| is_affected(kernel))
             .max_by_key(|kernel| kernel.time)?;
-        let (label, subject) = (top.label, if top.op_type.is_empty() { top.name } else { top.op_type });
+        let (label, subject) = (top.label, top.type_or_name());
         context.claim_kernels(is_affected);
         let summary = format!(
             "GEMMs, mostly of {}, {what} for {}.",

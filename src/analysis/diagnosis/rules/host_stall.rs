@@ -107,10 +107,10 @@ pub async fn check(context: &mut RuleContext<'_>) -> Option<FindingBuilder> {
     });
     let calling_op =
         slow_call.and_then(|call| run.slices.ancestors(call).find(|&outer| run.role(outer) == Role::Op));
+    let is_in_one_call = cpu_op.or(slow_call).is_some();
     let culprit = culprit::of(context, &gaps).await;
-    let is_exact = |call: &SliceId| {
-        culprit.is_specific || run.role(*call) == Role::Annotation || cpu_op.or(slow_call).is_none()
-    };
+    let is_exact =
+        |call: &SliceId| culprit.is_specific || run.role(*call) == Role::Annotation || !is_in_one_call;
     let user_call = culprit.call.filter(is_exact);
     let (slice, advice) = match (cpu_op, slow_call) {
         (None, None) if user_call.is_some() => (user_call, ADVICE),
@@ -122,8 +122,7 @@ pub async fn check(context: &mut RuleContext<'_>) -> Option<FindingBuilder> {
     let is_in_ops = context.activity[ActivityKind::HostOp].length_within(longest) > longest.length() / 2;
     let by_phase = context.phases.divide(&vec![longest].into());
     let phase = Phase::ALL.into_iter().max_by_key(|&phase| by_phase[phase as usize])?;
-    let located =
-        context.located_by_stacks(FindingKind::HostStall, "").filter(|_| cpu_op.or(slow_call).is_none());
+    let located = context.located_by_stacks(FindingKind::HostStall, "").filter(|_| !is_in_one_call);
     let subject = match slice {
         Some(slice) => names::display_name(run, slice),
         None if is_in_ops => "ops on the host".into(),

@@ -79,8 +79,7 @@ pub fn check(context: &mut RuleContext<'_>) -> Option<FindingBuilder> {
     };
     let mut by_op = OrderedMap::<&str, Total>::default();
     for kernel in context.kernels.data.iter().filter(|kernel| is_in_fp32(kernel)) {
-        *by_op.entry(if kernel.op_type.is_empty() { kernel.name } else { kernel.op_type }).or_default() +=
-            kernel.time;
+        *by_op.entry(kernel.type_or_name()).or_default() += kernel.time;
     }
     let times = context.in_each_step(by_op.values().sum());
     let severity = context.severity(&times, THRESHOLDS)?;

@@ -323,6 +323,34 @@ fn a_pause_in_a_matrix_op_before_its_launch_is_a_slow_call() {
 }
 
 #[test]
+fn steps_with_stacks_name_the_function_in_a_gap_but_do_not_replace_a_slow_call() {
+    let stall = |op: Option<&str>| {
+        let step = |job: &mut Loop, has_stacks: bool| {
+            let wait = |job: &mut Loop| match has_stacks {
+                true => _ = job.call("python_function", "train.py(12): prepare", 50.0),
+                false => _ = job.pause(50.0),
+            };
+            job.kernel("aten::add", "k", 1.0);
+            match op {
+                Some(op) => _ = job.around("cpu_op", op, |job| _ = job.pause(50.0)),
+                None => wait(job),
+            }
+            if op.is_some() && has_stacks {
+                (0..2).for_each(|_| wait(job));
+            }
+            job.kernel("aten::mul", "k", 10.0);
+        };
+        let mut job = Loop::of(4, |job, _| step(job, false));
+        job.pause(5000.0);
+        for marker in ["ProfilerStep#8", "ProfilerStep#9"] {
+            job.around("user_annotation", marker, |job| step(job, true));
+        }
+        job.findings().into_iter().find(|finding| finding.kind == FindingKind::HostStall).unwrap().subject
+    };
+    assert_eq!([None, Some("aten::cudnn_convolution")].map(stall), ["prepare", "aten::cudnn_convolution"]);
+}
+
+#[test]
 fn named_ranges_that_lack_a_backward_pass_or_take_in_the_optimizer_give_the_right_phases() {
     let phases = |backward: &str| {
         let job = Loop::of(1, |job, _| {
