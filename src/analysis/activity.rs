@@ -1,7 +1,9 @@
 //! The time intervals in which one host did each kind of activity, over all of its threads and devices.
 
 use model::yielding::Yielder;
-use model::{HostId, InputKind, Intervals, LabelId, Purpose, Role, Run, Scope, SliceId, Span};
+use model::{HostId, InputKind, Intervals, LabelId, OrderedSet, Purpose, Role, Run, Scope, SliceId, Span};
+
+use crate::threads::background_threads;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum ActivityKind {
@@ -78,6 +80,9 @@ impl Activity {
         let label_kinds = [false, true].map(|is_device| {
             run.labels.ids().map(|label| activity_kind(run, label, is_device)).collect::<Vec<_>>()
         });
+        let has_checkpoints = label_kinds[0].contains(&Some(ActivityKind::Checkpoint));
+        let background =
+            if has_checkpoints { background_threads(run, scope).await } else { OrderedSet::default() };
         for track in scope.by_track(run) {
             let label_kinds = &label_kinds[usize::from(track.is_device)];
             let mut on_track = Activity::default();
@@ -86,6 +91,10 @@ impl Activity {
                 on_track.0[kind as usize].push(span);
             };
             track.visit(&mut yielder, add).await;
+            // The loop runs on while a background thread saves.
+            if background.contains(&track.id) {
+                on_track.0[ActivityKind::Checkpoint as usize] = Intervals::default();
+            }
             on_track.0.iter_mut().for_each(Intervals::shrink_to_fit);
             for (tracks, intervals) in by_kind.iter_mut().zip(on_track.0) {
                 tracks.extend((!intervals.is_empty()).then_some(intervals));

@@ -7,6 +7,7 @@ use protocol::options::Side;
 
 use crate::activity::is_background;
 use crate::index::self_time::{Call, for_each_call};
+use crate::threads::background_threads;
 
 /// A caller is reported instead of the call inside it only if it has this share of that call's excess.
 const MIN_CALLER_SHARE: f64 = 0.7;
@@ -58,7 +59,9 @@ pub async fn largest_difference(
         times.longest = times.longest.max((group == 0).then_some((call.self_time, call.key)));
     };
     let (labels, mut yielder) = (run.labels.select(&|_| true), Yielder::default());
-    for track in scope.by_track(run) {
+    // The tracer records the waits of a background thread as calls, and they can outlast any work of the loop.
+    let background = background_threads(run, scope).await;
+    for track in scope.by_track(run).into_iter().filter(|track| !background.contains(&track.id)) {
         let is_counted = |slice| is_counted(slice, Side::of(track.is_device));
         for_each_call(run, &track, &labels, &is_counted, &mut yielder, &mut add).await;
     }

@@ -53,6 +53,7 @@ pub mod standouts;
 mod statistics;
 pub mod steps;
 pub mod system;
+mod threads;
 pub mod timeline;
 pub mod waterfall;
 mod work;

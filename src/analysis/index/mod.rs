@@ -16,5 +16,4 @@ pub mod phases;
 pub mod queues;
 pub mod self_time;
 pub mod stack_steps;
-pub mod threads;
 pub mod tree;

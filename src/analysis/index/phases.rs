@@ -8,8 +8,8 @@ use model::{
     HostId, Intervals, LabelId, Map, Picos, Purpose, Role, Run, SavedPhases, Scope, SliceId, Span, Tag,
 };
 
-use super::threads::Threads;
 use crate::activity::is_background;
+use crate::threads::Threads;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Phase {

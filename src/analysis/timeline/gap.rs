@@ -7,7 +7,7 @@ use super::ZoomIndex;
 use crate::cache::AnalysisCache;
 use crate::idle;
 use crate::index::queues::launch_of;
-use crate::index::threads::slice_at;
+use crate::threads::slice_at;
 
 const MAX_CALLERS: usize = 200;
 

@@ -1,6 +1,7 @@
 //! Tests of the rules, of their findings on real captures, and of the output formats.
 
 mod advice;
+mod background;
 mod causes;
 pub mod loops;
 mod real;

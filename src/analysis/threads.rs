@@ -1,7 +1,7 @@
 //! Finds the thread that runs a host's loop, and follows a call from autograd's threads back to it.
 
 use model::yielding::{Yielder, for_each_chunked};
-use model::{HostId, Picos, Role, Run, SliceId, TrackId};
+use model::{HostId, OrderedSet, Picos, Role, Run, Scope, SliceId, TrackId};
 
 #[derive(Default)]
 pub struct Threads {
@@ -42,6 +42,11 @@ impl Threads {
         Threads { main, autograd: autograd.map(|&(.., id, _)| id).collect() }
     }
 
+    /// Whether a track is a Python thread other than the loop's, such as a logger's or a progress bar's.
+    pub fn is_background(&self, run: &Run, track: TrackId) -> bool {
+        self.main != Some(track) && is_python_thread(run, track)
+    }
+
     /// Returns the slice and everything that led to it, innermost first.
     pub fn callers<'a>(&'a self, run: &'a Run, slice: SliceId) -> impl Iterator<Item = SliceId> + 'a {
         let is_on_autograd =
@@ -52,6 +57,26 @@ impl Threads {
             call.zip(self.main).and_then(|(call, main)| slice_at(run, main, run.slices.start[call]));
         run.slices.causal_chain(slice).chain(waiting.into_iter().flat_map(|call| run.slices.ancestors(call)))
     }
+}
+
+/// A framework's own thread can call back into Python, but it begins with an op.
+fn is_python_thread(run: &Run, track: TrackId) -> bool {
+    run.track(track).slices.clone().next().is_some_and(|first| run.role(first) == Role::Python)
+}
+
+/// Returns the background threads of the hosts in scope.
+pub async fn background_threads(run: &Run, scope: &Scope) -> OrderedSet<TrackId> {
+    let host_of = |track| run.process_of(track).host;
+    let mut tracks: OrderedSet<TrackId> = run
+        .track_ids()
+        .filter(|&track| scope.has_host(host_of(track)) && is_python_thread(run, track))
+        .collect();
+    for host in tracks.iter().copied().map(host_of).collect::<OrderedSet<_>>() {
+        if let Some(main) = Threads::of(run, host).await.main {
+            tracks.swap_remove(&main);
+        }
+    }
+    tracks
 }
 
 /// Returns the innermost slice of a track that is running at `time`.
