@@ -1,7 +1,8 @@
-//! Finds the thread that runs a host's loop, and follows a call from autograd's threads back to it.
+//! Finds the thread that runs a host's loop and its background threads, and follows a call from autograd's threads
+//! back to the loop.
 
 use model::yielding::{Yielder, for_each_chunked};
-use model::{HostId, OrderedSet, Picos, Role, Run, Scope, SliceId, TrackId};
+use model::{HostId, OrderedMap, OrderedSet, Picos, Role, Run, Scope, SliceId, TrackId};
 
 #[derive(Default)]
 pub struct Threads {
@@ -43,7 +44,7 @@ impl Threads {
     }
 
     /// Whether a track is a Python thread other than the loop's, such as a logger's or a progress bar's.
-    pub fn is_background(&self, run: &Run, track: TrackId) -> bool {
+    pub fn is_background_thread(&self, run: &Run, track: TrackId) -> bool {
         self.main != Some(track) && is_python_thread(run, track)
     }
 
@@ -59,24 +60,23 @@ impl Threads {
     }
 }
 
-/// A framework's own thread can call back into Python, but it begins with an op.
+/// Only the first slice is tested, because a framework's own thread can call back into Python from an op.
 fn is_python_thread(run: &Run, track: TrackId) -> bool {
     run.track(track).slices.clone().next().is_some_and(|first| run.role(first) == Role::Python)
 }
 
 /// Returns the background threads of the hosts in scope.
 pub async fn background_threads(run: &Run, scope: &Scope) -> OrderedSet<TrackId> {
-    let host_of = |track| run.process_of(track).host;
-    let mut tracks: OrderedSet<TrackId> = run
-        .track_ids()
-        .filter(|&track| scope.has_host(host_of(track)) && is_python_thread(run, track))
-        .collect();
-    for host in tracks.iter().copied().map(host_of).collect::<OrderedSet<_>>() {
-        if let Some(main) = Threads::of(run, host).await.main {
-            tracks.swap_remove(&main);
-        }
+    let mut by_host = OrderedMap::<HostId, Vec<TrackId>>::default();
+    for track in run.track_ids().filter(|&track| is_python_thread(run, track)) {
+        by_host.entry(run.process_of(track).host).or_default().push(track);
     }
-    tracks
+    let mut background = OrderedSet::default();
+    for (host, tracks) in by_host.into_iter().filter(|&(host, _)| scope.has_host(host)) {
+        let threads = Threads::of(run, host).await;
+        background.extend(tracks.into_iter().filter(|&track| threads.is_background_thread(run, track)));
+    }
+    background
 }
 
 /// Returns the innermost slice of a track that is running at `time`.

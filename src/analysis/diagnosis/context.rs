@@ -324,16 +324,19 @@ impl<'run> RuleContext<'run> {
         }
     }
 
-    pub fn is_in_background(&self, slice: SliceId) -> bool {
-        self.phases.threads.is_background(self.run, self.run.track_of(slice))
+    pub fn is_on_background_thread(&self, slice: SliceId) -> bool {
+        self.phases.threads.is_background_thread(self.run, self.run.track_of(slice))
     }
 
     /// A slice of a background thread is returned only if there is no other.
     pub async fn longest_slice(&self, filter: &dyn Fn(LabelId, bool) -> bool) -> Option<SliceId> {
         let mut longest = None;
         let mut keep_longest = |slice, _| {
-            longest =
-                longest.max(Some((!self.is_in_background(slice), self.run.slices.duration[slice], slice)))
+            longest = longest.max(Some((
+                !self.is_on_background_thread(slice),
+                self.run.slices.duration[slice],
+                slice,
+            )))
         };
         self.visit(filter, &mut keep_longest).await;
         longest.map(|(.., slice)| slice)

@@ -192,7 +192,8 @@ async fn costs_of_calls_like(context: &RuleContext<'_>, example: SliceId) -> Vec
     let is_alike = |label: LabelId, _| {
         run.labels[label].role == run.role(example) && names::full_label_name(run, label) == name
     };
-    let mut add = |slice, _| calls.extend((!context.is_in_background(slice)).then(|| run.slices.span(slice)));
+    let mut add =
+        |slice, _| calls.extend((!context.is_on_background_thread(slice)).then(|| run.slices.span(slice)));
     context.visit(&is_alike, &mut add).await;
     let times = context.by_step(&calls.into());
     let times: Vec<Picos> = times
